@@ -1,0 +1,3 @@
+//! The `slotwheel` command.
+
+fn main() {}

@@ -1,0 +1,135 @@
+//! What a slot has, or what a request needs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// Amounts of cpu, memory and named extras.
+///
+/// ```
+/// use slotwheel::{Profile, Resources};
+///
+/// let gpu: Profile = Resources::new().cpu_millis(4000).heap_bytes(8 << 30).extra("gpu", 1).into();
+/// assert_eq!(gpu.to_string(), "cpu 4, heap 8 GiB, gpu 1");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[must_use]
+pub struct Resources {
+    cpu_millis: u64,
+    /// Bytes, in the order of [`MEMORY_KINDS`].
+    memory: [u64; 4],
+    /// Holds no zero, so that equal amounts compare equal.
+    extras: BTreeMap<String, u64>,
+}
+
+const MEMORY_KINDS: [&str; 4] = ["heap", "off-heap", "managed", "network"];
+
+impl Resources {
+    /// Nothing of anything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the cpu, in thousandths of a core.
+    pub fn cpu_millis(mut self, millis: u64) -> Self {
+        self.cpu_millis = millis;
+        self
+    }
+
+    /// Sets the heap memory. An engine with one kind of memory needs only this one.
+    pub fn heap_bytes(self, bytes: u64) -> Self {
+        self.memory(0, bytes)
+    }
+
+    /// Sets the off-heap memory.
+    pub fn off_heap_bytes(self, bytes: u64) -> Self {
+        self.memory(1, bytes)
+    }
+
+    /// Sets the memory that the engine manages itself.
+    pub fn managed_bytes(self, bytes: u64) -> Self {
+        self.memory(2, bytes)
+    }
+
+    /// Sets the memory for network buffers.
+    pub fn network_bytes(self, bytes: u64) -> Self {
+        self.memory(3, bytes)
+    }
+
+    /// Sets the amount of a named resource, in a unit of the host's choice.
+    pub fn extra(mut self, name: impl Into<String>, amount: u64) -> Self {
+        match amount {
+            0 => self.extras.remove(&name.into()),
+            _ => self.extras.insert(name.into(), amount),
+        };
+        self
+    }
+
+    fn memory(mut self, kind: usize, bytes: u64) -> Self {
+        self.memory[kind] = bytes;
+        self
+    }
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cpu {}", self.cpu_millis as f64 / 1000.0)?;
+        for (kind, bytes) in MEMORY_KINDS.iter().zip(self.memory) {
+            if bytes > 0 {
+                let step = (bytes.trailing_zeros() / 10).min(4);
+                let unit = ["B", "KiB", "MiB", "GiB", "TiB"][step as usize];
+                write!(f, ", {kind} {} {unit}", bytes >> (10 * step))?;
+            }
+        }
+        for (name, amount) in &self.extras {
+            write!(f, ", {} {amount}", name.escape_debug())?;
+        }
+        Ok(())
+    }
+}
+
+/// The shape of a slot or of a requirement.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Profile {
+    /// A requirement that every slot fits. No slot has this profile.
+    #[default]
+    Unknown,
+    /// A slot that fits every requirement.
+    Any,
+    /// Exactly these resources.
+    Concrete(Resources),
+}
+
+impl Profile {
+    /// Whether a slot of this profile can serve `requirement`.
+    ///
+    /// A bigger slot does not fit a smaller requirement: slots are cut to measure.
+    ///
+    /// ```
+    /// use slotwheel::{Profile, Resources};
+    ///
+    /// let small = Profile::from(Resources::new().cpu_millis(1000));
+    /// let large = Profile::from(Resources::new().cpu_millis(4000));
+    /// assert!(large.fits(&Profile::Unknown) && Profile::Any.fits(&small));
+    /// assert!(!large.fits(&small));
+    /// ```
+    pub fn fits(&self, requirement: &Self) -> bool {
+        *self == Self::Any || *requirement == Self::Unknown || self == requirement
+    }
+}
+
+impl From<Resources> for Profile {
+    fn from(resources: Resources) -> Self {
+        Self::Concrete(resources)
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown => f.write_str("unknown"),
+            Self::Any => f.write_str("any"),
+            Self::Concrete(resources) => resources.fmt(f),
+        }
+    }
+}

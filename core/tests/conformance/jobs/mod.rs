@@ -1,0 +1,1 @@
+//! Regions and restarts, through a running job.

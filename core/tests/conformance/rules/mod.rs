@@ -1,0 +1,1 @@
+//! Configuration, and the rules of the adaptive and batch schedulers.

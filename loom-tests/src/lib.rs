@@ -1,0 +1,1 @@
+//! Model checking for slotwheel.
