@@ -1,1 +1,5 @@
 //! Jobs.
+
+mod restart;
+
+pub use restart::{ExponentialDelay, Restart, RestartError, RestartStrategy, RestartTracker};
