@@ -1,1 +1,3 @@
 //! Configuration, and the rules of the adaptive and batch schedulers.
+
+mod values;

@@ -1,0 +1,6 @@
+//! Reading Flink configurations.
+#![cfg(feature = "flink")]
+
+mod files;
+mod keys;
+mod settings;
