@@ -39,6 +39,33 @@ impl JobGraph {
             colocated: Vec::new(),
         }
     }
+
+    /// The same graph at other parallelisms, to resume from a savepoint.
+    ///
+    /// Each vertex keeps its [`parallelism_limit`](Vertex::parallelism_limit), since that is how
+    /// finely its saved state is divided.
+    ///
+    /// # Errors
+    ///
+    /// If a parallelism is outside its vertex's bounds, or the job becomes too large.
+    pub fn rescaled(
+        &self,
+        mut parallelism: impl FnMut(VertexId, &Vertex) -> u32,
+    ) -> Result<Self, GraphError> {
+        let mut builder = Self::builder(self.name(), self.job_type());
+        builder.edges.clone_from(&self.0.edges);
+        builder.groups.clone_from(&self.0.groups);
+        for (id, vertex) in self.vertices() {
+            let rescaled = vertex
+                .clone()
+                .with_parallelism(parallelism(id, vertex))
+                .with_max_parallelism(vertex.parallelism_limit())
+                .with_sharing_group(self.sharing_group_of(id));
+            builder.vertex(rescaled);
+            builder.colocated.extend(self.colocation_of(id).map(|first| (first, id)));
+        }
+        builder.build()
+    }
 }
 
 impl JobGraphBuilder {
@@ -115,7 +142,7 @@ impl JobGraphBuilder {
         for (count, vertex) in (1..).zip(&self.vertices) {
             let name = vertex.name();
             check_limit(count, MAX_VERTICES, "vertices", name)?;
-            vertex.check_parallelism(known_tasks(vertex))?;
+            vertex.check_parallelism(known_tasks(vertex), vertex.min_parallelism())?;
             tasks += u64::from(known_tasks(vertex));
             check_limit(tasks, MAX_TASKS, "tasks", name)?;
             if vertex.sharing_group.is_some_and(|group| group.index() >= self.groups.len()) {

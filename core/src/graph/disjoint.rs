@@ -24,6 +24,18 @@ impl DisjointSets {
         }
     }
 
+    /// Numbers the sets by their smallest members. Gives each member's set, and the count of sets.
+    pub(super) fn into_labels(mut self) -> (Vec<u32>, usize) {
+        let mut sets = 0;
+        for member in 0..self.parents.len() {
+            let parent = self.parents[member] as usize;
+            // A smaller parent has its label already.
+            self.parents[member] = if parent == member { sets } else { self.parents[parent] };
+            sets += u32::from(parent == member);
+        }
+        (self.parents, sets as usize)
+    }
+
     #[inline]
     pub(super) fn join(&mut self, a: u32, b: u32) {
         let (a, b) = (self.root(a), self.root(b));

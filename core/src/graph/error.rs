@@ -70,6 +70,20 @@ pub enum GraphError {
         /// The limit.
         limit: u32,
     },
+    /// Give the vertex a parallelism, or use a scheduler that decides it.
+    #[error("vertex {vertex:?} has no parallelism, and this scheduler does not decide one")]
+    OpenParallelism {
+        /// The vertex.
+        vertex: String,
+    },
+    /// A vertex was laid out by itself in a way that cannot work.
+    #[error("vertex {vertex:?} cannot be laid out: {reason}")]
+    BadLayout {
+        /// The vertex.
+        vertex: String,
+        /// What is wrong.
+        reason: &'static str,
+    },
     /// Co-located vertices must be in one sharing group.
     #[error("vertices {vertex:?} and {partner:?} are co-located but in different sharing groups")]
     ColocationAcrossGroups {

@@ -1,16 +1,22 @@
 //! Many short lists in two allocations.
 
 /// A list of items for each key in `0..len`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Lists<T> {
+#[derive(Clone, Debug)]
+pub(super) struct Lists<T> {
     /// List `key` is `items[starts[key]..starts[key + 1]]`.
     starts: Vec<u32>,
     items: Vec<T>,
 }
 
-impl<T: Copy + Default> Lists<T> {
+impl<T> Default for Lists<T> {
+    fn default() -> Self {
+        Self { starts: vec![0], items: Vec::new() }
+    }
+}
+
+impl<T: Clone + Default> Lists<T> {
     /// Groups `pairs` by key, keeping their order within a key.
-    pub(crate) fn group(keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
+    pub(super) fn group(keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         // Counts go two places up, so that filling leaves each start where it belongs.
         let mut starts = vec![0; keys + 2];
         pairs.clone().for_each(|(key, _)| starts[key as usize + 2] += 1);
@@ -29,8 +35,18 @@ impl<T: Copy + Default> Lists<T> {
         Self { starts, items }
     }
 
+    /// Adds the list of the next key.
+    pub(super) fn push(&mut self, items: impl IntoIterator<Item = T>) {
+        self.items.extend(items);
+        self.starts.push(self.items.len() as u32);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     #[inline]
-    pub(crate) fn get(&self, key: usize) -> &[T] {
+    pub(super) fn get(&self, key: usize) -> &[T] {
         &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
     }
 }

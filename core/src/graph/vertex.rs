@@ -121,9 +121,14 @@ impl Vertex {
         self.concurrent_attempts
     }
 
-    /// Whether the vertex can run as `parallelism` tasks.
-    pub(crate) fn check_parallelism(&self, parallelism: u32) -> Result<(), GraphError> {
-        let (min, max) = (self.min_parallelism, self.max_parallelism.unwrap_or(MAX_TASKS));
+    /// The parallelism, for a scheduler that cannot decide one.
+    pub(crate) fn fixed_parallelism(&self) -> Result<u32, GraphError> {
+        self.parallelism.ok_or_else(|| GraphError::OpenParallelism { vertex: self.name.clone() })
+    }
+
+    /// Whether `parallelism` lies between `min` and the vertex's maximum.
+    pub(super) fn check_parallelism(&self, parallelism: u32, min: u32) -> Result<(), GraphError> {
+        let max = self.max_parallelism.unwrap_or(MAX_TASKS);
         if parallelism == 0 || min == 0 || max == 0 {
             return Err(GraphError::ZeroParallelism { vertex: self.name.clone() });
         }
