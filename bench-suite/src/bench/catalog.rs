@@ -1,0 +1,128 @@
+//! Which subjects each workload runs on, and at what size.
+
+use slotwheel::time::CoarseClock as Coarse;
+
+use super::floor;
+use super::pool::full_scan::FullScan;
+#[cfg(feature = "peers")]
+use super::pool::peers::{array_queue::ArrayQueue, async_pools, mutex_wheel::MutexWheel};
+use super::pool::{cycle, expiry, fill, tail};
+use super::sample::Measure;
+use super::timers::{queue, script};
+use super::workload::Workload::{self, *};
+
+#[derive(Clone, Copy)]
+pub(super) enum Runner {
+    /// Always measured.
+    Own(Measure),
+    /// Measured with `--peers`.
+    #[cfg_attr(not(feature = "peers"), expect(dead_code))]
+    Peer(Measure),
+    /// Measured with `--flink`.
+    Flink,
+}
+
+pub(super) struct Subject {
+    pub(super) name: &'static str,
+    pub(super) runner: Runner,
+    /// An upper estimate of this process's memory for each slot, timer or task.
+    pub(super) bytes_per_unit: u64,
+}
+
+const FLINK: Subject = Subject { name: "flink", runner: Runner::Flink, bytes_per_unit: 0 };
+
+fn own(name: &'static str, measure: Measure) -> Subject {
+    Subject { name, runner: Runner::Own(measure), bytes_per_unit: 170 }
+}
+
+/// The size at which `workload` runs when `--slots` is `slots`.
+pub(super) fn size(_workload: Workload, slots: usize) -> usize {
+    slots
+}
+
+/// The smallest size at which every thread of `workload` always finds a slot.
+pub(super) fn least_size(workload: Workload, threads: usize) -> usize {
+    match workload {
+        Hot | Churn => 4 * threads,
+        TailSteady | TailCrowded | TailExpiry | TailExhausted => 4 * tail::CROWD,
+        _ => 1,
+    }
+}
+
+pub(super) fn subjects(workload: Workload) -> Vec<Subject> {
+    let mut subjects = own_subjects(workload);
+    #[cfg(feature = "peers")]
+    subjects.extend(peers(workload).into_iter().map(|(name, measure)| Subject {
+        name,
+        runner: Runner::Peer(measure),
+        bytes_per_unit: 300,
+    }));
+    if matches!(workload, Reserve | Offer | IdleCheck | Expire) {
+        subjects.push(FLINK);
+    }
+    subjects
+}
+
+fn own_subjects(workload: Workload) -> Vec<Subject> {
+    match workload {
+        Floor => vec![Subject { bytes_per_unit: 0, ..own("two-cas", floor::two_cas) }],
+        Hot => vec![own("full-scan", cycle::hot::<FullScan<false>, Coarse>)],
+        Churn => vec![own("full-scan", cycle::churn::<FullScan<false>, Coarse>)],
+        Reserve => vec![own("full-scan", fill::reserve::<FullScan<false>, Coarse>)],
+        Offer => vec![own("full-scan", fill::offer::<FullScan<false>, Coarse>)],
+        IdleCheck => vec![own("full-scan", expiry::idle_check::<FullScan<true>>)],
+        Expire => vec![own("full-scan", expiry::expire::<FullScan<true>>)],
+        Upkeep => vec![own("full-scan", expiry::upkeep::<FullScan<false>>)],
+        Timers => vec![own("slotwheel", script::near::<queue::Slotwheel>)],
+        TimersFar => vec![own("slotwheel", script::far::<queue::Slotwheel>)],
+        TailSteady => vec![own("full-scan", tail::steady::<FullScan<false>>)],
+        TailCrowded => vec![own("full-scan", tail::crowded::<FullScan<false>>)],
+        TailExpiry => vec![own("full-scan", tail::expiry::<FullScan<false>>)],
+        TailExhausted => vec![own("full-scan", tail::exhausted::<FullScan<false>>)],
+    }
+}
+
+#[cfg(feature = "peers")]
+fn peers(workload: Workload) -> Vec<(&'static str, Measure)> {
+    use async_pools::{Bb8, Deadpool};
+
+    use super::timers::peers::{DelayQueue, HashWheel, Heap, LazyHashWheel, Nexus};
+
+    macro_rules! pools {
+        ($workload:ident) => {
+            vec![
+                ("mutex-wheel", cycle::$workload::<MutexWheel, Coarse>),
+                ("deadpool", cycle::$workload::<Deadpool, Coarse>),
+                ("bb8", cycle::$workload::<Bb8, Coarse>),
+                ("array-queue", cycle::$workload::<ArrayQueue, Coarse>),
+            ]
+        };
+    }
+    macro_rules! timers {
+        ($workload:ident) => {
+            vec![
+                ("delay-queue", script::$workload::<DelayQueue>),
+                ("nexus-timer", script::$workload::<Nexus>),
+                ("hash-wheel", script::$workload::<HashWheel>),
+                ("binary-heap", script::$workload::<Heap>),
+                ("hash-wheel-lazy", script::$workload::<LazyHashWheel>),
+            ]
+        };
+    }
+    let mutex_wheel = |measure: Measure| vec![("mutex-wheel", measure)];
+    match workload {
+        Hot => pools!(hot),
+        Churn => pools!(churn),
+        Timers => timers!(near),
+        TimersFar => timers!(far),
+        Offer => mutex_wheel(fill::offer::<MutexWheel, Coarse>),
+        IdleCheck => mutex_wheel(expiry::idle_check::<MutexWheel>),
+        Expire => mutex_wheel(expiry::expire::<MutexWheel>),
+        Upkeep => mutex_wheel(expiry::upkeep::<MutexWheel>),
+        TailSteady => mutex_wheel(tail::steady::<MutexWheel>),
+        TailCrowded => mutex_wheel(tail::crowded::<MutexWheel>),
+        TailExpiry => mutex_wheel(tail::expiry::<MutexWheel>),
+        TailExhausted => mutex_wheel(tail::exhausted::<MutexWheel>),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,40 @@
+//! `offer` and `reserve`.
+
+use std::hint::black_box;
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+use slotwheel::time::Clock;
+
+use super::subject::{Reserving, SlotPool};
+use crate::allocator::Meter;
+use crate::bench::sample::{Sample, Setting, figures, mean_nanos, nanos, timed};
+
+pub(crate) fn offer<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
+    let meter = Meter::start();
+    let (filled, time) = timed(|| P::filled(setting.size, C::default()));
+    let totals = [
+        ("ns_per_op", nanos(time)),
+        ("bytes_per_slot", meter.live_bytes()),
+        ("peak_bytes_per_slot", meter.peak_bytes()),
+    ];
+    let (pool, _driver) = filled?;
+    pool.audit(setting.size, &[])?;
+    Ok(figures(1, totals.map(|(metric, total)| (metric, total / setting.size as f64))))
+}
+
+pub(crate) fn reserve<P: Reserving, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
+    let (pool, _driver) = P::filled(setting.size, C::default())?;
+    let names: Option<Vec<_>> = (0..setting.size as u64).map(|id| pool.name(id)).collect();
+    let mut names = names.context("an offered slot is unknown")?;
+    // Shuffled and then read in order, so that fetching a name is not a cache miss of its own.
+    Rng::with_seed(1).shuffle(&mut names);
+    let mut names = names.iter().cycle();
+    let mean = mean_nanos(setting.period, || {
+        let lease = names.next().and_then(|&name| pool.reserve(name));
+        pool.release(black_box(lease.context("a free slot could not be reserved")?));
+        Ok(())
+    })?;
+    pool.audit(setting.size, &[])?;
+    Ok(figures(1, [("ns_per_op", mean)]))
+}

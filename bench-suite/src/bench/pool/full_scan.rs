@@ -1,0 +1,79 @@
+//! Flink 1.7's design in Rust: a mutex, a map of free slots with stamps, and a scan for each check.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use slotwheel::time::{Clock, Timestamp};
+
+use super::subject::{IDLE_TIMEOUT, Reserving, Restoring, SlotPool};
+
+/// Scans once a timeout as Flink does, or with `EAGER` at every poll.
+pub(crate) struct FullScan<const EAGER: bool> {
+    /// When each free slot became free. The entries are dense, so taking any one costs nothing to
+    /// find and a scan reads memory in order.
+    free: Mutex<IndexMap<u64, Timestamp, hashbrown::DefaultHashBuilder>>,
+    clock: Box<dyn Clock>,
+}
+
+impl<const EAGER: bool> SlotPool for FullScan<EAGER> {
+    type Lease<'a> = u64;
+    /// When the next scan is due.
+    type Driver = Timestamp;
+
+    fn filled(size: usize, clock: impl Clock) -> Result<(Self, Timestamp)> {
+        let pool = Self { free: Mutex::default(), clock: Box::new(clock) };
+        (0..size as u64).for_each(|id| pool.release(id));
+        let first_scan = pool.clock.now() + IDLE_TIMEOUT;
+        Ok((pool, first_scan))
+    }
+
+    #[inline]
+    fn acquire(&self) -> Option<u64> {
+        self.free.lock().pop().map(|(id, _)| id)
+    }
+
+    #[inline]
+    fn release(&self, id: u64) {
+        let now = self.clock.now();
+        self.free.lock().insert(id, now);
+    }
+
+    fn id(lease: &u64) -> u64 {
+        *lease
+    }
+
+    fn poll(&self, next_scan: &mut Timestamp, expired: &mut Vec<u64>) -> bool {
+        let now = self.clock.now();
+        if EAGER || now >= *next_scan {
+            *next_scan = now + IDLE_TIMEOUT;
+            let Some(cutoff) = now.as_millis().checked_sub(IDLE_TIMEOUT.as_millis() as u64) else {
+                return true;
+            };
+            let (mut free, earlier) = (self.free.lock(), expired.len());
+            let due = free.iter().filter(|(_, since)| since.as_millis() <= cutoff);
+            expired.extend(due.map(|(&id, _)| id));
+            expired[earlier..].iter().for_each(|id| _ = free.swap_remove(id));
+        }
+        true
+    }
+}
+
+impl<const EAGER: bool> Reserving for FullScan<EAGER> {
+    type Name = u64;
+
+    fn name(&self, id: u64) -> Option<u64> {
+        Some(id)
+    }
+
+    #[inline]
+    fn reserve(&self, id: u64) -> Option<u64> {
+        self.free.lock().swap_remove(&id).map(|_| id)
+    }
+}
+
+impl<const EAGER: bool> Restoring for FullScan<EAGER> {
+    fn restore(&self, _next_scan: &mut Timestamp, expired: &[u64]) -> Result<()> {
+        expired.iter().for_each(|&id| self.release(id));
+        Ok(())
+    }
+}
