@@ -15,7 +15,6 @@ thread_local! {
 
 struct Tallying;
 
-#[inline]
 fn tally(change: isize) {
     let live = LIVE.get().wrapping_add(change);
     LIVE.set(live);
@@ -24,28 +23,24 @@ fn tally(change: isize) {
 
 // SAFETY: every call goes to mimalloc unchanged, and the tally neither allocates nor panics.
 unsafe impl GlobalAlloc for Tallying {
-    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         tally(layout.size() as isize);
         // SAFETY: the caller's contract is mimalloc's.
         unsafe { MiMalloc.alloc(layout) }
     }
 
-    #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         tally(layout.size() as isize);
         // SAFETY: the caller's contract is mimalloc's.
         unsafe { MiMalloc.alloc_zeroed(layout) }
     }
 
-    #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         tally(-(layout.size() as isize));
         // SAFETY: the block came from mimalloc, with this layout.
         unsafe { MiMalloc.dealloc(block, layout) }
     }
 
-    #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         tally(size as isize - layout.size() as isize);
         // SAFETY: the block came from mimalloc, with this layout.
