@@ -1,7 +1,7 @@
 //! The levels of buckets, which of them hold records, and the sweep that drops dead records.
 
 use alloc::boxed::Box;
-use core::mem;
+use core::{hint, mem};
 
 use crate::entries::{Entries, Record};
 use crate::queue::Queue;
@@ -116,6 +116,15 @@ impl Buckets {
         self.occupancy(id.group()) >> id.member() & 1 == 1
     }
 
+    /// Brings the entries of a bucket's oldest records into cache, and says how many.
+    #[inline(never)]
+    pub(crate) fn warm<T>(&mut self, id: BucketId, entries: &Entries<T>) -> usize {
+        let oldest = self.oldest_queue(id).peek();
+        let batch = &oldest[..oldest.len().min(BATCH_LEN)];
+        batch.iter().for_each(|&record| _ = hint::black_box(entries.inspect(record)));
+        batch.len()
+    }
+
     /// Takes the oldest record of a bucket.
     #[inline]
     pub(crate) fn pop(&mut self, id: BucketId) -> Option<Record> {
@@ -212,8 +221,7 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    /// Looking all entries up before acting on any lets their cache misses overlap. It also
-    /// leaves the entries of a last cascade in cache for when they fire.
+    /// Looking all entries up before acting on any lets their cache misses overlap.
     #[inline]
     pub(crate) fn among<T>(batch: &[Record], entries: &Entries<T>) -> Self {
         let mut live = Self { found: [(0, Record::default()); BATCH_LEN], len: 0 };

@@ -38,9 +38,12 @@ impl Key {
 
 /// Names one arming of a timer. It is live while the entry has the same stamp.
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed)]
 pub(crate) struct Record {
     pub(crate) index: u32,
     stamp: u32,
+    /// The deadline's lowest byte, so that the last cascade need not look at the entry.
+    pub(crate) tick: u8,
 }
 
 struct Timer<T> {
@@ -106,7 +109,10 @@ impl<T> Entries<T> {
         entry.timer = Some(Timer { stamp, generation, payload });
         self.first_free = next_free;
         self.len += 1;
-        (Key { index, generation: stamp }, Record { index, stamp: generation })
+        (
+            Key { index, generation: stamp },
+            Record { index, stamp: generation, tick: deadline as u8 },
+        )
     }
 
     /// The deadline of the timer that `key` names, unless the key is stale.
@@ -134,7 +140,7 @@ impl<T> Entries<T> {
         entry.set_deadline(deadline);
         let timer = entry.timer.as_mut().expect("a live key names a timer");
         timer.stamp = raised(timer.stamp);
-        Record { index, stamp: timer.stamp.get() }
+        Record { index, stamp: timer.stamp.get(), tick: deadline as u8 }
     }
 
     /// Vacates an occupied entry, which kills its key and its record.

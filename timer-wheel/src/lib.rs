@@ -25,7 +25,7 @@
 //!
 //! # How it works
 //!
-//! A timer is an entry in a slab, which holds its deadline and payload, and an 8-byte record in a
+//! A timer is an entry in a slab, which holds its deadline and payload, and a 9-byte record in a
 //! bucket. There are eight levels of 256 buckets, one level for each byte of a deadline. When a
 //! bucket above the lowest level falls due, its records cascade to lower levels.
 //!

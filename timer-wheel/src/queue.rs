@@ -52,6 +52,12 @@ impl Queue {
         count
     }
 
+    /// Some of the oldest records, at least one if there is any.
+    #[inline]
+    pub(crate) fn peek(&self) -> &[Record] {
+        self.sealed.front().unwrap_or(&self.open).as_slices().0
+    }
+
     #[inline]
     fn oldest_chunk(&mut self) -> &mut VecDeque<Record> {
         self.sealed.front_mut().unwrap_or(&mut self.open)

@@ -53,6 +53,8 @@ pub struct Wheel<T> {
     /// The level of the bucket at the cursor that is partly cascaded, or zero. New records for
     /// its ticks join its queue, lest they overtake older ones with the same deadline.
     cascading: u32,
+    /// How many of the next records to fire have had their entries brought into cache.
+    warmed: usize,
 }
 
 impl<T> Wheel<T> {
@@ -65,6 +67,7 @@ impl<T> Wheel<T> {
             cursor: 0,
             bound: u64::MAX,
             cascading: 0,
+            warmed: 0,
         }
     }
 
@@ -162,11 +165,11 @@ impl<T> Wheel<T> {
             self.cursor = earliest;
             if bucket.level() > 0 {
                 *budget -= self.cascade(bucket, *budget);
-            } else if let Some(record) = self.buckets.pop(bucket) {
-                *budget -= 1;
-                if let (true, deadline) = self.entries.inspect(record) {
-                    return Polled::Fired { deadline, payload: self.entries.remove(record.index) };
-                }
+                continue;
+            }
+            *budget -= 1;
+            if let Some(payload) = self.fire_oldest(bucket) {
+                return Polled::Fired { deadline: earliest, payload };
             }
         }
         self.bound = u64::MAX;
@@ -193,6 +196,18 @@ impl<T> Wheel<T> {
         self.buckets.first()
     }
 
+    /// Takes a record from a bucket of the lowest level, and if it is live its timer.
+    #[inline]
+    fn fire_oldest(&mut self, bucket: BucketId) -> Option<T> {
+        if self.warmed == 0 {
+            self.warmed = self.buckets.warm(bucket, &self.entries);
+        }
+        let record = self.buckets.pop(bucket)?;
+        self.warmed -= 1;
+        let (is_live, _) = self.entries.inspect(record);
+        is_live.then(|| self.entries.remove(record.index))
+    }
+
     /// Moves a batch from the bucket at the cursor to lower levels, and says how many records
     /// that touched.
     #[inline(never)]
@@ -200,9 +215,16 @@ impl<T> Wheel<T> {
         self.cascading = bucket.level();
         let mut batch = [Record::default(); BATCH_LEN];
         let count = self.buckets.pop_into(bucket, &mut batch[..budget.min(BATCH_LEN)]);
-        for &(deadline, record) in Live::among(&batch[..count], &self.entries).as_slice() {
-            let lower = BucketId::new(level_for(self.cursor, deadline), deadline);
-            self.buckets.push(lower, deadline, record);
+        if bucket.level() == 1 {
+            for &record in &batch[..count] {
+                let deadline = self.cursor & !u64::from(u8::MAX) | u64::from(record.tick);
+                self.buckets.push(BucketId::new(0, deadline), deadline, record);
+            }
+        } else {
+            for &(deadline, record) in Live::among(&batch[..count], &self.entries).as_slice() {
+                let lower = BucketId::new(level_for(self.cursor, deadline), deadline);
+                self.buckets.push(lower, deadline, record);
+            }
         }
         count
     }
