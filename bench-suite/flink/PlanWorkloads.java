@@ -28,6 +28,7 @@ import org.apache.flink.runtime.jobgraph.tasks.AbstractInvokable;
 import org.apache.flink.runtime.jobmanager.scheduler.SlotSharingGroup;
 import org.apache.flink.runtime.metrics.groups.UnregisteredMetricGroups;
 import org.apache.flink.runtime.scheduler.SchedulerBase;
+import org.apache.flink.runtime.scheduler.adapter.DefaultExecutionTopology;
 import org.apache.flink.runtime.scheduler.adaptivebatch.NonAdaptiveExecutionPlanSchedulingContext;
 import org.apache.flink.runtime.scheduler.strategy.ExecutionVertexID;
 import org.apache.flink.runtime.scheduler.strategy.PipelinedRegionSchedulingStrategy;
@@ -39,12 +40,12 @@ import org.slf4j.helpers.NOPLogger;
 final class PlanWorkloads {
     private PlanWorkloads() {}
 
-    /** Lays the job out as tasks, finds its regions and sets up the scheduling strategy. */
+    /** Builds the topology with its regions and the strategy. Making the tasks is not timed. */
     static double plan(int parallelism, boolean streaming) throws Exception {
-        JobGraph job = job(parallelism, streaming);
+        DefaultExecutionGraph graph = layOut(job(parallelism, streaming));
         System.gc();
         long start = System.nanoTime();
-        SchedulingTopology topology = layOut(job).getSchedulingTopology();
+        SchedulingTopology topology = DefaultExecutionTopology.fromExecutionGraph(graph);
         new PipelinedRegionSchedulingStrategy(tasks -> {}, topology);
         long nanos = System.nanoTime() - start;
 

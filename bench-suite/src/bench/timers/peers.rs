@@ -69,7 +69,7 @@ impl TimerQueue for DelayQueue {
 
 /// `nexus-timer`'s wheel, with a level more than its default so that it spans the far deadlines.
 pub(crate) struct Nexus {
-    wheel: nexus_timer::Wheel<u32>,
+    wheel: nexus_timer::BoundedWheel<u32>,
     handles: Vec<Option<nexus_timer::TimerHandle<u32>>>,
     start: Instant,
 }
@@ -84,7 +84,7 @@ impl Nexus {
 impl TimerQueue for Nexus {
     fn new(timers: usize) -> Self {
         let start = Instant::now();
-        let wheel = nexus_timer::WheelBuilder::new().num_levels(8).unbounded(4096).build(start);
+        let wheel = nexus_timer::WheelBuilder::new().num_levels(8).bounded(timers).build(start);
         Self {
             wheel: wheel.expect("the layout is valid"),
             handles: Vec::with_capacity(timers),

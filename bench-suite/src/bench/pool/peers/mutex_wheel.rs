@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nexus_timer::{TimerHandle, Wheel};
+use nexus_timer::{BoundedWheel, TimerHandle};
 use parking_lot::Mutex;
 use slotwheel::time::Clock;
 
@@ -21,7 +21,8 @@ struct State {
     free: Vec<(u64, TimerHandle<u64>)>,
     /// Where in `free` each free slot is. Expiry alone reads it.
     position: Vec<u32>,
-    wheel: Wheel<u64>,
+    /// Bounded, because the growing kind searches its chunks at every cancel.
+    wheel: BoundedWheel<u64>,
 }
 
 // SAFETY: a handle points into the wheel and is used only with it. The wheel is `Send`, and here
@@ -47,7 +48,7 @@ impl SlotPool for MutexWheel {
 
     fn filled(size: usize, clock: impl Clock) -> Result<(Self, ())> {
         let start = Instant::now();
-        let (free, wheel) = (Vec::with_capacity(size), Wheel::unbounded(4096, start));
+        let (free, wheel) = (Vec::with_capacity(size), BoundedWheel::bounded(size, start));
         let state = Mutex::new(State { free, position: vec![0; size], wheel });
         // The wheel rounds the very start of a tick down to the tick before.
         let start = start + Duration::from_micros(500);
