@@ -1,9 +1,10 @@
 //! The levels of buckets, which of them hold records, and the sweep that drops dead records.
 
 use alloc::boxed::Box;
-use core::{hint, mem};
+use alloc::vec::Vec;
+use core::mem;
 
-use crate::entries::{Entries, Record};
+use crate::entries::{BATCH_LEN, Entries, Record};
 use crate::queue::Queue;
 
 const LEVEL_BITS: u32 = 8;
@@ -11,8 +12,6 @@ const LEVEL_LEN: usize = 1 << LEVEL_BITS;
 const BUCKETS: usize = (u64::BITS / LEVEL_BITS) as usize * LEVEL_LEN;
 const GROUP_LEN: usize = u64::BITS as usize;
 const GROUPS: usize = BUCKETS / GROUP_LEN;
-/// How many records a cascade or a sweep looks up together.
-pub(crate) const BATCH_LEN: usize = 64;
 
 /// The level for `deadline` as seen from `cursor`: that of the highest byte in which they differ.
 #[inline]
@@ -91,13 +90,15 @@ impl Buckets {
         self.records
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, id: BucketId, deadline: u64, record: Record) {
-        self.occupied |= 1 << id.group();
         self.records += 1;
-        let group = self.group_mut(id);
-        group.occupied |= 1 << id.member();
+        let group = self.groups[id.group()].get_or_insert_with(Group::boxed);
         let bucket = &mut group.buckets[id.member()];
+        if bucket.records.is_empty() {
+            self.occupied |= 1 << id.group();
+            group.occupied |= 1 << id.member();
+        }
         bucket.earliest = bucket.earliest.min(deadline);
         bucket.records.push(record);
     }
@@ -116,31 +117,14 @@ impl Buckets {
         self.occupancy(id.group()) >> id.member() & 1 == 1
     }
 
-    /// Brings the entries of a bucket's oldest records into cache, and says how many.
-    #[inline(never)]
-    pub(crate) fn warm<T>(&mut self, id: BucketId, entries: &Entries<T>) -> usize {
-        let oldest = self.oldest_queue(id).peek();
-        let batch = &oldest[..oldest.len().min(BATCH_LEN)];
-        batch.iter().for_each(|&record| _ = hint::black_box(entries.inspect(record)));
-        batch.len()
-    }
-
-    /// Takes the oldest record of a bucket.
+    /// Moves up to `limit` of a bucket's oldest records into `batch`, which is empty.
     #[inline]
-    pub(crate) fn pop(&mut self, id: BucketId) -> Option<Record> {
-        let record = self.oldest_queue(id).pop()?;
-        self.records -= 1;
+    pub(crate) fn take(&mut self, id: BucketId, limit: usize, batch: &mut Vec<Record>) {
+        let queue = self.oldest_queue(id);
+        batch.extend_from_slice(queue.oldest(limit.min(BATCH_LEN)));
+        queue.consume(batch.len());
+        self.records -= batch.len();
         self.vacate_if_empty(id);
-        Some(record)
-    }
-
-    /// Takes the oldest records of a bucket, as many as fit in `batch` at most.
-    #[inline]
-    pub(crate) fn pop_into(&mut self, id: BucketId, batch: &mut [Record]) -> usize {
-        let count = self.oldest_queue(id).pop_into(batch);
-        self.records -= count;
-        self.vacate_if_empty(id);
-        count
     }
 
     #[inline]
@@ -153,12 +137,14 @@ impl Buckets {
     pub(crate) fn sweep<T>(&mut self, entries: &Entries<T>) {
         let Some(id) = self.sweeping.or_else(|| self.occupied_from(0)) else { return };
         let mut batch = [Record::default(); BATCH_LEN];
-        let count = self.queue_mut(id).pop_into(&mut batch);
-        let live = Live::among(&batch[..count], entries);
-        self.records -= count - live.as_slice().len();
-        for &(_, record) in live.as_slice() {
-            self.spared.push(record);
-        }
+        let queue = self.queue_mut(id);
+        let oldest = queue.oldest(BATCH_LEN);
+        let batch = &mut batch[..oldest.len()];
+        batch.copy_from_slice(oldest);
+        queue.consume(batch.len());
+        let live = entries.keep_live(batch);
+        self.records -= batch.len() - live;
+        batch[..live].iter().for_each(|&record| self.spared.push(record));
 
         self.sweeping = Some(id);
         if self.queue_mut(id).is_empty() {
@@ -211,31 +197,6 @@ impl Buckets {
                 self.occupied &= !(1 << id.group());
             }
         }
-    }
-}
-
-/// The live records of a batch with their deadlines, in the batch's order.
-pub(crate) struct Live {
-    found: [(u64, Record); BATCH_LEN],
-    len: usize,
-}
-
-impl Live {
-    /// Looking all entries up before acting on any lets their cache misses overlap.
-    #[inline]
-    pub(crate) fn among<T>(batch: &[Record], entries: &Entries<T>) -> Self {
-        let mut live = Self { found: [(0, Record::default()); BATCH_LEN], len: 0 };
-        for &record in batch {
-            let (is_live, deadline) = entries.inspect(record);
-            live.found[live.len % BATCH_LEN] = (deadline, record);
-            live.len += usize::from(is_live);
-        }
-        live
-    }
-
-    #[inline]
-    pub(crate) fn as_slice(&self) -> &[(u64, Record)] {
-        &self.found[..self.len]
     }
 }
 

@@ -1,8 +1,11 @@
 //! The slab of timers, and the two kinds of reference into it.
 
 use alloc::vec::Vec;
+use core::hint;
 use core::num::NonZeroU32;
 
+/// How many records are looked up together, so that their cache misses overlap.
+pub(crate) const BATCH_LEN: usize = u64::BITS as usize;
 const PAGE_LEN: usize = 1024;
 /// Ends the free list, so it is never an entry's index.
 const NO_ENTRY: u32 = u32::MAX;
@@ -41,17 +44,18 @@ impl Key {
 #[repr(C, packed)]
 pub(crate) struct Record {
     pub(crate) index: u32,
-    stamp: u32,
+    pub(crate) stamp: u32,
     /// The deadline's lowest byte, so that the last cascade need not look at the entry.
     pub(crate) tick: u8,
 }
 
+#[repr(C)]
 struct Timer<T> {
+    payload: T,
+    generation: u32,
     /// Raised at every re-arm and removal. It comes round only after 2^31 re-arms of one timer,
     /// whose dead records force sweeps of the older ones on the way.
     stamp: NonZeroU32,
-    generation: u32,
-    payload: T,
 }
 
 fn raised(stamp: NonZeroU32) -> NonZeroU32 {
@@ -59,6 +63,9 @@ fn raised(stamp: NonZeroU32) -> NonZeroU32 {
     stamp.checked_add(1).unwrap_or(FIRST_WORN)
 }
 
+/// The deadline comes first and the stamp last, so reading both fetches an entry that straddles
+/// two cache lines whole.
+#[repr(C)]
 struct Entry<T> {
     /// The halves of the deadline, or in a vacant entry the next free index and the next stamp.
     /// As a `u64` it would pad a small payload.
@@ -133,6 +140,26 @@ impl<T> Entries<T> {
         (stamp == record.stamp, entry.deadline())
     }
 
+    /// Drops the dead in a batch, and says how many are left at the front, in their
+    /// order. Their entries are then in cache.
+    #[inline]
+    pub(crate) fn keep_live(&self, records: &mut [Record]) -> usize {
+        // All lookups come first, so that none waits for a store whose address is unknown.
+        let (mut is_live, mut deadlines) = (0u64, 0);
+        for (position, &record) in records.iter().enumerate() {
+            let (live, deadline) = self.inspect(record);
+            is_live |= u64::from(live) << position;
+            deadlines ^= deadline;
+        }
+        hint::black_box(deadlines);
+        let count = is_live.count_ones() as usize;
+        for front in 0..count {
+            records[front] = records[is_live.trailing_zeros() as usize];
+            is_live &= is_live - 1;
+        }
+        count
+    }
+
     /// Moves an occupied entry's deadline, which kills its record, and gives the new one.
     #[inline]
     pub(crate) fn rearm(&mut self, index: u32, deadline: u64) -> Record {
@@ -144,7 +171,7 @@ impl<T> Entries<T> {
     }
 
     /// Vacates an occupied entry, which kills its key and its record.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32) -> T {
         let next_free = self.first_free;
         let entry = self.entry_mut(index);

@@ -17,16 +17,12 @@ impl Overdue {
     }
 
     #[inline]
-    pub(crate) fn len(&self) -> usize {
-        self.order.len()
+    pub(crate) fn is_empty(&self) -> bool {
+        self.order.is_empty()
     }
 
     /// The deadline and index of the timer that fires first.
-    #[inline]
     pub(crate) fn first(&self) -> Option<(u64, u32)> {
-        if self.order.is_empty() {
-            return None;
-        }
         self.order.first_key_value().map(|(&(deadline, _), &index)| (deadline, index))
     }
 

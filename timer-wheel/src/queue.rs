@@ -1,6 +1,7 @@
 //! A first-in, first-out queue of records that grows and shrinks a chunk at a time.
 
-use alloc::collections::{LinkedList, VecDeque};
+use alloc::collections::LinkedList;
+use alloc::vec::Vec;
 use core::mem;
 
 use crate::entries::Record;
@@ -8,70 +9,60 @@ use crate::entries::Record;
 const CHUNK_LEN: usize = 256;
 
 pub(crate) struct Queue {
-    /// The older records. No chunk here is empty.
-    sealed: LinkedList<VecDeque<Record>>,
+    /// The older records. No chunk here is spent.
+    sealed: LinkedList<Vec<Record>>,
     /// The newest records. It starts small and keeps its allocation when it empties.
-    open: VecDeque<Record>,
+    open: Vec<Record>,
+    /// How many records of the oldest chunk have been consumed.
+    consumed: usize,
 }
 
 impl Queue {
     pub(crate) const fn new() -> Self {
-        Self { sealed: LinkedList::new(), open: VecDeque::new() }
+        Self { sealed: LinkedList::new(), open: Vec::new(), consumed: 0 }
     }
 
+    /// The open chunk is sealed only to make room for a record, so it is the last to empty.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.sealed.is_empty()
+        self.open.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, record: Record) {
-        if self.open.len() == CHUNK_LEN {
-            self.seal();
-        }
-        self.open.push_back(record);
-    }
-
-    #[inline]
-    pub(crate) fn pop(&mut self) -> Option<Record> {
-        let record = self.oldest_chunk().pop_front();
-        self.drop_spent_chunk();
-        record
-    }
-
-    /// Moves the oldest records to the start of `batch`, at least one if there is any, and says
-    /// how many.
-    #[inline]
-    pub(crate) fn pop_into(&mut self, batch: &mut [Record]) -> usize {
-        let chunk = self.oldest_chunk();
-        let (oldest, _) = chunk.as_slices();
-        let count = oldest.len().min(batch.len());
-        batch[..count].copy_from_slice(&oldest[..count]);
-        chunk.drain(..count);
-        self.drop_spent_chunk();
-        count
-    }
-
-    /// Some of the oldest records, at least one if there is any.
-    #[inline]
-    pub(crate) fn peek(&self) -> &[Record] {
-        self.sealed.front().unwrap_or(&self.open).as_slices().0
-    }
-
-    #[inline]
-    fn oldest_chunk(&mut self) -> &mut VecDeque<Record> {
-        self.sealed.front_mut().unwrap_or(&mut self.open)
-    }
-
-    #[inline]
-    fn drop_spent_chunk(&mut self) {
-        if self.sealed.front().is_some_and(VecDeque::is_empty) {
-            self.sealed.pop_front();
+        if self.open.len() == self.open.capacity() {
+            self.push_with_more_room(record.index, record.stamp, record.tick);
+        } else {
+            self.open.push(record);
         }
     }
 
+    /// Takes the record in parts, so that the usual path can keep it in registers.
     #[cold]
-    fn seal(&mut self) {
-        self.sealed.push_back(mem::replace(&mut self.open, VecDeque::with_capacity(CHUNK_LEN)));
+    #[inline(never)]
+    fn push_with_more_room(&mut self, index: u32, stamp: u32, tick: u8) {
+        if self.open.len() >= CHUNK_LEN {
+            self.sealed.push_back(mem::replace(&mut self.open, Vec::with_capacity(CHUNK_LEN)));
+        }
+        self.open.push(Record { index, stamp, tick });
+    }
+
+    /// Up to `limit` of the oldest records, and at least one if there is any.
+    #[inline]
+    pub(crate) fn oldest(&self, limit: usize) -> &[Record] {
+        let rest = &self.sealed.front().unwrap_or(&self.open)[self.consumed..];
+        &rest[..rest.len().min(limit)]
+    }
+
+    /// Drops `count` records that [`oldest`](Self::oldest) has given.
+    #[inline]
+    pub(crate) fn consume(&mut self, count: usize) {
+        self.consumed += count;
+        if self.consumed == self.sealed.front().unwrap_or(&self.open).len() {
+            self.consumed = 0;
+            if self.sealed.pop_front().is_none() {
+                self.open.clear();
+            }
+        }
     }
 }

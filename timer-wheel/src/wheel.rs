@@ -1,8 +1,9 @@
 //! Arming, cancelling and firing.
 
+use alloc::vec::Vec;
 use core::fmt;
 
-use crate::buckets::{BATCH_LEN, BucketId, Buckets, Live, level_for};
+use crate::buckets::{BucketId, Buckets, level_for};
 use crate::entries::{Entries, Key, Record};
 use crate::overdue::Overdue;
 
@@ -46,15 +47,15 @@ pub struct Wheel<T> {
     buckets: Buckets,
     overdue: Overdue,
     /// The tick from which levels are reckoned. It never falls. A timer is in `overdue` if its
-    /// deadline is earlier, and otherwise in `buckets`.
+    /// deadline is earlier, and otherwise in `ready` or `buckets`.
     cursor: u64,
     /// No deadline is earlier than this.
     bound: u64,
     /// The level of the bucket at the cursor that is partly cascaded, or zero. New records for
     /// its ticks join its queue, lest they overtake older ones with the same deadline.
     cascading: u32,
-    /// How many of the next records to fire have had their entries brought into cache.
-    warmed: usize,
+    /// Records that have left the bucket of the cursor's own tick, the next to fire last.
+    ready: Vec<Record>,
 }
 
 impl<T> Wheel<T> {
@@ -67,7 +68,7 @@ impl<T> Wheel<T> {
             cursor: 0,
             bound: u64::MAX,
             cascading: 0,
-            warmed: 0,
+            ready: Vec::new(),
         }
     }
 
@@ -146,34 +147,68 @@ impl<T> Wheel<T> {
     /// ```
     #[inline]
     pub fn poll(&mut self, now: u64, budget: &mut usize) -> Polled<T> {
-        if now < self.bound { Polled::Idle } else { self.advance(now, budget) }
+        if now < self.bound { Polled::Idle } else { self.fire(now, budget) }
     }
 
-    fn advance(&mut self, now: u64, budget: &mut usize) -> Polled<T> {
-        if let Some((deadline, index)) = self.overdue.first() {
-            if let Some(pause) = self.pause_before(deadline, now, *budget) {
+    #[inline]
+    fn fire(&mut self, now: u64, budget: &mut usize) -> Polled<T> {
+        if !self.overdue.is_empty() {
+            return self.fire_overdue(now, budget);
+        }
+        loop {
+            while let Some(&record) = self.ready.last() {
+                if let Some(pause) = self.pause_before(self.cursor, now, *budget) {
+                    return pause;
+                }
+                *budget -= 1;
+                self.ready.pop();
+                if let (true, deadline) = self.entries.inspect(record) {
+                    return Polled::Fired { deadline, payload: self.entries.remove(record.index) };
+                }
+            }
+            if let Some(pause) = self.advance(now, budget) {
                 return pause;
             }
+        }
+    }
+
+    #[cold]
+    fn fire_overdue(&mut self, now: u64, budget: &mut usize) -> Polled<T> {
+        let Some((deadline, index)) = self.overdue.first() else { return Polled::Idle };
+        self.pause_before(deadline, now, *budget).unwrap_or_else(|| {
             *budget -= 1;
             self.overdue.remove(deadline, index);
-            return Polled::Fired { deadline, payload: self.entries.remove(index) };
-        }
-        while let Some((bucket, earliest)) = self.next_bucket() {
+            Polled::Fired { deadline, payload: self.entries.remove(index) }
+        })
+    }
+
+    /// Works through due buckets until `ready` has a record, or says why it cannot.
+    #[inline(never)]
+    fn advance(&mut self, now: u64, budget: &mut usize) -> Option<Polled<T>> {
+        while self.ready.is_empty() {
+            let Some((bucket, earliest)) = self.next_bucket() else {
+                self.bound = u64::MAX;
+                return Some(Polled::Idle);
+            };
             if let Some(pause) = self.pause_before(earliest, now, *budget) {
-                return pause;
+                return Some(pause);
             }
-            self.cursor = earliest;
-            if bucket.level() > 0 {
-                *budget -= self.cascade(bucket, *budget);
-                continue;
+            (self.cursor, self.cascading) = (earliest, bucket.level());
+            self.buckets.take(bucket, *budget, &mut self.ready);
+            let taken = self.ready.len();
+            if bucket.level() != 1 {
+                let live = self.entries.keep_live(&mut self.ready);
+                self.ready.truncate(live);
             }
-            *budget -= 1;
-            if let Some(payload) = self.fire_oldest(bucket) {
-                return Polled::Fired { deadline: earliest, payload };
+            match bucket.level() {
+                0 => self.ready.reverse(),
+                1 => self.cascade_to_lowest(),
+                _ => self.cascade(),
             }
+            // What is ready is paid for when it fires.
+            *budget -= taken - self.ready.len();
         }
-        self.bound = u64::MAX;
-        Polled::Idle
+        None
     }
 
     /// Notes that the next work is at `tick`, and says why it cannot be done yet, if so.
@@ -196,40 +231,26 @@ impl<T> Wheel<T> {
         self.buckets.first()
     }
 
-    /// Takes a record from a bucket of the lowest level, and if it is live its timer.
-    #[inline]
-    fn fire_oldest(&mut self, bucket: BucketId) -> Option<T> {
-        if self.warmed == 0 {
-            self.warmed = self.buckets.warm(bucket, &self.entries);
+    /// Refiles a batch from level 1 without a look at its entries. Their cache misses then fall
+    /// on the ticks at which they fire, not all on this one.
+    fn cascade_to_lowest(&mut self) {
+        let first_tick = self.cursor & !u64::from(u8::MAX);
+        for record in self.ready.drain(..) {
+            let deadline = first_tick | u64::from(record.tick);
+            self.buckets.push(BucketId::new(0, deadline), deadline, record);
         }
-        let record = self.buckets.pop(bucket)?;
-        self.warmed -= 1;
-        let (is_live, _) = self.entries.inspect(record);
-        is_live.then(|| self.entries.remove(record.index))
     }
 
-    /// Moves a batch from the bucket at the cursor to lower levels, and says how many records
-    /// that touched.
-    #[inline(never)]
-    fn cascade(&mut self, bucket: BucketId, budget: usize) -> usize {
-        self.cascading = bucket.level();
-        let mut batch = [Record::default(); BATCH_LEN];
-        let count = self.buckets.pop_into(bucket, &mut batch[..budget.min(BATCH_LEN)]);
-        if bucket.level() == 1 {
-            for &record in &batch[..count] {
-                let deadline = self.cursor & !u64::from(u8::MAX) | u64::from(record.tick);
-                self.buckets.push(BucketId::new(0, deadline), deadline, record);
-            }
-        } else {
-            for &(deadline, record) in Live::among(&batch[..count], &self.entries).as_slice() {
-                let lower = BucketId::new(level_for(self.cursor, deadline), deadline);
-                self.buckets.push(lower, deadline, record);
-            }
+    /// Refiles a batch of live records from a higher level.
+    fn cascade(&mut self) {
+        for record in self.ready.drain(..) {
+            let (_, deadline) = self.entries.inspect(record);
+            let lower = BucketId::new(level_for(self.cursor, deadline), deadline);
+            self.buckets.push(lower, deadline, record);
         }
-        count
     }
 
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, deadline: u64, record: Record) {
         self.bound = if self.len() == 1 { deadline } else { self.bound.min(deadline) };
         if deadline < self.cursor {
@@ -247,8 +268,7 @@ impl<T> Wheel<T> {
             self.overdue.remove(deadline, index);
             return;
         }
-        let live = self.entries.len() - self.overdue.len();
-        if self.buckets.is_sweeping() || self.buckets.records() > 2 * live + TOLERATED_DEAD {
+        if self.buckets.is_sweeping() || self.buckets.records() > 2 * self.len() + TOLERATED_DEAD {
             self.buckets.sweep(&self.entries);
         }
     }
