@@ -1,11 +1,56 @@
-//! A lock-free scheduling kernel.
+//! A lock-free scheduling kernel: a pool for millions of slots, and schedulers to run jobs on it.
+//!
+//! The kernel does no I/O and needs no thread or runtime. The host tells it what has happened, and
+//! collects what to do.
+//!
+//! - A [`Pool`] is shared by any number of threads, which acquire and release slots without a lock.
+//! - Its [`Driver`] has one owner, and keeps the workers, their offers, demand and all timers.
+//! - A [`Client`] is one user of the pool, with a fair share of it.
+//! - A [`job`] runs a [`graph`] of tasks on a client, under one of the [`scheduler`]s.
+//!
+//! ```
+//! use slotwheel::{Pool, Registration, Resources};
+//!
+//! let (pool, mut driver) = Pool::builder().build()?;
+//! let small = pool.profile(Resources::new().cpu_millis(1000))?;
+//!
+//! let worker = driver.register(1, Registration::new())?;
+//! driver.offer(worker, &small, (0..8).map(|id| (id, ())))?;
+//!
+//! let lease = pool.try_acquire(&small).expect("eight slots are free");
+//! println!("run the task in slot {} of worker {}", lease.id(), lease.worker_id());
+//! drop(lease);
+//!
+//! for event in driver.poll(1024) {
+//!     println!("to do: {event:?}");
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `driver-thread` | `Driver::spawn`, a thread that runs the driver |
+//! | `flink` | readers for Flink's configuration files and job plans |
+//! | `tracing` | events from the driver, and its status at debug level every 60 s |
 
 #[cfg(feature = "flink")]
 pub mod flink;
 pub mod graph;
+mod ids;
 pub mod job;
+pub mod placement;
+mod pool;
 mod profile;
 pub mod scheduler;
+pub mod sync;
+mod table;
 pub mod time;
 
+pub use ids::{DefaultHost, Host, LeaseToken, RequestId, SlotRef, WorkerRef};
+pub use pool::*;
 pub use profile::{Profile, Resources};
+pub use table::{ProfileRef, TooManyProfiles};

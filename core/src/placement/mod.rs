@@ -1,0 +1,35 @@
+//! Which free slot a request gets.
+//!
+//! A [`Placement`] proposes and the kernel claims, so a wrong strategy can be slow but cannot
+//! hand a slot out twice or lose one. If it proposes nothing, the kernel takes the first free
+//! slot. The built-in strategies use nothing that yours cannot.
+//!
+//! | Strategy | Picks |
+//! |---|---|
+//! | [`FirstFree`] | whatever is nearest to hand, ignoring the hint |
+//! | [`Locality`] | a preferred worker, or else one on its machine |
+//! | [`Spread`] | as `Locality`, and otherwise the least used worker |
+//! | [`Packed`] | as `Locality`, and otherwise the most used worker |
+//! | [`Previous`] | the slot that the request had before, or else what the wrapped strategy picks |
+//! | [`Builtin`] | one of the first four, chosen at run time |
+
+mod builtin;
+mod by_load;
+mod containers;
+mod hint;
+mod locality;
+mod previous;
+mod strategy;
+mod view;
+
+pub use builtin::Builtin;
+pub use by_load::{Packed, Spread};
+pub use containers::{PerWorker, WorkerSet};
+pub use hint::Hint;
+pub use locality::Locality;
+pub use previous::Previous;
+pub use strategy::{Attributes, FirstFree, Placement};
+pub use view::{Class, FreeSlots, SlotInfo};
+
+/// The placement of a pool that names none. Without a hint it costs what [`FirstFree`] does.
+pub type DefaultPlacement = Previous<Locality>;

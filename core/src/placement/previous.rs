@@ -1,0 +1,47 @@
+//! Going back to the slot that still has a task's local state.
+
+use super::hint::Hint;
+use super::strategy::{Attributes, Placement};
+use super::view::{FreeSlots, SlotInfo};
+use crate::ids::SlotRef;
+
+/// Takes the hint's [previous slot](Hint::previous) if it is free and fits, and otherwise asks
+/// the strategy inside.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Previous<P>(pub P);
+
+impl<P: Placement> Placement for Previous<P> {
+    #[inline]
+    fn propose(&self, free: &FreeSlots<'_>, hint: &Hint) -> Option<SlotRef> {
+        let previous = hint.previous_slot().filter(|&slot| free.contains(slot));
+        previous.or_else(|| self.0.propose(free, hint))
+    }
+
+    fn on_register(&self, worker: usize, attributes: &Attributes) {
+        self.0.on_register(worker, attributes);
+    }
+
+    fn on_unregister(&self, worker: usize) {
+        self.0.on_unregister(worker);
+    }
+
+    #[inline]
+    fn on_offer(&self, slot: SlotInfo) {
+        self.0.on_offer(slot);
+    }
+
+    #[inline]
+    fn on_acquire(&self, slot: SlotInfo) {
+        self.0.on_acquire(slot);
+    }
+
+    #[inline]
+    fn on_release(&self, slot: SlotInfo) {
+        self.0.on_release(slot);
+    }
+
+    #[inline]
+    fn on_loss(&self, slot: SlotInfo) {
+        self.0.on_loss(slot);
+    }
+}

@@ -1,0 +1,111 @@
+//! What a strategy sees of the pool.
+
+use std::fmt;
+
+use crate::ids::{SlotRef, WorkerRef};
+use crate::table::{Cell, ClassId, Scope, Table};
+
+/// A group of slots that serve the same requests: they have one profile, and are booked to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Class(ClassId);
+
+impl Class {
+    /// Every [`index`](Self::index) is below this.
+    pub const LIMIT: usize = ClassId::LIMIT;
+
+    /// A small number that no other class with slots has.
+    pub fn index(self) -> usize {
+        self.0.index()
+    }
+}
+
+/// The slot that a [`Placement`](super::Placement) hook is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotInfo {
+    slot: SlotRef,
+    worker: u32,
+    class: ClassId,
+}
+
+impl SlotInfo {
+    #[inline]
+    pub(crate) fn of(table: &Table, index: u32, cell: &Cell) -> Self {
+        Self { slot: table.slot_ref(index, cell), worker: cell.worker(), class: cell.class() }
+    }
+
+    /// The slot.
+    pub fn slot(self) -> SlotRef {
+        self.slot
+    }
+
+    /// The [index](WorkerRef::index) of its worker.
+    pub fn worker(self) -> usize {
+        self.worker as usize
+    }
+
+    /// Its class.
+    pub fn class(self) -> Class {
+        Class(self.class)
+    }
+}
+
+/// The free slots that fit one request.
+///
+/// It is a live view, not a snapshot: another thread may take a slot just after it is seen here.
+/// Every method is lock-free, and none walks the pool.
+#[derive(Clone, Copy)]
+pub struct FreeSlots<'a> {
+    table: &'a Table,
+    scope: Scope<'a>,
+    home: usize,
+}
+
+impl<'a> FreeSlots<'a> {
+    #[inline]
+    pub(crate) fn new(table: &'a Table, scope: Scope<'a>, home: usize) -> Self {
+        Self { table, scope, home }
+    }
+
+    /// The slot that the kernel would take if nothing were proposed.
+    pub fn first(&self) -> Option<SlotRef> {
+        self.table.peek_first(self.scope, self.home).map(|index| self.slot_at(index))
+    }
+
+    /// Whether `slot` is one of them.
+    #[inline]
+    pub fn contains(&self, slot: SlotRef) -> bool {
+        self.table.is_available(self.scope, slot.index) && self.slot_at(slot.index) == slot
+    }
+
+    /// One of them on the worker that has this [index](WorkerRef::index).
+    pub fn on_worker(&self, worker: usize) -> Option<SlotRef> {
+        let index = self.table.peek_on_worker(self.scope, worker.try_into().ok()?)?;
+        Some(self.slot_at(index))
+    }
+
+    /// The index of `worker`, unless it may have passed to another worker.
+    pub fn index_of(&self, worker: WorkerRef) -> Option<usize> {
+        let is_current = worker.pool == self.table.id
+            && self.table.workers.generation(worker.index) == Some(worker.generation);
+        is_current.then(|| worker.index())
+    }
+
+    /// Calls `visit` with each class that the request can be served from.
+    pub fn for_each_class(&self, mut visit: impl FnMut(Class)) {
+        self.table.each_open_class(self.scope, |class| {
+            visit(Class(class));
+            None::<()>
+        });
+    }
+
+    #[inline]
+    fn slot_at(&self, index: u32) -> SlotRef {
+        self.table.slot_ref(index, self.table.cell(index))
+    }
+}
+
+impl fmt::Debug for FreeSlots<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FreeSlots").field("first", &self.first()).finish_non_exhaustive()
+    }
+}

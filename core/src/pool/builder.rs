@@ -1,0 +1,151 @@
+//! Making a pool.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::counts::Gauges;
+use super::driver::Driver;
+use super::error::BuildError;
+use super::handle::Pool;
+use super::kernel::{Kernel, Mode};
+use super::lease::Lessor;
+use super::mailbox::Mailbox;
+use crate::ids::{DefaultHost, Host};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::table::Store;
+use crate::table::geometry::MAX_SHARDS;
+use crate::time::{Clock, CoarseClock};
+
+/// The settings of a new pool, from [`Pool::builder`]. For each timeout, [`Duration::MAX`] means
+/// never.
+///
+/// ```
+/// use slotwheel::placement::Spread;
+/// use slotwheel::{Mode, Pool};
+/// use std::time::Duration;
+///
+/// let (pool, driver) = Pool::builder()
+///     .mode(Mode::Declared)
+///     .placement(Spread::new())
+///     .idle_timeout(Duration::from_secs(10))
+///     .build()?;
+/// # Ok::<(), slotwheel::BuildError>(())
+/// ```
+#[must_use]
+pub struct Builder<H = DefaultHost, P = DefaultPlacement> {
+    settings: Settings,
+    clock: Box<dyn Clock>,
+    placement: P,
+    host: PhantomData<fn() -> H>,
+}
+
+#[derive(Debug)]
+struct Settings {
+    mode: Mode,
+    idle_timeout: Duration,
+    request_timeout: Duration,
+    heartbeat_timeout: Duration,
+    queue_limit: usize,
+    shards: usize,
+}
+
+impl Pool {
+    /// Begins a pool with the default settings.
+    pub fn builder() -> Builder {
+        let settings = Settings {
+            mode: Mode::default(),
+            idle_timeout: Duration::from_secs(50),
+            request_timeout: Duration::from_secs(300),
+            heartbeat_timeout: Duration::from_secs(50),
+            queue_limit: 1 << 20,
+            shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
+        };
+        let clock = Box::new(CoarseClock::new());
+        Builder { settings, clock, placement: DefaultPlacement::default(), host: PhantomData }
+    }
+}
+
+impl<H: Host, P: Placement> Builder<H, P> {
+    /// Sets the types of the ids and the payload.
+    pub fn host<T: Host>(self) -> Builder<T, P> {
+        let Self { settings, clock, placement, .. } = self;
+        Builder { settings, clock, placement, host: PhantomData }
+    }
+
+    /// Sets the strategy that chooses among free slots.
+    pub fn placement<Q: Placement>(self, placement: Q) -> Builder<H, Q> {
+        Builder { settings: self.settings, clock: self.clock, placement, host: PhantomData }
+    }
+
+    /// Sets the clock. The default is a [`CoarseClock`].
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Box::new(clock);
+        self
+    }
+
+    /// Sets the mode. The default is [`Mode::OnRequest`].
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.settings.mode = mode;
+        self
+    }
+
+    /// Sets how long a slot may lie free before it goes back to its worker. The default is 50 s.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = timeout;
+        self
+    }
+
+    /// Sets how long a request waits, unless it says otherwise. The default is 5 min.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.request_timeout = timeout;
+        self
+    }
+
+    /// Sets how long a worker may go without a [heartbeat](Driver::heartbeat) before it is lost.
+    /// The default is 50 s, so a host that sends none must switch this off.
+    pub fn heartbeat_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.heartbeat_timeout = timeout;
+        self
+    }
+
+    /// Sets how many requests may wait at once. The default is 1,048,576.
+    pub fn queue_limit(mut self, requests: usize) -> Self {
+        self.settings.queue_limit = requests;
+        self
+    }
+
+    /// Sets how many threads can work without sharing a cache line: a power of two up to 64.
+    /// Further threads share shards. The default is 16 on every machine, so that the same inputs
+    /// give the same outputs everywhere.
+    pub fn shards(mut self, shards: usize) -> Self {
+        self.settings.shards = shards;
+        self
+    }
+
+    /// Makes the pool, which is empty, and its driver.
+    #[allow(clippy::type_complexity, reason = "a pair reads better than an alias for it")]
+    pub fn build(self) -> Result<(Pool<H, P>, Driver<H, P>), BuildError> {
+        let Self { settings, clock, placement, .. } = self;
+        if !settings.shards.is_power_of_two() || settings.shards > MAX_SHARDS {
+            return Err(BuildError::Shards(settings.shards));
+        }
+        if settings.heartbeat_timeout.is_zero() {
+            return Err(BuildError::ZeroHeartbeatTimeout);
+        }
+        let (store, gauges) = (Store::new(settings.shards), Gauges::default());
+        let lessor = Lessor::new(Kernel { store, placement, clock, mode: settings.mode, gauges });
+        let kernel = Arc::clone(&lessor.kernel);
+        let mailbox = Mailbox::new(kernel, settings.request_timeout, settings.queue_limit);
+        let pool = Pool { lessor, mailbox: Arc::new(mailbox) };
+        let driver = Driver::new(&pool, settings.idle_timeout, settings.heartbeat_timeout);
+        Ok((pool, driver))
+    }
+}
+
+impl<H, P> fmt::Debug for Builder<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Builder").field(&self.settings).finish()
+    }
+}

@@ -1,0 +1,155 @@
+//! One user of a pool, such as a job.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::inbox::{ClientEvent, Inbox};
+use super::mailbox::{ClientId, MAX_COUNT, Mailbox, Message};
+use super::request::{Request, RequestError, WaitReason};
+use crate::Profile;
+use crate::ids::{DefaultHost, Host, RequestId, WorkerRef};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::table::{ProfileRef, TooManyProfiles};
+use crate::time::Timestamp;
+
+/// One user of a pool, with its own demand, requests, timers and events.
+///
+/// It can live on any thread. Its calls take a short lock to post a message, which the driver
+/// acts on at its next poll. Releasing a client's lease is lock-free, and also takes effect at
+/// that poll. Dropping a client withdraws all that it asked for.
+///
+/// ```
+/// use slotwheel::{ClientEvent, Pool, Profile, Registration, Request};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let worker = driver.register(1, Registration::new())?;
+/// driver.offer(worker, &any, (0..4).map(|id| (id, ())))?;
+///
+/// let client = pool.client(1);
+/// client.request(Request::new().slots(&any, 3))?;
+/// driver.poll(1024).for_each(drop);
+/// let Some(ClientEvent::Granted { leases, .. }) = client.next_event() else { panic!() };
+/// assert_eq!(leases.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Client<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    id: ClientId,
+    mailbox: Arc<Mailbox<H, P>>,
+    inbox: Arc<Inbox<H, P>>,
+}
+
+impl<H: Host, P: Placement> Client<H, P> {
+    pub(super) fn open(mailbox: Arc<Mailbox<H, P>>, weight: u32) -> Self {
+        let inbox = Arc::new(Inbox::new());
+        Self { id: mailbox.open(weight.max(1), Arc::clone(&inbox)), mailbox, inbox }
+    }
+
+    /// The time on the pool's clock.
+    pub fn now(&self) -> Timestamp {
+        self.mailbox.kernel().clock.now()
+    }
+
+    /// The same as [`Pool::profile`](crate::Pool::profile).
+    pub fn profile(&self, profile: impl Into<Profile>) -> Result<ProfileRef, TooManyProfiles> {
+        self.mailbox.kernel().table().profiles.intern(profile.into())
+    }
+
+    /// The timeout of a request that sets none.
+    pub fn request_timeout(&self) -> Duration {
+        self.mailbox.request_timeout
+    }
+
+    /// Queues a request. It counts as demand until its leases are released.
+    ///
+    /// Slots go to the client that holds the fewest for its weight, and to each client's
+    /// requests in order of arrival.
+    pub fn request(&self, request: Request) -> Result<RequestId, RequestError> {
+        self.mailbox.submit(self.id, request, None)
+    }
+
+    /// Why `request` waits, or would wait, as the pool stands now.
+    pub fn wait_reason(&self, request: &Request) -> WaitReason {
+        let kernel = self.mailbox.kernel();
+        WaitReason::of(request, &kernel.gauges, kernel.table())
+    }
+
+    /// Ends one of this client's requests as [`Cancelled`](RequestError::Cancelled), unless it
+    /// has already ended in another way.
+    pub fn cancel(&self, request: RequestId) {
+        if self.is_own_pool(request.pool) {
+            self.send(Message::Cancel { arrival: request.arrival });
+        }
+    }
+
+    /// Declares the fewest slots of `profile` that the client can work with, and the most that it
+    /// can use, in place of any earlier figures. `0..=0` withdraws them.
+    ///
+    /// Its demand is then the larger of that most and of what it has requested. It is also told
+    /// its [`Share`](crate::Share), and is expected to release what it holds beyond that.
+    /// A profile of another pool is ignored.
+    pub fn declare(&self, profile: &ProfileRef, slots: RangeInclusive<usize>) {
+        if self.is_own_pool(profile.pool) {
+            let sufficient = MAX_COUNT.min(*slots.start());
+            let desired = (*slots.end()).clamp(sufficient, MAX_COUNT);
+            self.send(Message::Declare { profile: profile.clone(), sufficient, desired });
+        }
+    }
+
+    /// While any client asks for it, a [declared](crate::Mode::Declared) pool accepts offers
+    /// beyond demand. A job does so while it restarts, when its demand dips.
+    pub fn accept_all_offers(&self, accept: bool) {
+        self.send(Message::AcceptAll(accept));
+    }
+
+    /// Sets, or moves, the timer called `tag`. Timers for one time fire in the order set.
+    pub fn set_timer(&self, tag: u64, at: Timestamp) {
+        self.send(Message::SetTimer { tag, at });
+    }
+
+    /// Cancels the timer called `tag`. Its event may be on its way all the same.
+    pub fn cancel_timer(&self, tag: u64) {
+        self.send(Message::CancelTimer { tag });
+    }
+
+    /// Has the driver [block](crate::Driver::block) a worker, for all clients.
+    pub fn block_worker(&self, worker: WorkerRef, until: Timestamp) {
+        self.send(Message::Block { worker, until });
+    }
+
+    /// Has `waker` woken whenever events arrive, and now if some are queued.
+    pub fn set_waker(&self, waker: &Waker) {
+        if self.inbox.set_waker(waker) {
+            waker.wake_by_ref();
+        }
+    }
+
+    /// The oldest event not yet taken.
+    pub fn next_event(&self) -> Option<ClientEvent<H, P>> {
+        self.inbox.next()
+    }
+
+    fn send(&self, message: Message<H, P>) {
+        self.mailbox.send(self.id, message);
+    }
+
+    fn is_own_pool(&self, pool: u32) -> bool {
+        pool == self.mailbox.kernel().table().id
+    }
+}
+
+impl<H: Host, P: Placement> Drop for Client<H, P> {
+    fn drop(&mut self) {
+        self.send(Message::Close);
+        self.inbox.close();
+    }
+}
+
+impl<H: Host, P: Placement> fmt::Debug for Client<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Client").field(&self.id.0).finish()
+    }
+}

@@ -1,0 +1,120 @@
+//! What the driver sends to a client or to a waiting future.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::mem;
+use std::task::Waker;
+
+use super::lease::OwnedLease;
+use super::request::RequestError;
+use super::share::Share;
+use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::sync::{Mutex, lock};
+
+/// What a [`Client`](crate::Client) learns from the driver.
+#[non_exhaustive]
+pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    /// A request has its slots. Every request ends in this or in `Failed`, once.
+    Granted {
+        /// The request.
+        request: RequestId,
+        /// Its leases, in the order asked.
+        leases: Vec<OwnedLease<H, P>>,
+    },
+    /// A request has ended without slots.
+    Failed {
+        /// The request.
+        request: RequestId,
+        /// Why.
+        error: RequestError,
+    },
+    /// A slot that the client holds has left the pool. Those of one worker come together.
+    LeaseLost {
+        /// The slot.
+        slot: SlotRef,
+        /// Its worker.
+        worker: WorkerRef,
+    },
+    /// The client's share, sent after each [`declare`](crate::Client::declare) and each change.
+    Share(Share),
+    /// The timer with this tag is due.
+    Timer(u64),
+}
+
+impl<H: Host, P: Placement> fmt::Debug for ClientEvent<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Granted { request, leases } => {
+                f.debug_struct("Granted").field("request", request).field("leases", leases).finish()
+            }
+            Self::Failed { request, error } => {
+                f.debug_struct("Failed").field("request", request).field("error", error).finish()
+            }
+            Self::LeaseLost { slot, worker } => {
+                f.debug_struct("LeaseLost").field("slot", slot).field("worker", worker).finish()
+            }
+            Self::Share(share) => f.debug_tuple("Share").field(share).finish(),
+            Self::Timer(tag) => f.debug_tuple("Timer").field(tag).finish(),
+        }
+    }
+}
+
+/// Events and wakers run the host's code when they are dropped or woken, so neither happens
+/// under the lock.
+pub(super) struct Inbox<H: Host, P: Placement>(Mutex<Queue<H, P>>);
+
+struct Queue<H: Host, P: Placement> {
+    events: VecDeque<ClientEvent<H, P>>,
+    waker: Option<Waker>,
+    is_closed: bool,
+}
+
+impl<H: Host, P: Placement> Inbox<H, P> {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Queue { events: VecDeque::new(), waker: None, is_closed: false }))
+    }
+
+    /// Queues `events` together and wakes the reader. If there is none any more, `events` is
+    /// dropped, which releases its leases.
+    pub(super) fn deliver(&self, events: impl Iterator<Item = ClientEvent<H, P>>) {
+        let mut queue = lock(&self.0);
+        if queue.is_closed {
+            drop(queue);
+            return events.for_each(drop);
+        }
+        queue.events.extend(events);
+        let waker = queue.waker.clone();
+        drop(queue);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+
+    /// Sets the waker, and says whether events are queued already.
+    pub(super) fn set_waker(&self, waker: &Waker) -> bool {
+        let waker = waker.clone();
+        let mut queue = lock(&self.0);
+        let replaced = queue.waker.replace(waker);
+        let has_events = !queue.events.is_empty();
+        drop((queue, replaced));
+        has_events
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.0).events.is_empty()
+    }
+
+    pub(super) fn next(&self) -> Option<ClientEvent<H, P>> {
+        lock(&self.0).events.pop_front()
+    }
+
+    /// Drops the queued events and all later ones, and says whether there were any.
+    pub(super) fn close(&self) -> bool {
+        let mut queue = lock(&self.0);
+        queue.is_closed = true;
+        let (events, waker) = (mem::take(&mut queue.events), queue.waker.take());
+        drop((queue, waker));
+        !events.is_empty()
+    }
+}

@@ -1,0 +1,85 @@
+//! The table joined to a placement and a clock: all that a lease needs.
+
+use super::counts::Gauges;
+use crate::ids::Host;
+use crate::placement::{FreeSlots, Hint, Placement, SlotInfo};
+use crate::table::{Cell, Claim, ClassId, ProfileId, Scope, Store, Table};
+use crate::time::Clock;
+
+/// How often a placement may lose a race before the kernel takes the first free slot.
+const PROPOSALS: usize = if cfg!(slotwheel_loom) { 2 } else { 4 };
+
+/// Which offers a pool accepts, and which idle slots it gives back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Every offer is accepted, and any slot that is idle for more than the timeout goes.
+    /// This is Flink 1.7's rule.
+    #[default]
+    OnRequest,
+    /// Only offers that meet demand are accepted, and each slot is *booked* to the profile that
+    /// it was wanted for. Only slots beyond demand go, at the timeout. This is Flink 2's rule.
+    Declared,
+}
+
+pub(super) struct Kernel<H: Host, P> {
+    pub(super) store: Store<H>,
+    pub(super) placement: P,
+    pub(super) clock: Box<dyn Clock>,
+    pub(super) mode: Mode,
+    pub(super) gauges: Gauges,
+}
+
+impl<H: Host, P: Placement> Kernel<H, P> {
+    #[inline]
+    pub(super) fn table(&self) -> &Table {
+        &self.store.table
+    }
+
+    /// The classes that the data plane may serve `requirement` from.
+    #[inline]
+    pub(super) fn scope(&self, requirement: ProfileId) -> Scope<'static> {
+        let (any, exact) = (ProfileId::ANY, ClassId::new(requirement, requirement));
+        match (self.mode, requirement) {
+            (Mode::OnRequest, ProfileId::UNKNOWN) => Scope::Every,
+            (Mode::OnRequest, _) => Scope::Either(exact, ClassId::new(any, any)),
+            (Mode::Declared, ProfileId::UNKNOWN) => Scope::BookedToUnknown,
+            (Mode::Declared, _) => Scope::Either(exact, ClassId::new(any, requirement)),
+        }
+    }
+
+    /// Claims the slot that the placement proposes, or else the first.
+    #[inline]
+    pub(super) fn pick(
+        &self,
+        scope: Scope<'_>,
+        hint: &Hint,
+        home: usize,
+    ) -> Option<(Claim, &Cell)> {
+        let table = self.table();
+        let free = FreeSlots::new(table, scope, home);
+        let propose = |_| table.signal.shield(|| self.placement.propose(&free, hint)).flatten();
+        let mut proposals = (0..PROPOSALS).map_while(propose);
+        let proposed = proposals.find_map(|slot| table.claim_named(slot, scope).ok());
+        let (claim, cell) = proposed.or_else(|| table.claim_first(scope, home))?;
+        self.notify(P::on_acquire, claim.index, cell);
+        Some((claim, cell))
+    }
+
+    #[inline]
+    pub(super) fn release(&self, claim: Claim, cell: &Cell) {
+        let table = self.table();
+        let slot = SlotInfo::of(table, claim.index, cell);
+        // The hook of a slot that is handed back is the driver's to call.
+        if table.release(claim, cell, self.clock.now()) {
+            table.signal.shield(|| self.placement.on_release(slot));
+        }
+    }
+
+    /// Calls a hook about a cell that the caller holds.
+    #[inline]
+    pub(super) fn notify(&self, hook: impl FnOnce(&P, SlotInfo), index: u32, cell: &Cell) {
+        let slot = SlotInfo::of(self.table(), index, cell);
+        self.table().signal.shield(|| hook(&self.placement, slot));
+    }
+}

@@ -1,0 +1,223 @@
+//! Holding a slot.
+
+use std::fmt;
+use std::mem::{self, ManuallyDrop};
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::kernel::Kernel;
+use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef, WorkerRef};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::table::{Cell, Claim, LOST, ProfileRef, State};
+
+/// Keeps the kernel alive for the owned leases of one shard's threads, so that they do not all
+/// count on one cache line.
+type Anchor<H, P> = Arc<CachePadded<Arc<Kernel<H, P>>>>;
+
+/// Turns claims into leases.
+pub(super) struct Lessor<H: Host, P> {
+    pub(super) kernel: Arc<Kernel<H, P>>,
+    anchors: Arc<[Anchor<H, P>]>,
+}
+
+impl<H: Host, P: Placement> Lessor<H, P> {
+    pub(super) fn new(kernel: Kernel<H, P>) -> Self {
+        let kernel = Arc::new(kernel);
+        let anchor = |_| Arc::new(CachePadded::new(Arc::clone(&kernel)));
+        Self { anchors: (0..kernel.table().shards()).map(anchor).collect(), kernel }
+    }
+
+    #[inline]
+    pub(super) fn lease<'a>(&'a self, (claim, cell): (Claim, &'a Cell)) -> Lease<'a, H, P> {
+        Lease { lessor: self, cell, claim }
+    }
+
+    #[inline]
+    pub(super) fn owned(&self, claim: Claim) -> OwnedLease<H, P> {
+        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home()]), claim }
+    }
+
+    pub(super) fn redeem(&self, token: LeaseToken) -> Option<Lease<'_, H, P>> {
+        let table = self.kernel.table();
+        let cell = table.get(token.index).filter(|_| token.pool == table.id)?;
+        let before = cell.update(|word| {
+            (word.is(State::Token) && word.sequence() == token.sequence).then(|| word.claimed())
+        });
+        Some(self.lease((Claim { index: token.index, word: before.ok()?.claimed() }, cell)))
+    }
+}
+
+impl<H: Host, P> Clone for Lessor<H, P> {
+    fn clone(&self) -> Self {
+        Self { kernel: Arc::clone(&self.kernel), anchors: Arc::clone(&self.anchors) }
+    }
+}
+
+/// A slot that is held, borrowing its [`Pool`](crate::Pool). Dropping it releases the slot.
+///
+/// A release is lock-free and allocates nothing. If the driver has to know of it, it calls the
+/// driver's waker.
+///
+/// ```
+/// use slotwheel::{Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().host::<(&str, u32, &str)>().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let worker = driver.register("worker-1", Registration::new())?;
+/// driver.offer(worker, &any, [(7, "/scratch/7")])?;
+///
+/// let lease = pool.try_acquire(&any).expect("one slot is free");
+/// assert_eq!((*lease.worker_id(), *lease.id(), *lease.payload()), ("worker-1", 7, "/scratch/7"));
+///
+/// driver.remove_worker(worker);
+/// assert!(lease.is_lost());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "dropping a lease releases its slot"]
+pub struct Lease<'pool, H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    lessor: &'pool Lessor<H, P>,
+    cell: &'pool Cell,
+    claim: Claim,
+}
+
+/// A [`Lease`] that borrows nothing, and so can go to another thread or task.
+#[must_use = "dropping a lease releases its slot"]
+pub struct OwnedLease<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    anchor: Anchor<H, P>,
+    claim: Claim,
+}
+
+impl<H: Host, P: Placement> Lease<'_, H, P> {
+    /// The same lease, no longer tied to a borrow of the pool. Wait-free.
+    #[inline]
+    pub fn into_owned(self) -> OwnedLease<H, P> {
+        let this = ManuallyDrop::new(self);
+        this.lessor.owned(this.claim)
+    }
+
+    #[inline]
+    fn parts(&self) -> (&Kernel<H, P>, &Cell) {
+        (&self.lessor.kernel, self.cell)
+    }
+}
+
+impl<H: Host, P: Placement> OwnedLease<H, P> {
+    #[inline]
+    fn parts(&self) -> (&Kernel<H, P>, &Cell) {
+        (&self.anchor, self.anchor.table().cell(self.claim.index))
+    }
+}
+
+/// Swaps the lease of `cell` for a token. A lost slot cannot have one, since its cell would never
+/// be reused: then the lease stands, and the token is dead from the start.
+fn tokenise(pool: u32, claim: Claim, cell: &Cell) -> (LeaseToken, bool) {
+    let swapped = cell.update(|word| (!word.has(LOST)).then(|| word.to(State::Token)));
+    (LeaseToken { pool, index: claim.index, sequence: claim.word.sequence() }, swapped.is_ok())
+}
+
+impl<H: Host, P: Placement> Lease<'_, H, P> {
+    /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
+    pub fn into_token(self) -> LeaseToken {
+        let (token, swapped) = tokenise(self.lessor.kernel.table().id, self.claim, self.cell);
+        if swapped {
+            mem::forget(self);
+        }
+        token
+    }
+}
+
+impl<H: Host, P: Placement> OwnedLease<H, P> {
+    /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
+    pub fn into_token(mut self) -> LeaseToken {
+        let (kernel, cell) = self.parts();
+        let (token, swapped) = tokenise(kernel.table().id, self.claim, cell);
+        if swapped {
+            // Not forgotten, as the anchor must still be dropped.
+            self.claim.word = self.claim.word.to(State::Token);
+        }
+        token
+    }
+}
+
+impl<H: Host, P: Placement> Drop for Lease<'_, H, P> {
+    #[inline]
+    fn drop(&mut self) {
+        self.lessor.kernel.release(self.claim, self.cell);
+    }
+}
+
+impl<H: Host, P: Placement> Drop for OwnedLease<H, P> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.claim.word.is(State::Leased) {
+            let (kernel, cell) = self.parts();
+            kernel.release(self.claim, cell);
+        }
+    }
+}
+
+macro_rules! accessors {
+    ($name:ident $(<$lifetime:lifetime>)?) => {
+        impl<H: Host, P: Placement> $name<$($lifetime,)? H, P> {
+            /// The host's id of the slot.
+            #[inline]
+            pub fn id(&self) -> &H::SlotId {
+                // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
+                unsafe { &self.parts().0.store.content(self.claim.index).id }
+            }
+
+            /// What the worker offered with the slot.
+            #[inline]
+            pub fn payload(&self) -> &H::Payload {
+                // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
+                unsafe { &self.parts().0.store.content(self.claim.index).payload }
+            }
+
+            /// The host's id of the slot's worker.
+            pub fn worker_id(&self) -> &H::WorkerId {
+                let (kernel, cell) = self.parts();
+                // SAFETY: the id stays until all of the worker's cells are vacant, this one too.
+                unsafe { kernel.store.worker_id(cell.worker()) }
+            }
+
+            /// The handle by which the slot can be reserved, or asked for, again.
+            #[inline]
+            pub fn slot(&self) -> SlotRef {
+                let (kernel, cell) = self.parts();
+                kernel.table().slot_ref(self.claim.index, cell)
+            }
+
+            /// The handle of the slot's worker.
+            #[inline]
+            pub fn worker(&self) -> WorkerRef {
+                let (kernel, cell) = self.parts();
+                kernel.table().worker_ref(cell)
+            }
+
+            /// The slot's own profile. Unlike the other methods, this takes a lock.
+            pub fn profile(&self) -> ProfileRef {
+                let (kernel, cell) = self.parts();
+                kernel.table().profiles.get(cell.class().own())
+            }
+
+            /// Whether the slot has left the pool. The lease can still be read.
+            #[inline]
+            pub fn is_lost(&self) -> bool {
+                self.parts().1.word().has(LOST)
+            }
+        }
+
+        impl<H: Host, P: Placement> fmt::Debug for $name<$($lifetime,)? H, P> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name))
+                    .field("id", self.id())
+                    .field("worker_id", self.worker_id())
+                    .finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+accessors!(Lease<'_>);
+accessors!(OwnedLease);

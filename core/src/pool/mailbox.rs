@@ -1,0 +1,154 @@
+//! What other threads send to the driver.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::inbox::Inbox;
+use super::kernel::Kernel;
+use super::matching::Needs;
+use super::request::{Request, RequestError};
+use crate::ids::{Host, RequestId, WorkerRef};
+use crate::placement::Placement;
+use crate::sync::{Mutex, lock};
+use crate::table::ProfileRef;
+use crate::time::Timestamp;
+
+/// The most slots that a request or a demand counts. No pool holds more, and sums of such counts
+/// cannot overflow.
+pub(super) const MAX_COUNT: usize = (u32::MAX >> (32 / usize::BITS * 8)) as usize;
+
+/// Clients are numbered by age.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct ClientId(pub(super) u64);
+
+impl ClientId {
+    /// Stands for the host itself: its demand and timers, and the requests made on the pool.
+    pub(super) const HOST: Self = Self(0);
+}
+
+pub(super) struct Submission<H: Host, P: Placement> {
+    pub(super) arrival: u64,
+    pub(super) made_at: Timestamp,
+    pub(super) request: Request,
+    pub(super) needs: Needs,
+    /// Where the answer goes, if not to the client's own inbox.
+    pub(super) reply_to: Option<Arc<Inbox<H, P>>>,
+}
+
+pub(super) enum Message<H: Host, P: Placement> {
+    Open { weight: u32, inbox: Arc<Inbox<H, P>> },
+    Request(Submission<H, P>),
+    Cancel { arrival: u64 },
+    Declare { profile: ProfileRef, sufficient: usize, desired: usize },
+    AcceptAll(bool),
+    SetTimer { tag: u64, at: Timestamp },
+    CancelTimer { tag: u64 },
+    Block { worker: WorkerRef, until: Timestamp },
+    Close,
+}
+
+pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
+
+pub(super) struct Mailbox<H: Host, P: Placement> {
+    kernel: Arc<Kernel<H, P>>,
+    pub(super) request_timeout: Duration,
+    queue_limit: usize,
+    state: Mutex<State<H, P>>,
+}
+
+struct State<H: Host, P: Placement> {
+    letters: Letters<H, P>,
+    last_client: u64,
+    last_arrival: u64,
+    /// Requests submitted and not yet ended.
+    unanswered: usize,
+    is_closed: bool,
+}
+
+impl<H: Host, P: Placement> Mailbox<H, P> {
+    pub(super) fn new(kernel: Arc<Kernel<H, P>>, request_timeout: Duration, limit: usize) -> Self {
+        let state = State {
+            letters: VecDeque::new(),
+            last_client: 0,
+            last_arrival: 0,
+            unanswered: 0,
+            is_closed: false,
+        };
+        Self { kernel, request_timeout, queue_limit: limit, state: Mutex::new(state) }
+    }
+
+    pub(super) fn kernel(&self) -> &Kernel<H, P> {
+        &self.kernel
+    }
+
+    pub(super) fn open(&self, weight: u32, inbox: Arc<Inbox<H, P>>) -> ClientId {
+        let client = {
+            let mut state = lock(&self.state);
+            state.last_client += 1;
+            ClientId(state.last_client)
+        };
+        self.send(client, Message::Open { weight, inbox });
+        client
+    }
+
+    pub(super) fn send(&self, client: ClientId, message: Message<H, P>) {
+        let mut state = lock(&self.state);
+        if !state.is_closed {
+            state.letters.push_back((client, message));
+        }
+        drop(state);
+        self.kernel.table().signal.raise();
+    }
+
+    /// Queues `request`. From here on its gates are closed, so no newcomer gets ahead of it.
+    pub(super) fn submit(
+        &self,
+        client: ClientId,
+        request: Request,
+        reply_to: Option<Arc<Inbox<H, P>>>,
+    ) -> Result<RequestId, RequestError> {
+        let table = self.kernel.table();
+        if request.wants.iter().any(|want| want.profile.pool != table.id) {
+            return Err(RequestError::ForeignProfile);
+        }
+        if request.len() > MAX_COUNT {
+            return Err(RequestError::TooLarge { limit: MAX_COUNT });
+        }
+        let (needs, made_at) = (request.needs(), self.kernel.clock.now());
+
+        let mut state = lock(&self.state);
+        if state.is_closed {
+            return Err(RequestError::Closed);
+        }
+        if state.unanswered >= self.queue_limit {
+            return Err(RequestError::QueueFull { limit: self.queue_limit });
+        }
+        state.unanswered += 1;
+        state.last_arrival += 1;
+        let arrival = state.last_arrival;
+        needs.profiles().for_each(|profile| table.gates.close(profile));
+        let submission = Submission { arrival, made_at, request, needs, reply_to };
+        state.letters.push_back((client, Message::Request(submission)));
+        drop(state);
+
+        table.signal.raise();
+        Ok(RequestId { pool: table.id, arrival })
+    }
+
+    /// Moves all letters to the end of `backlog`.
+    pub(super) fn collect(&self, backlog: &mut Letters<H, P>) {
+        let letters = &mut lock(&self.state).letters;
+        if backlog.is_empty() { mem::swap(backlog, letters) } else { backlog.append(letters) }
+    }
+
+    /// Makes room in the queue for as many requests as have ended.
+    pub(super) fn note_answered(&self, requests: usize) {
+        lock(&self.state).unanswered -= requests;
+    }
+
+    pub(super) fn close(&self) {
+        lock(&self.state).is_closed = true;
+    }
+}

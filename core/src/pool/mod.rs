@@ -1,0 +1,40 @@
+//! The pool: its lock-free data plane (`handle`, `lease`), its sequential control plane
+//! (`driver`), and the queues between clients and the driver (`mailbox`, `inbox`).
+
+mod builder;
+mod client;
+mod counts;
+mod driver;
+mod error;
+mod event;
+mod handle;
+mod inbox;
+mod kernel;
+mod lease;
+mod mailbox;
+mod matching;
+mod pending;
+mod registration;
+mod request;
+mod share;
+#[cfg(feature = "driver-thread")]
+mod thread;
+
+pub use builder::Builder;
+pub use client::Client;
+pub use counts::Counts;
+pub use driver::{Driver, ProfileCounts, SlotState, SlotStatus};
+pub use error::{
+    BuildError, OfferError, Refusal, RefusedSlot, RegisterError, ReserveError, WrongEpoch,
+};
+pub use event::{Cause, Demand, Event, Events, LostLease, ProfileDemand, ReturnedSlot};
+pub use handle::Pool;
+pub use inbox::ClientEvent;
+pub use kernel::Mode;
+pub use lease::{Lease, OwnedLease};
+pub use pending::{Acquire, AcquireAll};
+pub use registration::Registration;
+pub use request::{Request, RequestError, WaitReason};
+pub use share::Share;
+#[cfg(feature = "driver-thread")]
+pub use thread::{DriverThread, EventReceiver};

@@ -1,0 +1,152 @@
+//! Waiting for slots as a future, or by blocking.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::inbox::{ClientEvent, Inbox};
+use super::lease::OwnedLease;
+use super::mailbox::{ClientId, Mailbox, Message};
+use super::request::{Request, RequestError, WaitReason};
+use crate::ids::{DefaultHost, Host};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::sync;
+
+type Outcome<H, P> = Result<Vec<OwnedLease<H, P>>, RequestError>;
+
+/// The slots of a [`Request`], from [`Pool::request`](crate::Pool::request).
+///
+/// It is a future for any runtime, and needs the driver to be polled meanwhile. Dropping it, at
+/// any point, cancels the request and releases whatever it had been granted.
+#[must_use = "dropping it cancels the request"]
+pub struct AcquireAll<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    state: State<H, P>,
+}
+
+enum State<H: Host, P: Placement> {
+    Waiting {
+        arrival: u64,
+        summary: Request,
+        mailbox: Arc<Mailbox<H, P>>,
+        inbox: Arc<Inbox<H, P>>,
+    },
+    /// `None` once it has been handed over.
+    Ended(Option<Outcome<H, P>>),
+}
+
+impl<H: Host, P: Placement> AcquireAll<H, P> {
+    pub(super) fn submit(mailbox: &Arc<Mailbox<H, P>>, request: Request) -> Self {
+        let (inbox, summary) = (Arc::new(Inbox::new()), request.summary());
+        let state = match mailbox.submit(ClientId::HOST, request, Some(Arc::clone(&inbox))) {
+            Ok(id) => {
+                State::Waiting { arrival: id.arrival, summary, mailbox: Arc::clone(mailbox), inbox }
+            }
+            Err(error) => State::Ended(Some(Err(error))),
+        };
+        Self { state }
+    }
+
+    /// Blocks the thread until the request ends. Another thread must be polling the driver.
+    pub fn wait(self) -> Outcome<H, P> {
+        block_on(self)
+    }
+
+    /// Why the request waits, or `None` if it has ended.
+    pub fn wait_reason(&self) -> Option<WaitReason> {
+        let State::Waiting { summary, mailbox, inbox, .. } = &self.state else { return None };
+        let kernel = mailbox.kernel();
+        inbox.is_empty().then(|| WaitReason::of(summary, &kernel.gauges, kernel.table()))
+    }
+}
+
+impl<H: Host, P: Placement> Future for AcquireAll<H, P> {
+    type Output = Outcome<H, P>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let outcome = match &mut self.state {
+            State::Ended(outcome) => outcome.take(),
+            State::Waiting { inbox, .. } if !inbox.set_waker(context.waker()) => None,
+            State::Waiting { inbox, .. } => match inbox.next() {
+                Some(ClientEvent::Granted { leases, .. }) => Some(Ok(leases)),
+                Some(ClientEvent::Failed { error, .. }) => Some(Err(error)),
+                _ => None,
+            },
+        };
+        outcome.map_or(Poll::Pending, |outcome| {
+            self.state = State::Ended(None);
+            Poll::Ready(outcome)
+        })
+    }
+}
+
+impl<H: Host, P: Placement> Drop for AcquireAll<H, P> {
+    fn drop(&mut self) {
+        if let State::Waiting { arrival, mailbox, inbox, .. } = &self.state
+            && !inbox.close()
+        {
+            mailbox.send(ClientId::HOST, Message::Cancel { arrival: *arrival });
+        }
+    }
+}
+
+/// One slot, from [`Pool::acquire`](crate::Pool::acquire). It behaves as [`AcquireAll`] does.
+#[must_use = "dropping it cancels the request"]
+pub struct Acquire<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    at_once: Option<OwnedLease<H, P>>,
+    queued: AcquireAll<H, P>,
+}
+
+impl<H: Host, P: Placement> Acquire<H, P> {
+    pub(super) fn ready(lease: OwnedLease<H, P>) -> Self {
+        Self { at_once: Some(lease), queued: AcquireAll { state: State::Ended(None) } }
+    }
+
+    pub(super) fn queued(queued: AcquireAll<H, P>) -> Self {
+        Self { at_once: None, queued }
+    }
+
+    /// Blocks the thread until the request ends. Another thread must be polling the driver.
+    pub fn wait(mut self) -> Result<OwnedLease<H, P>, RequestError> {
+        self.at_once.take().map_or_else(|| block_on(self), Ok)
+    }
+
+    /// Why the request waits, or `None` if it has ended.
+    pub fn wait_reason(&self) -> Option<WaitReason> {
+        self.queued.wait_reason()
+    }
+}
+
+impl<H: Host, P: Placement> Future for Acquire<H, P> {
+    type Output = Result<OwnedLease<H, P>, RequestError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        match self.at_once.take() {
+            Some(lease) => Poll::Ready(Ok(lease)),
+            None => Pin::new(&mut self.queued).poll(context).map_ok(|mut one| one.remove(0)),
+        }
+    }
+}
+
+/// Parks through `sync`, which no crate for this would, so that loom can see the wait.
+fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
+    let waker = sync::unparker();
+    loop {
+        match Pin::new(&mut future).poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => sync::park(),
+        }
+    }
+}
+
+impl<H: Host, P: Placement> fmt::Debug for AcquireAll<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcquireAll").field("wait_reason", &self.wait_reason()).finish()
+    }
+}
+
+impl<H: Host, P: Placement> fmt::Debug for Acquire<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Acquire").field("wait_reason", &self.wait_reason()).finish()
+    }
+}

@@ -1,0 +1,25 @@
+//! A client's part of a pool.
+
+use crate::table::ProfileRef;
+
+/// The slots that a client may fairly hold, by the profile that it wants them for.
+///
+/// Each client's minimum is set aside first, oldest client first, if it fits: what it declared
+/// as sufficient, or else the slots that it wants indefinitely. Above that, shares are max-min
+/// fair by weight. A share includes slots that another client has yet to give up.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    pub(super) by_profile: Vec<(ProfileRef, usize)>,
+}
+
+impl Share {
+    /// The slots for all profiles.
+    pub fn total(&self) -> usize {
+        self.by_profile.iter().map(|(_, slots)| slots).sum()
+    }
+
+    /// The slots for one profile.
+    pub fn of(&self, profile: &ProfileRef) -> usize {
+        self.by_profile.iter().find(|entry| entry.0 == *profile).map_or(0, |entry| entry.1)
+    }
+}

@@ -1,0 +1,169 @@
+//! A thread that runs the driver, for hosts without an event loop of their own.
+//!
+//! It only calls the driver's public methods and sleeps, so it is outside what loom models and
+//! uses the standard library's lock.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Wake, Waker};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use super::driver::Driver;
+use super::event::Event;
+use crate::ids::{DefaultHost, Host};
+use crate::placement::{DefaultPlacement, Placement};
+
+/// Bounds how long [`DriverThread::with`] waits for the lock.
+const BUDGET: usize = 4096;
+
+/// `None` tells the thread to end.
+type Shared<H, P> = Mutex<Option<Driver<H, P>>>;
+
+/// A [`Driver`] on a thread of its own, which sleeps until it has work or a deadline comes.
+/// Dropping this ends the thread and drops the driver.
+///
+/// ```
+/// use slotwheel::{Event, Pool, Profile, Registration};
+/// use std::time::Duration;
+///
+/// let (pool, driver) = Pool::builder().idle_timeout(Duration::from_millis(5)).build()?;
+/// let (driver, events) = driver.spawn()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let worker = driver.with(|driver| driver.register(1, Registration::new()))?;
+/// driver.with(|driver| driver.offer(worker, &any, [(7, ())]))?;
+///
+/// let Some(Event::Returned(slot)) = events.recv() else { panic!() };
+/// assert_eq!(slot.id, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct DriverThread<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    shared: Arc<Shared<H, P>>,
+    alarm: Waker,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// The events of a [`DriverThread`]. They queue without limit, so take them, or drop this.
+pub struct EventReceiver<H: Host = DefaultHost>(Receiver<Event<H>>);
+
+struct Alarm(thread::Thread);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+fn lock<H: Host, P: Placement>(shared: &Shared<H, P>) -> MutexGuard<'_, Option<Driver<H, P>>> {
+    // A panic in the host's closure falls between two calls of the driver, which is then whole.
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<H: Host, P: Placement> Driver<H, P> {
+    /// Moves the driver to a new thread, which sets its own waker.
+    pub fn spawn(self) -> io::Result<(DriverThread<H, P>, EventReceiver<H>)> {
+        let (sender, receiver) = crossbeam_channel::unbounded();
+        let shared = Arc::new(Mutex::new(Some(self)));
+        let thread = thread::Builder::new().name("slotwheel-driver".into()).spawn({
+            let shared = Arc::clone(&shared);
+            move || run(&shared, &sender)
+        })?;
+        let alarm = Waker::from(Arc::new(Alarm(thread.thread().clone())));
+        let driver = DriverThread { shared, alarm, thread: Some(thread) };
+        driver.with(|inner| inner.set_waker(&driver.alarm));
+        Ok((driver, EventReceiver(receiver)))
+    }
+}
+
+fn run<H: Host, P: Placement>(shared: &Shared<H, P>, events: &Sender<Event<H>>) {
+    loop {
+        let mut guard = lock(shared);
+        let Some(driver) = guard.as_mut() else { return };
+        // A host that has dropped the receiver does not want them.
+        driver.poll(BUDGET).for_each(|event| drop(events.send(event)));
+        let has_work = driver.has_work();
+        let sleep = driver.next_deadline().map(|deadline| deadline.duration_since(driver.now()));
+        drop(guard);
+        match sleep {
+            _ if has_work => thread::yield_now(),
+            Some(sleep) => thread::park_timeout(sleep),
+            None => thread::park(),
+        }
+    }
+}
+
+impl<H: Host, P: Placement> DriverThread<H, P> {
+    /// Runs `call` on the driver, between two polls. It must not wait for a request, since only
+    /// a poll can end one, nor call this method again.
+    pub fn with<R>(&self, call: impl FnOnce(&mut Driver<H, P>) -> R) -> R {
+        let result = call(lock(&self.shared).as_mut().expect("only `drop` takes the driver"));
+        // Even if the driver has no new work: `call` may have polled it, or moved a manual clock.
+        self.alarm.wake_by_ref();
+        result
+    }
+}
+
+impl<H: Host, P: Placement> Drop for DriverThread<H, P> {
+    fn drop(&mut self) {
+        let driver = lock(&self.shared).take();
+        self.alarm.wake_by_ref();
+        drop(driver);
+        if let Some(thread) = self.thread.take() {
+            // A panic of the thread has been printed already, and has closed the receiver.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl<H: Host> EventReceiver<H> {
+    /// Waits for the next event. `None` means that the thread has ended.
+    pub fn recv(&self) -> Option<Event<H>> {
+        self.0.recv().ok()
+    }
+
+    /// Waits for the next event, for `timeout` at most.
+    pub fn recv_timeout(
+        &self,
+        timeout: Duration,
+    ) -> Result<Event<H>, std::sync::mpsc::RecvTimeoutError> {
+        self.0.recv_timeout(timeout).map_err(|error| match error {
+            RecvTimeoutError::Timeout => std::sync::mpsc::RecvTimeoutError::Timeout,
+            RecvTimeoutError::Disconnected => std::sync::mpsc::RecvTimeoutError::Disconnected,
+        })
+    }
+
+    /// The next event, if one is queued.
+    pub fn try_recv(&self) -> Option<Event<H>> {
+        self.0.try_recv().ok()
+    }
+}
+
+/// Waits for each event, and ends when the thread does.
+impl<H: Host> Iterator for EventReceiver<H> {
+    type Item = Event<H>;
+
+    fn next(&mut self) -> Option<Event<H>> {
+        self.recv()
+    }
+}
+
+/// Each event goes to one of the clones.
+impl<H: Host> Clone for EventReceiver<H> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<H: Host> fmt::Debug for EventReceiver<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventReceiver").field("queued", &self.0.len()).finish()
+    }
+}
+
+impl<H: Host, P: Placement> fmt::Debug for DriverThread<H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DriverThread").finish_non_exhaustive()
+    }
+}

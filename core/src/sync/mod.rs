@@ -1,0 +1,57 @@
+//! The one door to atomics and locks.
+//!
+//! These are the standard library's types. Under `--cfg slotwheel_loom` they are loom's instead,
+//! so a [`Placement`](crate::placement::Placement) that takes its atomics from here is checked
+//! along with the kernel.
+
+#[cfg(slotwheel_loom)]
+#[path = "modelled.rs"]
+mod primitives;
+#[cfg(not(slotwheel_loom))]
+#[path = "real.rs"]
+mod primitives;
+
+pub use primitives::{
+    AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, OnceLock, fence,
+};
+pub(crate) use primitives::{UnsafeCell, UnseenLock, catch_panic, park, thread_ordinal, unparker};
+pub use std::sync::atomic::Ordering;
+
+/// Locks `mutex`. The kernel runs none of the host's code under its locks, so a poisoned one
+/// still guards consistent data.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A figure that is only ever reported. No decision rests on it, so it is `Relaxed`, and loom
+/// does not see it.
+#[derive(Debug, Default)]
+pub(crate) struct Gauge(std::sync::atomic::AtomicU64);
+
+impl Gauge {
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set(&self, value: u64) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+
+    /// For a gauge with several writers.
+    pub(crate) fn increment(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// A number that no other pool of this process has. The numbers start at random, so that a token
+/// from an earlier run of the program is foreign too.
+pub(crate) fn unique_pool_id() -> u32 {
+    use std::hash::{BuildHasher, RandomState};
+    use std::sync::LazyLock;
+    use std::sync::atomic::AtomicU32;
+
+    static NEXT: LazyLock<AtomicU32> =
+        LazyLock::new(|| AtomicU32::new(RandomState::new().hash_one(()) as u32));
+    // Relaxed: only the uniqueness of the value matters.
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

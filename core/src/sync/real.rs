@@ -1,0 +1,74 @@
+//! The primitives of an ordinary build.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+pub use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::task::{Wake, Waker};
+use std::thread::Thread;
+pub(crate) use std::thread::park;
+
+/// The standard cell with loom's closure interface.
+#[derive(Debug)]
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline]
+    pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}
+
+/// Stands in, under loom, for a lock inside another crate. Here it is nothing.
+#[derive(Debug, Default)]
+pub(crate) struct UnseenLock {}
+
+impl UnseenLock {
+    #[inline]
+    pub(crate) fn around<R>(&self, locking_call: impl FnOnce() -> R) -> R {
+        locking_call()
+    }
+}
+
+/// Runs the host's code, and gives `None` if it panics.
+#[inline]
+pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
+    catch_unwind(AssertUnwindSafe(call)).ok()
+}
+
+/// Numbers the threads from 1, in the order in which they first ask.
+#[inline]
+pub(crate) fn thread_ordinal() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    thread_local!(static ORDINAL: Cell<usize> = const { Cell::new(0) });
+
+    if ORDINAL.get() == 0 {
+        // Relaxed: only the uniqueness of the value matters.
+        ORDINAL.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    ORDINAL.get()
+}
+
+/// A waker that ends a [`park`] of the calling thread.
+pub(crate) fn unparker() -> Waker {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    Arc::new(Unpark(std::thread::current())).into()
+}

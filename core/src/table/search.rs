@@ -1,0 +1,125 @@
+//! Finding free slots without walking the table.
+
+use std::ops::Range;
+
+use super::cell::{Cell, State};
+use super::class::{ClassId, Scope};
+use super::free::FreeSet;
+use super::geometry::{self, CAPACITY};
+use super::slots::{Claim, Table};
+
+/// An extent this short is cheaper to look through than every class's bitmap and warm words.
+const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
+
+impl Table {
+    /// Claims the first free slot in `scope`: from the home shard, or else stolen from the next.
+    #[inline]
+    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<(Claim, &Cell)> {
+        self.each_open_set(scope, |set| {
+            // Apart from the search proper, so that this much is inlined.
+            self.claim_from(set, set.shards[home].warm(), scope)
+                .or_else(|| self.search(set, home, |index| self.claim_from(set, index, scope)))
+        })
+    }
+
+    /// The slot that [`claim_first`](Self::claim_first) would try.
+    pub(crate) fn peek_first(&self, scope: Scope<'_>, home: usize) -> Option<u32> {
+        self.each_open_set(scope, |set| self.search(set, home, |index| self.if_free(set, index)))
+    }
+
+    /// A free slot in `scope` among the cells of `worker`.
+    pub(crate) fn peek_on_worker(&self, scope: Scope<'_>, worker: u32) -> Option<u32> {
+        self.workers.extents(worker).find_map(|(_, mut cells)| {
+            if cells.len() > SHORT_EXTENT {
+                return self.each_open_set(scope, |set| self.peek_within(set, &cells));
+            }
+            cells.find(|&index| self.is_available(scope, index))
+        })
+    }
+
+    #[inline]
+    pub(crate) fn is_available(&self, scope: Scope<'_>, index: u32) -> bool {
+        self.get(index).is_some_and(|cell| {
+            cell.word().is(State::Free) && self.admits(scope, cell.class()).is_ok()
+        })
+    }
+
+    /// Offers `visit` each class in `scope` that it may take from, until it accepts one.
+    pub(crate) fn each_open_class<R>(
+        &self,
+        scope: Scope<'_>,
+        mut visit: impl FnMut(ClassId) -> Option<R>,
+    ) -> Option<R> {
+        self.each_open_set(scope, |set| visit(set.class))
+    }
+
+    /// The free slots of `class`: exact unless a call on one of them is under way.
+    pub(crate) fn free_in(&self, class: ClassId) -> usize {
+        let is_free = |index| self.cell(index).is_free_in(class);
+        self.free_set(class).map_or(0, |set| set.count(is_free))
+    }
+
+    pub(crate) fn free(&self) -> usize {
+        self.free_sets().map(|set| self.free_in(set.class)).sum()
+    }
+
+    #[inline]
+    fn each_open_set<R>(
+        &self,
+        scope: Scope<'_>,
+        mut visit: impl FnMut(&FreeSet) -> Option<R>,
+    ) -> Option<R> {
+        let pair;
+        let listed = match scope {
+            Scope::Either(first, second) => {
+                pair = [first, second];
+                &pair[..]
+            }
+            Scope::Promised(classes) => classes,
+            Scope::BookedToUnknown | Scope::Every => {
+                let mut open = self.free_sets().filter(|set| self.admits(scope, set.class).is_ok());
+                return open.find_map(visit);
+            }
+        };
+        for &class in listed {
+            if let Some(set) = self.free_set(class)
+                && self.passes_gate(scope, class).is_ok()
+                && let Some(found) = visit(set)
+            {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    /// Offers `visit` every cell that the set names, shard by shard from `home`.
+    #[inline(never)]
+    fn search<R>(
+        &self,
+        set: &FreeSet,
+        home: usize,
+        mut visit: impl FnMut(u32) -> Option<R>,
+    ) -> Option<R> {
+        (home..set.shards.len()).chain(0..home).find_map(|number| {
+            let shard = &set.shards[number];
+            visit(shard.warm()).or_else(|| {
+                shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
+            })
+        })
+    }
+
+    fn peek_within(&self, set: &FreeSet, cells: &Range<u32>) -> Option<u32> {
+        let (number, start) = geometry::split(cells.start);
+        let positions = start..start + cells.len() as u32;
+        let warm = set.shards.iter().map(|shard| shard.warm());
+        let mut warm = warm.filter(|index| cells.contains(index));
+        warm.find_map(|index| self.if_free(set, index)).or_else(|| {
+            let visit = |position| self.if_free(set, geometry::join(number, position));
+            set.shards.get(number)?.bitmap.find(positions, visit)
+        })
+    }
+
+    fn if_free(&self, set: &FreeSet, index: u32) -> Option<u32> {
+        self.get(index)?.is_free_in(set.class).then_some(index)
+    }
+}

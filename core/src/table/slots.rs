@@ -1,0 +1,292 @@
+//! The table, and the steps that take a slot from it and put one back.
+
+use std::ops::Range;
+
+use crossbeam_utils::CachePadded;
+
+use super::cell::{Cell, FILED, HAND_BACK, LOST, State, Word};
+use super::class::{ClassId, Scope};
+use super::filing::Filing;
+use super::free::FreeSet;
+use super::gates::Gates;
+use super::geometry::{self, CAPACITY};
+use super::profiles::Profiles;
+use super::segments::Segments;
+use super::signal::Signal;
+use super::stack::Stack;
+use super::workers::Workers;
+use crate::ids::{SlotRef, WorkerRef};
+use crate::sync::Ordering::SeqCst;
+use crate::sync::{self, AtomicUsize, OnceLock};
+use crate::time::Timestamp;
+
+pub(crate) struct Table {
+    pub(crate) id: u32,
+    cells: Box<[Segments<Cell, 3>]>,
+    free_sets: Box<[OnceLock<Box<FreeSet>>]>,
+    /// No class from this index on has a free set.
+    class_bound: AtomicUsize,
+    /// The thread that built the table is at home in shard 0, whatever threads came before it.
+    first_thread: usize,
+    /// For each shard, the cells released while not filed.
+    pub(crate) inboxes: Box<[CachePadded<Stack>]>,
+    pub(crate) handed_back: CachePadded<Stack>,
+    pub(crate) gates: CachePadded<Gates>,
+    pub(crate) signal: CachePadded<Signal>,
+    pub(crate) workers: Workers,
+    pub(crate) profiles: Profiles,
+}
+
+/// Proof of holding a cell.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claim {
+    pub(crate) index: u32,
+    /// The word as the claim left it. The driver may have changed its flags since.
+    pub(crate) word: Word,
+}
+
+/// Why a claim failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Miss {
+    Gone,
+    Held,
+    OutOfScope,
+    Promised,
+}
+
+impl Table {
+    /// `shards` is a power of two.
+    pub(crate) fn new(shards: usize) -> Self {
+        let id = sync::unique_pool_id();
+        Self {
+            id,
+            cells: (0..shards).map(|_| Segments::up_to(CAPACITY - 1)).collect(),
+            free_sets: (0..ClassId::LIMIT).map(|_| OnceLock::new()).collect(),
+            class_bound: AtomicUsize::new(0),
+            first_thread: sync::thread_ordinal(),
+            inboxes: (0..shards).map(|_| CachePadded::new(Stack::new())).collect(),
+            handed_back: CachePadded::new(Stack::new()),
+            gates: CachePadded::new(Gates::new()),
+            signal: CachePadded::default(),
+            workers: Workers::new(),
+            profiles: Profiles::new(id),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn shards(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The calling thread's home shard.
+    #[inline]
+    pub(crate) fn home(&self) -> usize {
+        sync::thread_ordinal().wrapping_sub(self.first_thread) & (self.shards() - 1)
+    }
+
+    /// The cell at `index`, which may be any number.
+    #[inline]
+    pub(crate) fn get(&self, index: u32) -> Option<&Cell> {
+        let (shard, position) = geometry::split(index);
+        self.cells.get(shard)?.get(position)
+    }
+
+    /// The cell at `index`, which the table gave out.
+    #[inline]
+    pub(crate) fn cell(&self, index: u32) -> &Cell {
+        self.get(index).expect("cells are never removed")
+    }
+
+    #[inline]
+    pub(crate) fn slot_ref(&self, index: u32, cell: &Cell) -> SlotRef {
+        SlotRef { pool: self.id, index, generation: cell.generation() }
+    }
+
+    /// The worker of a cell that is not vacant.
+    pub(crate) fn worker_ref(&self, cell: &Cell) -> WorkerRef {
+        self.worker_at(cell.worker())
+    }
+
+    pub(crate) fn worker_at(&self, index: u32) -> WorkerRef {
+        let generation = self.workers.generation(index).expect("workers are never removed");
+        WorkerRef { pool: self.id, index, generation }
+    }
+
+    /// Whether the slot that `slot` names is free, whatever its class and gate.
+    pub(crate) fn is_free(&self, slot: SlotRef) -> bool {
+        let is_free = |cell: &Cell| cell.word().is(State::Free);
+        self.get(slot.index)
+            .is_some_and(|cell| is_free(cell) && self.slot_ref(slot.index, cell) == slot)
+    }
+
+    pub(crate) fn grow(&self, cells: Range<u32>) {
+        for index in cells {
+            let (shard, position) = geometry::split(index);
+            self.cells[shard].get_or_grow(position);
+        }
+    }
+
+    /// Puts a cell that the driver holds in `class`, and allocates what its releases will need.
+    pub(crate) fn assign(&self, index: u32, class: ClassId) {
+        let set = self.free_sets[class.index()].get_or_init(|| {
+            // SeqCst, like the bits: a search that begins after an offer must reach its class.
+            self.class_bound.fetch_max(class.index() + 1, SeqCst);
+            Box::new(FreeSet::new(class, self.shards()))
+        });
+        let (shard, position) = geometry::split(index);
+        set.shards[shard].bitmap.reserve(position);
+        self.cell(index).set_class(class);
+    }
+
+    #[inline]
+    pub(super) fn free_set(&self, class: ClassId) -> Option<&FreeSet> {
+        self.free_sets.get(class.index())?.get().map(Box::as_ref)
+    }
+
+    #[inline]
+    fn free_set_of_slot(&self, class: ClassId) -> &FreeSet {
+        self.free_set(class).expect("a slot's class has a free set")
+    }
+
+    /// Every class that has ever had a slot.
+    pub(super) fn free_sets(&self) -> impl Iterator<Item = &FreeSet> {
+        let used = &self.free_sets[..self.class_bound.load(SeqCst)];
+        used.iter().filter_map(|set| set.get().map(Box::as_ref))
+    }
+
+    /// Claims the slot that `slot` names.
+    #[inline]
+    pub(crate) fn claim_named(
+        &self,
+        slot: SlotRef,
+        scope: Scope<'_>,
+    ) -> Result<(Claim, &Cell), Miss> {
+        let cell = self.get(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
+        let claim = self.claim(slot.index, cell, |word| {
+            if cell.generation() != slot.generation || word.is(State::Vacant) || word.has(LOST) {
+                Err(Miss::Gone)
+            } else if !word.is(State::Free) {
+                Err(Miss::Held)
+            } else {
+                self.admits(scope, cell.class())
+            }
+        })?;
+        self.unlist(self.free_set_of_slot(cell.class()), slot.index, cell);
+        Ok((claim, cell))
+    }
+
+    /// Claims whatever slot is at `index`, if it is free and of the set's class.
+    #[inline]
+    pub(super) fn claim_from(
+        &self,
+        set: &FreeSet,
+        index: u32,
+        scope: Scope<'_>,
+    ) -> Option<(Claim, &Cell)> {
+        let cell = self.get(index)?;
+        let claim = self
+            .claim(index, cell, |word| {
+                if word.is(State::Free) && cell.class() == set.class {
+                    self.passes_gate(scope, set.class)
+                } else {
+                    Err(Miss::Held)
+                }
+            })
+            .ok()?;
+        self.unlist(set, index, cell);
+        Some((claim, cell))
+    }
+
+    /// `check` runs between the read of the word and the CAS. So a slot is only ever taken if it
+    /// was free at a moment when its gate was open.
+    #[inline]
+    fn claim(
+        &self,
+        index: u32,
+        cell: &Cell,
+        check: impl Fn(Word) -> Result<(), Miss>,
+    ) -> Result<Claim, Miss> {
+        let mut word = cell.word();
+        loop {
+            check(word)?;
+            match cell.replace(word, word.claimed()) {
+                Ok(()) => return Ok(Claim { index, word: word.claimed() }),
+                Err(found) => word = found,
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn admits(&self, scope: Scope<'_>, class: ClassId) -> Result<(), Miss> {
+        if scope.contains(class) { self.passes_gate(scope, class) } else { Err(Miss::OutOfScope) }
+    }
+
+    #[inline]
+    pub(super) fn passes_gate(&self, scope: Scope<'_>, class: ClassId) -> Result<(), Miss> {
+        if scope.obeys_gates() && self.gates.is_closed(class) {
+            Err(Miss::Promised)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Clears the bit of a cell that the caller holds. As the slot cannot be free meanwhile, there
+    /// is nobody to wake.
+    #[inline]
+    fn unlist(&self, set: &FreeSet, index: u32, cell: &Cell) {
+        if set.is_listed(index) {
+            set.reconcile(index, cell);
+        }
+    }
+
+    /// Brings the cell's bit up to date after the driver has freed or vacated it.
+    pub(crate) fn relist(&self, index: u32, class: ClassId) {
+        self.free_set_of_slot(class).reconcile(index, self.cell(index));
+    }
+
+    /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
+    #[inline]
+    pub(crate) fn release(&self, claim: Claim, cell: &Cell, now: Timestamp) -> bool {
+        let Claim { index, mut word } = claim;
+        // Read while the cell is still ours: once it is free, it may be reused at any moment.
+        let class = cell.class();
+        cell.set_stamp(now);
+        loop {
+            let next = match word.has(HAND_BACK) {
+                true => word.to(State::HandedBack),
+                false => word.to(State::Free).with(FILED),
+            };
+            match cell.replace(word, next) {
+                Ok(()) => break,
+                Err(found) => word = found,
+            }
+        }
+        if word.has(HAND_BACK) {
+            self.hand_back(index, cell);
+            return false;
+        }
+        if !word.has(FILED) {
+            self.send_to_inbox(index, cell);
+        }
+        let set = self.free_set_of_slot(class);
+        if let Some(evicted) = set.shards[self.home()].make_warm(index) {
+            set.reconcile(evicted, self.cell(evicted));
+        }
+        if self.gates.is_closed(class) {
+            self.signal.raise();
+        }
+        true
+    }
+
+    #[cold]
+    fn hand_back(&self, index: u32, cell: &Cell) {
+        self.handed_back.push(index, |next| cell.set_next_unused(next));
+        self.signal.raise();
+    }
+
+    #[cold]
+    fn send_to_inbox(&self, index: u32, cell: &Cell) {
+        let inbox = &self.inboxes[geometry::split(index).0];
+        inbox.push(index, |next| Filing::Inbox(next).write_to(cell));
+    }
+}

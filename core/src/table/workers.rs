@@ -1,0 +1,82 @@
+//! Which cells belong to which worker, readable from any thread.
+//!
+//! Only the driver writes here. Readers use it to propose slots, and the claim checks every
+//! proposal, so a stale answer costs an attempt and no more.
+
+use std::ops::Range;
+
+use super::geometry::{CAPACITY, NONE};
+use super::segments::Segments;
+use crate::sync::AtomicU32;
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
+
+struct Entry {
+    /// Rises when the entry is given up, which is after all of its cells have fallen vacant.
+    generation: AtomicU32,
+    /// The newest extent. `Release` publishes that extent and its cells.
+    extents: AtomicU32,
+}
+
+impl Default for Entry {
+    fn default() -> Self {
+        Self { generation: AtomicU32::new(0), extents: AtomicU32::new(NONE) }
+    }
+}
+
+/// Cells that lie side by side. An extent passes from worker to worker, but never changes size.
+#[derive(Default)]
+struct Extent {
+    start: AtomicU32,
+    end: AtomicU32,
+    next: AtomicU32,
+}
+
+pub(crate) struct Workers {
+    entries: Segments<Entry, 3>,
+    extents: Segments<Extent, 3>,
+}
+
+impl Workers {
+    pub(super) fn new() -> Self {
+        Self { entries: Segments::up_to(CAPACITY - 1), extents: Segments::up_to(CAPACITY - 1) }
+    }
+
+    /// Makes room for `worker`.
+    pub(crate) fn open(&self, worker: u32) {
+        self.entries.get_or_grow(worker);
+    }
+
+    /// Forgets the worker's extents, and gives its next generation.
+    pub(crate) fn close(&self, worker: u32) -> u32 {
+        let entry = self.entries.get_or_grow(worker);
+        entry.extents.store(NONE, Relaxed);
+        entry.generation.fetch_add(1, Relaxed) + 1
+    }
+
+    #[inline]
+    pub(crate) fn generation(&self, worker: u32) -> Option<u32> {
+        Some(self.entries.get(worker)?.generation.load(Relaxed))
+    }
+
+    pub(crate) fn attach(&self, worker: u32, extent: u32, cells: Range<u32>) {
+        let (entry, record) = (self.entries.get_or_grow(worker), self.extents.get_or_grow(extent));
+        record.start.store(cells.start, Relaxed);
+        record.end.store(cells.end, Relaxed);
+        // Release, for a reader that still stands on this extent from its last owner: it follows
+        // the link to a published extent, and then sees that owner's new generation and stops.
+        record.next.store(entry.extents.load(Relaxed), Release);
+        entry.extents.store(extent, Release);
+    }
+
+    /// The number and cells of each of the worker's extents, newest first.
+    pub(crate) fn extents(&self, worker: u32) -> impl Iterator<Item = (u32, Range<u32>)> {
+        let generation = self.generation(worker);
+        let mut next = self.entries.get(worker).map_or(NONE, |entry| entry.extents.load(Acquire));
+        std::iter::from_fn(move || {
+            let (number, extent) = (next, self.extents.get(next)?);
+            next = extent.next.load(Acquire);
+            let cells = extent.start.load(Relaxed)..extent.end.load(Relaxed);
+            (self.generation(worker) == generation).then_some((number, cells))
+        })
+    }
+}
