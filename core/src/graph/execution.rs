@@ -61,12 +61,10 @@ impl ExecutionGraph {
     }
 
     /// No vertex is laid out.
-    #[expect(dead_code)]
     pub(crate) fn empty(graph: &JobGraph) -> Self {
         Self { layout: Layout::empty(graph), regions: Regions::default() }
     }
 
-    #[expect(dead_code)]
     pub(crate) fn lay_out_vertex(
         &mut self,
         vertex: VertexId,
@@ -78,7 +76,6 @@ impl ExecutionGraph {
         Ok(())
     }
 
-    #[expect(dead_code)]
     pub(crate) fn set_subpartitions(&mut self, edge: EdgeId, count: u32) {
         self.layout.set_subpartitions(edge, count);
     }

@@ -1,0 +1,192 @@
+//! Asking for slots, and deploying into them.
+
+use std::time::Duration;
+
+use super::queues::Hook;
+use super::tables::Context;
+use crate::graph::{JobType, TaskId};
+use crate::job::action::{Action, Deployment, Outcome};
+use crate::job::alarms::Alarm;
+use crate::job::attempt::{AttemptId, AttemptState};
+use crate::job::failure::Failure;
+use crate::job::tasks::Tasks;
+use crate::placement::Hint;
+use crate::{Request, RequestError, WaitReason, WorkerRef};
+
+/// An input with more producers or consumers than this says little about where to run.
+const MAX_LOCAL_FAN: usize = 8;
+/// How long to wait when the pool's queue is full of other jobs' requests.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+impl Context {
+    pub(in crate::job) fn request_for(&mut self, bulk: u32) -> Request {
+        let (tasks, has_state) = (&self.tasks, self.checkpoint.is_some());
+        let prefer = |key, hint| add_wishes(tasks, tasks.live[key].attempt.task(), has_state, hint);
+        let mut request = self.slots.request(bulk, prefer);
+        let is_streaming = self.graph().job_type() == JobType::Streaming;
+        if is_streaming {
+            request = request.indefinite();
+        }
+        // The pool ends a patient request after one timeout only if it was hopeless on arrival.
+        // A streaming region can become hopeless just after, as the job's other regions take
+        // their slots for good. So it is patient only once it has found the slots merely busy.
+        if !is_streaming || self.execution().regions().len() == 1 || self.slots.was_busy(bulk) {
+            request = request.patient();
+        }
+        match self.options.request_timeout {
+            Some(timeout) => request.timeout(timeout),
+            None => request,
+        }
+    }
+
+    /// Deploys a bulk that is ready or was just granted.
+    pub(in crate::job) fn deploy(&mut self, bulk: u32) {
+        let mut keys = std::mem::take(&mut self.scratch);
+        self.slots.seat(bulk, &mut keys);
+        let blocked = keys.iter().find_map(|&key| {
+            let task = self.tasks.live[key].attempt.task();
+            Some(Failure::InputLost { task, producer: self.tasks.lost_input(task)? })
+        });
+        match blocked {
+            Some(failure) => self.fail_attempts(&self.ids(&keys), failure),
+            None => keys.iter().for_each(|&key| self.deploy_attempt(key)),
+        }
+        keys.clear();
+        self.scratch = keys;
+    }
+
+    fn deploy_attempt(&mut self, key: u32) {
+        let (_, slot, worker) = self.slots.seat_of(key).expect("the attempt was just seated");
+        self.tasks.live[key].attempt.deployed = Some((worker, self.now));
+        let attempt = self.set_attempt_state(key, AttemptState::Deploying);
+        self.tasks.mark_deployed(attempt.task(), (slot, worker));
+        self.actions.push_back(Action::Deploy(Deployment {
+            attempt: attempt.id,
+            slot,
+            worker,
+            parallelism: self.execution().tasks(attempt.task().vertex).len() as u32,
+            restore: self.checkpoint,
+        }));
+        self.hooks.push_back(Hook::Deployed(attempt));
+    }
+
+    /// The pool has refused `bulk`. Gives the attempts that must fail for it, and why.
+    pub(in crate::job) fn refused(
+        &mut self,
+        bulk: u32,
+        error: RequestError,
+    ) -> Option<(Vec<AttemptId>, RequestError)> {
+        match error {
+            RequestError::QueueFull { .. } => {
+                self.slots.postpone(bulk);
+                self.alarms.set(Alarm::Retry, self.now + RETRY_AFTER);
+            }
+            RequestError::TimedOut(WaitReason::Busy) => self.slots.ask_again(bulk),
+            _ => {
+                let keys = self.slots.refused(bulk);
+                return Some((self.ids(&keys), error));
+            }
+        }
+        None
+    }
+
+    /// Counts one failure for attempts that got no slots.
+    pub(in crate::job) fn fail_unserved(
+        &mut self,
+        mut attempts: Vec<AttemptId>,
+        error: RequestError,
+    ) {
+        let failure = match error {
+            RequestError::TimedOut(ref reason) | RequestError::Unavailable(ref reason) => {
+                self.shortage(reason).unwrap_or_else(|| Failure::Request(Box::new(error)))
+            }
+            RequestError::Closed => {
+                return self.begin_ending(Outcome::Failed(Failure::Request(Box::new(error))));
+            }
+            _ => Failure::Request(Box::new(error)),
+        };
+        // A further attempt that never ran has cost its task nothing.
+        attempts.retain(|&id| {
+            let Some(key) = self.tasks.find(id) else { return false };
+            let has_rival = self.attempts(id.task()).any(|other| other.state.is_deployed());
+            if has_rival {
+                self.cancel_attempt(key);
+            }
+            !has_rival
+        });
+        if !attempts.is_empty() {
+            self.fail_attempts(&attempts, failure);
+            // Two jobs that each keep what the other lacks must not go on waiting.
+            self.slots.release_kept();
+        }
+    }
+
+    /// Restates the shortage of one request as that of the job.
+    fn shortage(&self, reason: &WaitReason) -> Option<Failure> {
+        let WaitReason::TooFewSlots { profile, needed, existing } = reason else { return None };
+        // A streaming job needs all its slots at once, though it asks region by region.
+        let (all, held) = match self.graph().job_type() {
+            JobType::Streaming => self.slots.needed_and_held(profile),
+            JobType::Batch => (0, 0),
+        };
+        Some(Failure::NotEnoughSlots {
+            profile: Box::new(profile.clone()),
+            needed: all.max(needed + held),
+            existing: *existing,
+        })
+    }
+
+    pub(in crate::job) fn ids(&self, keys: &[u32]) -> Vec<AttemptId> {
+        keys.iter().map(|&key| self.tasks.live[key].attempt.id).collect()
+    }
+
+    /// The next thing for the host to do.
+    pub(in crate::job) fn next_action(&mut self) -> Option<Action> {
+        loop {
+            let action = self.actions.pop_front()?;
+            if let Action::Deploy(deployment) = &action {
+                // An attempt that ended before the host heard of it is never mentioned.
+                let Some(key) = self.tasks.find(deployment.attempt) else { continue };
+                self.tasks.live[key].announced = true;
+            }
+            return Some(action);
+        }
+    }
+}
+
+/// A task wishes for its previous slot, and to be near its state or else near its inputs.
+fn add_wishes(tasks: &Tasks, task: TaskId, has_state: bool, mut hint: Hint) -> Hint {
+    // A further attempt is meant to run elsewhere.
+    if tasks.keys(task).nth(1).is_some() {
+        return hint;
+    }
+    if let Some((slot, worker)) = tasks.row(task).previous {
+        hint = hint.previous(slot);
+        if has_state {
+            return hint.prefer(worker);
+        }
+    }
+    input_workers(tasks, task).into_iter().flatten().fold(hint, Hint::prefer)
+}
+
+/// The workers of the input that is spread over the fewest.
+fn input_workers(tasks: &Tasks, task: TaskId) -> [Option<WorkerRef>; MAX_LOCAL_FAN] {
+    let (execution, graph) = (&tasks.execution, tasks.execution.graph());
+    let inputs = graph.inputs(task.vertex).iter().filter_map(|&edge| {
+        let producers = execution.producers(edge, task.index);
+        if producers.len().max(execution.consumers(edge, producers.start).len()) > MAX_LOCAL_FAN {
+            return None;
+        }
+        let (mut workers, mut count) = ([None; MAX_LOCAL_FAN], 0);
+        for index in producers {
+            let worker =
+                tasks.result(TaskId::new(graph.edge(edge).producer(), index)).map(|at| at.1);
+            if worker.is_some() && !workers.contains(&worker) {
+                workers[count] = worker;
+                count += 1;
+            }
+        }
+        (count > 0).then_some((workers, count))
+    });
+    inputs.min_by_key(|input| input.1).map_or([None; MAX_LOCAL_FAN], |input| input.0)
+}

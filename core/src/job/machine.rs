@@ -1,0 +1,289 @@
+//! The job itself: its context, joined to a scheduler, an observer and the pool.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::task::Waker;
+
+use super::action::{Action, Outcome};
+use super::attempt::AttemptId;
+use super::context::{Context, Hook};
+use super::failure::{Failure, SavepointError, SchedulerError};
+use super::link::Link;
+use super::observer::Observer;
+use super::options::JobOptions;
+use super::report::Report;
+use super::scheduler::{HookResult, Scheduler};
+use super::slots::Lanes;
+use super::state::JobState;
+use crate::graph::{ExecutionGraph, JobGraph, TaskId};
+use crate::placement::{DefaultPlacement, Placement};
+use crate::{Client, DefaultHost, Host, OwnedLease, WorkerRef};
+
+/// A running job: reports go in, actions come out.
+///
+/// It is sequential, does no I/O and never blocks. Any number of jobs, on any threads, can share
+/// one pool. After [`handle`](Self::handle), and whenever its [waker](Self::set_waker) is woken,
+/// call [`poll`](Self::poll) until it gives `None`.
+///
+/// However a job ends, and if it is dropped, all its slots go back to the pool.
+///
+/// ```
+/// use slotwheel::graph::{JobGraph, JobType, Vertex};
+/// use slotwheel::job::{Action, Job, Outcome, Produced, Report};
+/// use slotwheel::scheduler::DefaultScheduler;
+/// use slotwheel::{Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let worker = driver.register(1, Registration::new())?;
+/// driver.offer(worker, &pool.profile(Profile::Any)?, [(0, ()), (1, ())])?;
+///
+/// let mut graph = JobGraph::builder("five tasks", JobType::Batch);
+/// graph.vertex(Vertex::new("work").with_parallelism(5));
+/// let mut job = Job::new(graph.build()?, DefaultScheduler::new(), pool.client(1))?;
+///
+/// let mut tasks_run = 0;
+/// while !job.state().is_terminal() {
+///     driver.poll(1024).for_each(drop);
+///     while let Some(action) = job.poll() {
+///         if let Action::Deploy(deployment) = action {
+///             tasks_run += 1;
+///             job.handle(Report::Finished(deployment.attempt(), Produced::new()));
+///         }
+///     }
+/// }
+/// assert_eq!((tasks_run, job.outcome()), (5, Some(&Outcome::Finished)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Job<S, O = (), H: Host = DefaultHost, P: Placement = DefaultPlacement> {
+    scheduler: S,
+    observer: O,
+    cx: Context,
+    /// `None` once the job has ended.
+    link: Option<Link<H, P>>,
+}
+
+impl<S: Scheduler, H: Host, P: Placement> Job<S, (), H, P> {
+    /// Starts a job with the default options and no observer.
+    ///
+    /// # Errors
+    ///
+    /// If the scheduler will not run this graph.
+    pub fn new(
+        graph: JobGraph,
+        scheduler: S,
+        client: Client<H, P>,
+    ) -> Result<Self, SchedulerError> {
+        Self::with_options(graph, scheduler, client, JobOptions::new(), ())
+    }
+}
+
+impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
+    /// Starts a job. Pass `()` for no observer.
+    ///
+    /// # Errors
+    ///
+    /// If the scheduler will not run this graph.
+    pub fn with_options(
+        graph: JobGraph,
+        mut scheduler: S,
+        client: Client<H, P>,
+        options: JobOptions,
+        observer: O,
+    ) -> Result<Self, SchedulerError> {
+        let lanes = Lanes::new(&graph, |profile| client.profile(profile))?;
+        let mut cx = Context::new(&graph, options, lanes, client.now(), O::ENABLED);
+        guarded(|| scheduler.start(&mut cx))?;
+        let mut job = Self { scheduler, observer, cx, link: Some(Link::new(client)) };
+        job.settle();
+        Ok(job)
+    }
+
+    /// Takes in what happened on a worker.
+    pub fn handle(&mut self, report: Report) {
+        self.step(|_, cx| cx.handle(report));
+    }
+
+    /// Takes in the pool's news and gives the next thing to do, or `None` if there is nothing now.
+    #[must_use]
+    pub fn poll(&mut self) -> Option<Action> {
+        // An observer's panic may have left notes behind, and they come before what followed.
+        self.notify();
+        if let Some(action) = self.cx.next_action() {
+            return Some(action);
+        }
+        for tag in self.link.as_mut()?.receive(&mut self.cx) {
+            // One hook may cancel the timer of the next.
+            self.call_hooks();
+            self.cx.fire(tag);
+        }
+        self.settle();
+        self.cx.next_action()
+    }
+
+    /// Has `waker` woken whenever the pool has news for this job.
+    pub fn set_waker(&mut self, waker: &Waker) {
+        if let Some(link) = &mut self.link {
+            link.client.set_waker(waker);
+        }
+    }
+
+    /// Cancels every attempt, and ends the job once they have stopped. A job that is already
+    /// ending keeps its outcome.
+    pub fn cancel(&mut self) {
+        self.step(|_, cx| cx.begin_ending(Outcome::Canceled));
+    }
+
+    /// Ends the job at once, as when the host loses its leadership. Attempts are told to stop,
+    /// but their slots go back without waiting for the answers.
+    pub fn suspend(&mut self) {
+        self.step(|_, cx| cx.suspend());
+    }
+
+    /// Asks for a savepoint, and stops the job once that is complete. Gives the number of the
+    /// request, as in [`Action::TakeSavepoint`].
+    ///
+    /// If the savepoint fails, or a task does meanwhile, the job runs on. To resume, start a job
+    /// with [`JobOptions::resume_from`], on the same graph or a [rescaled](JobGraph::rescaled) one.
+    ///
+    /// # Errors
+    ///
+    /// Unless this is a streaming job that is running with every task deployed.
+    pub fn stop_with_savepoint(&mut self) -> Result<u32, SavepointError> {
+        self.step(|_, cx| cx.request_savepoint())
+    }
+
+    /// Calls the scheduler from outside, as a hook would be: to give it new bounds, for example.
+    pub fn with_scheduler<R>(&mut self, call: impl FnOnce(&mut S, &mut Context) -> R) -> R {
+        self.step(call)
+    }
+
+    fn step<R>(&mut self, change: impl FnOnce(&mut S, &mut Context) -> R) -> R {
+        if let Some(link) = &self.link {
+            self.cx.now = link.client.now();
+        }
+        let result = change(&mut self.scheduler, &mut self.cx);
+        self.settle();
+        result
+    }
+
+    /// Works until only the host or the pool can take things further.
+    fn settle(&mut self) {
+        loop {
+            self.call_hooks();
+            let Some(link) = &mut self.link else { break };
+            if self.cx.try_end() {
+                link.flush(&mut self.cx);
+                self.link = None;
+            } else if !link.send(&mut self.cx) {
+                break;
+            }
+        }
+        self.notify();
+    }
+
+    fn call_hooks(&mut self) {
+        while let Some(hook) = self.cx.next_hook() {
+            if let Err(error) = guarded(|| call(&mut self.scheduler, &mut self.cx, hook)) {
+                self.cx.begin_ending(Outcome::Failed(Failure::Scheduler(Box::new(error))));
+            }
+        }
+    }
+
+    fn notify(&mut self) {
+        while let Some((now, note)) = self.cx.notes.as_mut().and_then(|notes| notes.pop_front()) {
+            note.deliver(now, &mut self.observer);
+        }
+    }
+}
+
+impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
+    /// The job's state.
+    pub fn state(&self) -> JobState {
+        self.cx.state()
+    }
+
+    /// How the job ended, once it has.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.cx.outcome.as_ref().filter(|_| self.state().is_terminal())
+    }
+
+    /// The graph as it is laid out now, which says what each task reads and writes.
+    pub fn execution(&self) -> &ExecutionGraph {
+        self.cx.execution()
+    }
+
+    /// The attempt from which consumers of `task` must read, and its worker: the one that
+    /// finished, or else the oldest that is deployed.
+    pub fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
+        self.cx.result(task)
+    }
+
+    /// The lease under which an attempt runs, from its deployment until it ends. It has the
+    /// host's own ids for the slot and the worker, and the slot's payload.
+    pub fn lease(&self, attempt: AttemptId) -> Option<&OwnedLease<H, P>> {
+        let (place, ..) = self.cx.slots.seat_of(self.cx.tasks.find(attempt)?)?;
+        self.link.as_ref()?.lease(place)
+    }
+
+    /// The states of tasks and attempts, and all else that the scheduler sees.
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// The scheduler.
+    pub fn scheduler(&self) -> &S {
+        &self.scheduler
+    }
+
+    /// The observer.
+    pub fn observer(&self) -> &O {
+        &self.observer
+    }
+
+    /// The observer, as for taking out what it has gathered.
+    pub fn observer_mut(&mut self) -> &mut O {
+        &mut self.observer
+    }
+}
+
+impl<S, O, H: Host, P: Placement> fmt::Debug for Job<S, O, H, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job")
+            .field("name", &self.cx.graph().name())
+            .field("state", &self.state())
+            .field("held_slots", &self.cx.held_slots())
+            .finish_non_exhaustive()
+    }
+}
+
+fn call(scheduler: &mut impl Scheduler, cx: &mut Context, hook: Hook) -> HookResult {
+    match hook {
+        Hook::Deployed(attempt) => scheduler.on_task_deployed(cx, &attempt),
+        Hook::Running(attempt) => scheduler.on_task_running(cx, &attempt),
+        Hook::Finished(attempt, produced) => scheduler.on_task_finished(cx, &attempt, &produced),
+        Hook::Failed(attempt) => scheduler.on_task_failed(cx, &attempt),
+        Hook::Failover(tasks) => scheduler.on_failover(cx, &tasks),
+        Hook::Reset(id) => {
+            cx.reset(id).map_or(Ok(()), |tasks| scheduler.on_tasks_reset(cx, &tasks))
+        }
+        Hook::Timer(token) => scheduler.on_timer(cx, token),
+        Hook::ShareChanged => scheduler.on_share_changed(cx),
+        Hook::CheckpointCompleted => scheduler.on_checkpoint_completed(cx),
+        Hook::CheckpointFailed => scheduler.on_checkpoint_failed(cx),
+    }
+}
+
+/// Turns a scheduler's panic into an error.
+///
+/// The context is sound afterwards, since it runs a scheduler's code only before it changes
+/// anything. The scheduler may not be, but no further hook is called.
+fn guarded(hook: impl FnOnce() -> HookResult) -> HookResult {
+    panic::catch_unwind(AssertUnwindSafe(hook))
+        .unwrap_or_else(|panic| Err(SchedulerError::Panicked(message(&*panic).into())))
+}
+
+fn message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

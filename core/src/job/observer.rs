@@ -1,0 +1,54 @@
+//! Watching a job.
+
+use super::attempt::Attempt;
+use super::failure::Failure;
+use super::restart::Restart;
+use super::state::JobState;
+use crate::graph::VertexId;
+use crate::time::Timestamp;
+
+/// Hears of everything that happens in a job, for logs and metrics. `()` hears nothing.
+///
+/// The job calls it after it has done its own work. A panic passes on to the host and leaves the
+/// job sound, so the host may catch it and go on.
+#[allow(unused_variables)]
+pub trait Observer {
+    /// If false, the job records nothing and calls no hook.
+    const ENABLED: bool = true;
+
+    /// The job has entered `state`.
+    fn on_job_state(&mut self, now: Timestamp, state: JobState) {}
+
+    /// An attempt has entered a new state.
+    fn on_attempt(&mut self, now: Timestamp, attempt: &Attempt) {}
+
+    /// There was a failure. `restart` is the strategy's answer; with `None` the job fails.
+    fn on_failure(&mut self, now: Timestamp, failure: &Failure, restart: Option<Restart>) {}
+
+    /// A vertex was laid out as `parallelism` tasks, for the first time or again.
+    fn on_layout(&mut self, now: Timestamp, vertex: VertexId, parallelism: u32) {}
+}
+
+impl Observer for () {
+    const ENABLED: bool = false;
+}
+
+/// A call to an observer that has yet to be made.
+#[derive(Debug)]
+pub(super) enum Note {
+    State(JobState),
+    Attempt(Attempt),
+    Failure(Failure, Option<Restart>),
+    Layout(VertexId, u32),
+}
+
+impl Note {
+    pub(super) fn deliver(self, now: Timestamp, observer: &mut impl Observer) {
+        match self {
+            Self::State(state) => observer.on_job_state(now, state),
+            Self::Attempt(attempt) => observer.on_attempt(now, &attempt),
+            Self::Failure(failure, restart) => observer.on_failure(now, &failure, restart),
+            Self::Layout(vertex, parallelism) => observer.on_layout(now, vertex, parallelism),
+        }
+    }
+}

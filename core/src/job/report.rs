@@ -1,0 +1,96 @@
+//! What the host tells a job.
+
+use super::attempt::AttemptId;
+use crate::WorkerRef;
+use crate::graph::EdgeId;
+
+/// Something that happened on a worker. A late, repeated or unknown report changes nothing.
+///
+/// The loss of a slot needs no report: the job hears of it from the pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Report {
+    /// The attempt is restoring its state. Optional.
+    Initializing(AttemptId),
+    /// The attempt is running. Optional.
+    Running(AttemptId),
+    /// The attempt has done all its work.
+    Finished(AttemptId, Produced),
+    /// The attempt has failed, for this cause.
+    Failed(AttemptId, String),
+    /// The attempt has stopped. If the job had not asked for that, it counts as a failure.
+    Canceled(AttemptId),
+    /// What this attempt wrote to this edge is gone. Its task runs again if a consumer needs it.
+    PartitionLost(EdgeId, AttemptId),
+    /// Everything that finished tasks left on this worker is gone. An engine that keeps results
+    /// elsewhere never reports this.
+    ResultsLost(WorkerRef),
+    /// A failure that belongs to no task, after which all of them must restart. Each one counts.
+    GlobalFailure(String),
+    /// The checkpoint of this number is complete. Restarts resume from the highest.
+    CheckpointCompleted(u64),
+    /// A checkpoint was given up. Each one counts.
+    CheckpointFailed,
+    /// The savepoint that [`Action::TakeSavepoint`](super::Action::TakeSavepoint) asked for is
+    /// complete.
+    SavepointCompleted {
+        /// As in the action.
+        request: u32,
+        /// The number under which it was saved.
+        checkpoint: u64,
+    },
+    /// That savepoint could not be taken, and the job runs on.
+    SavepointFailed {
+        /// As in the action.
+        request: u32,
+    },
+}
+
+/// The bytes that a task wrote, for a scheduler that sizes its consumers. It may be left empty.
+///
+/// ```
+/// use slotwheel::graph::EdgeId;
+/// use slotwheel::job::Produced;
+///
+/// let (keyed, side) = (EdgeId::from_index(0), EdgeId::from_index(1));
+/// let produced = Produced::new().subpartitions(keyed, vec![10, 30]).total(side, 5);
+/// assert_eq!((produced.bytes(keyed), produced.bytes(side)), (40, 5));
+/// assert_eq!(produced.subpartition_bytes(side), None);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Produced {
+    /// For each edge the total and, if known, its parts. The last entry for an edge counts.
+    edges: Vec<(EdgeId, u64, Option<Vec<u64>>)>,
+}
+
+impl Produced {
+    /// No sizes are known.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the bytes in each subpartition written to `edge`.
+    pub fn subpartitions(mut self, edge: EdgeId, bytes: Vec<u64>) -> Self {
+        let total = bytes.iter().copied().fold(0, u64::saturating_add);
+        self.edges.push((edge, total, Some(bytes)));
+        self
+    }
+
+    /// Sets the bytes written to `edge`, when their spread over subpartitions is not known.
+    pub fn total(mut self, edge: EdgeId, bytes: u64) -> Self {
+        self.edges.push((edge, bytes, None));
+        self
+    }
+
+    /// The bytes written to `edge`, or zero if nothing was said.
+    pub fn bytes(&self, edge: EdgeId) -> u64 {
+        self.edges.iter().rfind(|entry| entry.0 == edge).map_or(0, |entry| entry.1)
+    }
+
+    /// The bytes in each subpartition of `edge`, as the host gave them.
+    pub fn subpartition_bytes(&self, edge: EdgeId) -> Option<&[u64]> {
+        self.edges.iter().rfind(|entry| entry.0 == edge)?.2.as_deref()
+    }
+}

@@ -1,0 +1,284 @@
+//! The state of every task and live attempt, in flat arrays.
+
+use std::collections::BTreeSet;
+use std::iter;
+
+use super::attempt::{Attempt, AttemptId, AttemptState};
+use super::slab::Slab;
+use super::state::TaskState;
+use crate::graph::{EdgeId, Exchange, ExecutionGraph, JobGraph, TaskId, VertexId};
+use crate::{SlotRef, WorkerRef};
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    pub(super) state: TaskState,
+    /// Whether it has been deployed since it was created.
+    deployed: bool,
+    /// The attempts since it was created have the numbers `first_number..next_number`.
+    first_number: u32,
+    next_number: u32,
+    /// While `Finished`, the number of the attempt that won.
+    winner: u32,
+    /// While `Restarting`, the failover that will reset it.
+    pub(super) failover: u32,
+    /// The key of its newest live attempt.
+    newest: Option<u32>,
+    /// Where the winner ran, or else the attempt that was deployed last.
+    pub(super) previous: Option<(SlotRef, WorkerRef)>,
+}
+
+/// An attempt that has not ended.
+#[derive(Debug)]
+pub(super) struct Live {
+    pub(super) attempt: Attempt,
+    /// Whether the host has been told to deploy it.
+    pub(super) announced: bool,
+    /// The key of the same task's next older live attempt.
+    older: Option<u32>,
+}
+
+/// Numbers of tasks. Each count includes the later ones.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Counts {
+    /// Not `Created`.
+    pub(super) started: u32,
+    /// Deployed, and not restarting.
+    pub(super) deployed: u32,
+    pub(super) finished: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Tasks {
+    pub(super) execution: ExecutionGraph,
+    /// By task number.
+    rows: Vec<Row>,
+    pub(super) live: Slab<Live>,
+    by_vertex: Vec<Counts>,
+    pub(super) total: Counts,
+    /// By vertex: a number above those of all its attempts, in this layout or earlier ones.
+    unused_numbers: Vec<u32>,
+    laid_out: usize,
+    /// Partitions known to be gone, each as its edge and the index of its producer.
+    pub(super) lost: BTreeSet<(EdgeId, u32)>,
+}
+
+impl Tasks {
+    pub(super) fn new(graph: &JobGraph) -> Self {
+        let vertices = graph.vertices().len();
+        Self {
+            execution: ExecutionGraph::empty(graph),
+            rows: Vec::new(),
+            live: Slab::default(),
+            by_vertex: vec![Counts::default(); vertices],
+            total: Counts::default(),
+            unused_numbers: vec![0; vertices],
+            laid_out: 0,
+            lost: BTreeSet::new(),
+        }
+    }
+
+    /// Starts over with every task `Created`. No attempt may be live.
+    pub(super) fn replace(&mut self, execution: ExecutionGraph) {
+        let graph = execution.graph().clone();
+        self.rows.clear();
+        self.rows.reserve_exact(execution.task_count());
+        self.execution = execution;
+        self.by_vertex.fill(Counts::default());
+        (self.total, self.laid_out) = (Counts::default(), 0);
+        self.lost.clear();
+        graph.topological_order().iter().for_each(|&vertex| self.add_rows(vertex));
+    }
+
+    /// Adds the tasks of the vertex that was laid out last.
+    pub(super) fn add_rows(&mut self, vertex: VertexId) {
+        let number = self.unused_numbers[vertex.index()];
+        let row = Row {
+            state: TaskState::Created,
+            deployed: false,
+            first_number: number,
+            next_number: number,
+            winner: 0,
+            failover: 0,
+            newest: None,
+            previous: None,
+        };
+        self.rows.extend(iter::repeat_n(row, self.execution.tasks(vertex).len()));
+        self.laid_out += 1;
+    }
+
+    /// Whether every vertex is laid out and `count` is the number of all tasks.
+    pub(super) fn is_all(&self, count: u32) -> bool {
+        self.laid_out == self.by_vertex.len() && count as usize == self.rows.len()
+    }
+
+    pub(super) fn counts(&self, vertex: VertexId) -> Counts {
+        self.by_vertex[vertex.index()]
+    }
+
+    #[inline]
+    pub(super) fn get(&self, task: TaskId) -> Option<&Row> {
+        self.execution.find(task).map(|number| &self.rows[number])
+    }
+
+    #[inline]
+    pub(super) fn row(&self, task: TaskId) -> &Row {
+        &self.rows[self.execution.task_number(task)]
+    }
+
+    /// Changes a row, and the counts with it.
+    #[inline]
+    fn update<R>(&mut self, task: TaskId, change: impl FnOnce(&mut Row) -> R) -> R {
+        let row = &mut self.rows[self.execution.task_number(task)];
+        let flags = |row: &Row| {
+            [row.state != TaskState::Created, row.deployed, row.state == TaskState::Finished]
+                .map(u32::from)
+        };
+        let before = flags(row);
+        let result = change(row);
+        let after = flags(row);
+        for counts in [&mut self.by_vertex[task.vertex.index()], &mut self.total] {
+            counts.started = counts.started + after[0] - before[0];
+            counts.deployed = counts.deployed + after[1] - before[1];
+            counts.finished = counts.finished + after[2] - before[2];
+        }
+        result
+    }
+
+    pub(super) fn set_state(&mut self, task: TaskId, state: TaskState) {
+        self.update(task, |row| row.state = state);
+    }
+
+    /// Adds a `Scheduled` attempt, and gives its key.
+    pub(super) fn begin_attempt(&mut self, task: TaskId) -> u32 {
+        let row = &mut self.rows[self.execution.task_number(task)];
+        let id = AttemptId::new(task, row.next_number);
+        row.next_number += 1;
+        let unused = &mut self.unused_numbers[task.vertex.index()];
+        *unused = row.next_number.max(*unused);
+        let attempt = Attempt { id, state: AttemptState::Scheduled, deployed: None };
+        let key = self.live.insert(Live { attempt, announced: false, older: row.newest });
+        row.newest = Some(key);
+        key
+    }
+
+    pub(super) fn end_attempt(&mut self, key: u32) -> Attempt {
+        let Live { attempt, older, .. } = self.live.remove(key);
+        let row = &mut self.rows[self.execution.task_number(attempt.task())];
+        let mut link = row.newest;
+        if link == Some(key) {
+            row.newest = older;
+            return attempt;
+        }
+        while let Some(newer) = link {
+            link = self.live[newer].older;
+            if link == Some(key) {
+                self.live[newer].older = older;
+                break;
+            }
+        }
+        attempt
+    }
+
+    pub(super) fn mark_deployed(&mut self, task: TaskId, at: (SlotRef, WorkerRef)) {
+        self.update(task, |row| (row.deployed, row.previous) = (true, Some(at)));
+    }
+
+    pub(super) fn mark_finished(&mut self, winner: AttemptId, at: (SlotRef, WorkerRef)) {
+        let had_rivals = self.update(winner.task(), |row| {
+            (row.state, row.winner, row.previous) =
+                (TaskState::Finished, winner.number(), Some(at));
+            row.next_number - row.first_number > 1
+        });
+        if had_rivals {
+            // What was reported lost may have been a rival's.
+            self.forget_losses(winner.task());
+        }
+    }
+
+    /// Voids all that the task's attempts have done.
+    pub(super) fn mark_restarting(&mut self, task: TaskId, failover: u32) {
+        self.update(task, |row| {
+            (row.state, row.deployed, row.failover) = (TaskState::Restarting, false, failover);
+            row.first_number = row.next_number;
+        });
+        self.forget_losses(task);
+    }
+
+    fn forget_losses(&mut self, task: TaskId) {
+        if !self.lost.is_empty() {
+            for &edge in self.execution.graph().outputs(task.vertex) {
+                self.lost.remove(&(edge, task.index));
+            }
+        }
+    }
+
+    /// The keys of the task's live attempts, newest first.
+    #[inline]
+    pub(super) fn keys(&self, task: TaskId) -> impl Iterator<Item = u32> {
+        iter::successors(self.get(task).and_then(|row| row.newest), |&key| self.live[key].older)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, id: AttemptId) -> Option<u32> {
+        self.keys(id.task()).find(|&key| self.live[key].attempt.id == id)
+    }
+
+    /// Whether the attempt's task has not restarted since it began.
+    pub(super) fn is_current(&self, id: AttemptId) -> bool {
+        self.get(id.task()).is_some_and(|row| id.number() >= row.first_number)
+    }
+
+    /// The attempt whose output consumers should read: the winner, or the oldest one deployed.
+    pub(super) fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
+        let row = self.get(task)?;
+        if row.state == TaskState::Finished {
+            return Some((AttemptId::new(task, row.winner), row.previous?.1));
+        }
+        let attempts = self.keys(task).map(|key| self.live[key].attempt);
+        let oldest = attempts.filter(|attempt| attempt.state.is_deployed()).last()?;
+        Some((oldest.id, oldest.worker()?))
+    }
+
+    /// A producer whose partition `task` reads, and which is gone.
+    #[inline]
+    pub(super) fn lost_input(&self, task: TaskId) -> Option<TaskId> {
+        if self.lost.is_empty() {
+            return None;
+        }
+        let graph = self.execution.graph();
+        graph.inputs(task.vertex).iter().find_map(|&edge| {
+            let producers = self.execution.producers(edge, task.index);
+            let gone = self.lost.range((edge, producers.start)..(edge, producers.end)).next()?;
+            Some(TaskId::new(graph.edge(edge).producer(), gone.1))
+        })
+    }
+
+    pub(super) fn lose_partition(&mut self, edge: EdgeId, producer: AttemptId) {
+        let (graph, task) = (self.execution.graph(), producer.task());
+        if self.result(task).is_some_and(|(attempt, _)| attempt == producer)
+            && graph.outputs(task.vertex).binary_search(&edge).is_ok()
+            && graph.edge(edge).exchange() != Exchange::Pipelined
+        {
+            self.lost.insert((edge, task.index));
+        }
+    }
+
+    pub(super) fn lose_results(&mut self, worker: WorkerRef) {
+        let stored = self.execution.graph().edges();
+        for (id, edge) in stored.filter(|(_, edge)| edge.exchange() != Exchange::Pipelined) {
+            for task in self.execution.tasks(edge.producer()) {
+                let row = &self.rows[self.execution.task_number(task)];
+                if row.state == TaskState::Finished && row.previous.is_some_and(|at| at.1 == worker)
+                {
+                    self.lost.insert((id, task.index));
+                }
+            }
+        }
+    }
+
+    /// Every task that is laid out, producers first.
+    pub(super) fn all(&self) -> impl Iterator<Item = TaskId> {
+        let order = self.execution.graph().topological_order();
+        order.iter().flat_map(|&vertex| self.execution.tasks(vertex))
+    }
+}
