@@ -114,8 +114,17 @@ pub enum WaitReason {
     #[error("the slots that fit are busy for now")]
     Busy,
     /// Enough slots exist, but too many are held by [indefinite](Request::indefinite) requests.
-    #[error("the slots that fit are held indefinitely")]
-    HeldIndefinitely,
+    #[error(
+        "slots for profile \"{profile}\" are held indefinitely: {needed} needed, {available} left"
+    )]
+    HeldIndefinitely {
+        /// The first profile that falls short.
+        profile: Profile,
+        /// How many slots of it are asked for.
+        needed: usize,
+        /// How many that fit it are free or will be, less those that the rest of the request needs.
+        available: usize,
+    },
     /// Even an idle pool could not serve it.
     #[error(
         "too few slots exist for profile \"{profile}\": {needed} needed, {existing} in the pool"
@@ -146,8 +155,13 @@ impl WaitReason {
                 needed: short.needed,
                 existing: short.available,
             },
-            None if shortage(&gauges.attainable).is_some() => Self::HeldIndefinitely,
-            None => Self::Busy,
+            None => {
+                shortage(&gauges.attainable).map_or(Self::Busy, |short| Self::HeldIndefinitely {
+                    profile: Profile::clone(&table.profiles.get(short.profile)),
+                    needed: short.needed,
+                    available: short.available,
+                })
+            }
         }
     }
 }

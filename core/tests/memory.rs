@@ -1,0 +1,84 @@
+//! What the pool allocates, by a counting allocator.
+
+use std::time::Duration;
+
+use allocation_counter::measure;
+use slotwheel::placement::{Builtin, FirstFree, Hint, Locality, Packed, Previous, Spread};
+use slotwheel::time::ManualClock;
+use slotwheel::{Mode, Pool, Profile, Registration, Request, Resources};
+
+#[test]
+fn acquire_reserve_and_release_allocate_nothing() {
+    let strategies: [fn() -> Builtin; 4] = [
+        || Builtin::FirstFree(FirstFree),
+        || Builtin::Locality(Locality::new()),
+        || Builtin::Spread(Spread::new()),
+        || Builtin::Packed(Packed::new()),
+    ];
+    for (strategy, mode) in
+        strategies.iter().flat_map(|s| [(s, Mode::OnRequest), (s, Mode::Declared)])
+    {
+        let clock = ManualClock::new();
+        let builder = Pool::builder().mode(mode).placement(Previous(strategy()));
+        let builder = builder.clock(clock.clone()).heartbeat_timeout(Duration::MAX);
+        let (pool, mut driver) = builder.build().unwrap();
+        let cpu = pool.profile(Resources::new().cpu_millis(1)).unwrap();
+        driver.set_demand(&cpu, 5000);
+        let mut hint = Hint::new();
+        for id in 0..625 {
+            let worker = driver.register(id, Registration::new().machine(id / 4)).unwrap();
+            driver.offer(worker, &cpu, (8 * id..8 * id + 8).map(|id| (id, ()))).unwrap();
+            hint = Hint::new().prefer(worker).previous(pool.find(&id).unwrap());
+        }
+        // Held past the timeout, so that their releases take the longest path, to the inbox.
+        let mut leases: Vec<_> = std::iter::from_fn(|| pool.try_acquire(&cpu)).collect();
+        clock.advance(Duration::from_secs(60));
+        driver.poll(usize::MAX).for_each(drop);
+
+        let allocations = measure(|| {
+            leases.clear();
+            leases.extend(std::iter::from_fn(|| pool.try_acquire_with(&cpu, &hint)));
+            assert_eq!(leases.len(), 5000);
+            leases.clear();
+            let token = pool.reserve(pool.find(&77).unwrap()).unwrap().into_owned().into_token();
+            drop(pool.redeem(token).unwrap());
+            drop(pool.acquire(&cpu).wait().unwrap());
+            assert_eq!(pool.counts().free, 5000);
+        });
+        assert_eq!(allocations.count_total, 0, "{mode:?}, {:?}", pool.placement());
+    }
+}
+
+#[test]
+fn releasing_to_a_waiter_or_to_the_driver_allocates_nothing() {
+    let (pool, mut driver) = Pool::builder().build().unwrap();
+    let any = pool.profile(Profile::Any).unwrap();
+    let worker = driver.register(1, Registration::new()).unwrap();
+    driver.offer(worker, &any, [(0, ()), (1, ())]).unwrap();
+    let (lease, client) = (pool.try_acquire(&any), pool.client(1));
+    (0..2).for_each(|_| _ = client.request(Request::new().slots(&any, 1)).unwrap());
+    driver.poll(100).for_each(drop);
+    let grant = client.next_event().unwrap();
+    assert_eq!(measure(|| drop(lease)).count_total, 0);
+    assert_eq!(measure(|| drop(grant)).count_total, 0);
+    assert!(driver.has_work());
+}
+
+#[test]
+fn a_worker_that_comes_and_goes_leaves_nothing_behind() {
+    let (pool, mut driver) = Pool::builder().clock(ManualClock::new()).build().unwrap();
+    let any = pool.profile(Profile::Any).unwrap();
+    let mut cycles = |ids: std::ops::Range<u64>| {
+        for id in ids {
+            let worker = driver.register(id, Registration::new().machine(id)).unwrap();
+            driver.offer(worker, &any, (0..1 + id % 9).map(|slot| (9 * id + slot, ()))).unwrap();
+            let lease = pool.try_acquire(&any);
+            driver.remove_worker(worker);
+            drop(lease);
+            driver.poll(100).for_each(drop);
+        }
+    };
+    cycles(0..5000);
+    let growth = measure(|| cycles(5000..15_000)).bytes_current;
+    assert!(growth < 10_000, "{growth} bytes are left of 10,000 workers");
+}

@@ -1,0 +1,12 @@
+//! The pool, through its public API.
+
+mod demand;
+mod driver_thread;
+mod expiry;
+mod fixture;
+mod observing;
+mod placement;
+mod shares;
+mod slots;
+mod waiting;
+mod workers;
