@@ -4,8 +4,31 @@ use std::time::Duration;
 
 use super::config::Config;
 use super::keys;
+use crate::placement::{Builtin, Locality, Packed, Spread};
+use crate::{Builder, DefaultHost, Mode, Pool};
 
 impl Config {
+    /// A pool's builder with the [`placement`](Self::placement) and the idle, request and
+    /// heartbeat timeouts set. As in Flink 2, the mode is [`Mode::Declared`].
+    pub fn pool_builder(&self) -> Builder<DefaultHost, Builtin> {
+        Pool::builder()
+            .mode(Mode::Declared)
+            .placement(self.placement())
+            .idle_timeout(self.idle_timeout())
+            .request_timeout(self.request_timeout())
+            .heartbeat_timeout(self.heartbeat_timeout())
+    }
+
+    /// `taskmanager.load-balance.mode`: `SLOTS` and `TASKS` spread over the workers,
+    /// `MIN_RESOURCES` packs, and `NONE`, the default, goes by locality.
+    pub fn placement(&self) -> Builtin {
+        match self.choice(keys::LOAD_BALANCE) {
+            Some("SLOTS" | "TASKS") => Builtin::Spread(Spread::new()),
+            Some("MIN_RESOURCES") => Builtin::Packed(Packed::new()),
+            _ => Builtin::Locality(Locality::new()),
+        }
+    }
+
     /// `slot.idle.timeout`: how long a surplus slot is kept. The default is 50 s.
     pub fn idle_timeout(&self) -> Duration {
         self.duration(keys::IDLE_TIMEOUT).unwrap_or(Duration::from_secs(50))

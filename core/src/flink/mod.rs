@@ -4,14 +4,13 @@
 //! restart strategy and the pool's settings that they describe.
 
 mod cluster;
-#[allow(dead_code, reason = "the schedulers read the remaining kinds of value")]
 mod config;
 mod diagnostic;
 mod file;
 mod form;
-#[allow(dead_code, reason = "the schedulers read the remaining keys")]
 mod keys;
 mod restart;
+mod scheduling;
 mod selection;
 mod value;
 

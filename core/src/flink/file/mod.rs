@@ -23,7 +23,7 @@ pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, ConfigError> {
     if text.contains('\0') {
         return Err(ConfigError::unreadable(None, "the input is binary, not a configuration"));
     }
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // Pasting from a web page turns spaces into no-break spaces.
     let text = text.replace('\u{a0}', " ");
     match manifest::unwrap(documents(&text)?)? {
@@ -51,16 +51,19 @@ fn documents(text: &str) -> Result<Vec<Vec<Entry>>, ConfigError> {
 
 /// UTF-8, or UTF-16 behind its byte order mark. Any other encoding is read as Latin-1, which
 /// agrees with all the usual ones on the characters of keys and values.
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
+pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        let units: Vec<u16> = bytes[2..].as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16_lossy(&units).into()
     };
     match bytes {
         [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
         [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
         _ => {
-            let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+            let mut bytes = bytes;
+            while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
+                bytes = rest;
+            }
             let latin1 = |_| bytes.iter().copied().map(char::from).collect();
             str::from_utf8(bytes).map_or_else(latin1, Cow::from)
         }
