@@ -1,0 +1,9 @@
+//! The adaptive, adaptive batch and speculative schedulers, each driving jobs on a real pool.
+
+mod adaptive;
+mod batch;
+mod cluster;
+mod fair_shares;
+mod graphs;
+mod speculative;
+mod storms;
