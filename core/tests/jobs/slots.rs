@@ -32,7 +32,7 @@ fn a_region_takes_all_its_slots_or_none() {
 #[test]
 fn a_job_that_can_never_get_enough_slots_says_so_at_the_timeout() {
     let pipelined = chain(JobType::Batch, &[8, 8], Partitioning::Hash, Exchange::Pipelined);
-    for graph in [keyed(&[8, 8]), pipelined] {
+    for graph in [keyed(&[8, 8]), parallel(&[8, 8]), pipelined] {
         let mut cluster = Cluster::new(2, 3);
         let mut job = cluster.submit(graph, impatient());
         cluster.step(&mut job);
@@ -52,7 +52,10 @@ fn slots_that_another_job_holds_for_good_do_not_count() {
     cluster.step(&mut first);
     let mut second = cluster.submit(keyed(&[4, 4]), impatient());
     cluster.after(TIMEOUT, &mut second);
-    assert!(matches!(second.outcome(), Some(Outcome::Failed(Failure::Request(_)))));
+    assert!(matches!(
+        second.outcome(),
+        Some(Outcome::Failed(Failure::NotEnoughSlots { needed: 4, existing: 2, .. }))
+    ));
 }
 
 #[test]

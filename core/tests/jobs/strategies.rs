@@ -203,6 +203,16 @@ fn a_further_attempt_that_never_gets_a_slot_costs_nothing() {
 }
 
 #[test]
+fn a_scheduler_can_lift_the_request_timeout() {
+    let mut cluster = Cluster::new(0, 0);
+    let mut job = cluster.submit_with(keyed(&[1]), Puppet::default(), JobOptions::new());
+    job.with_scheduler(|_, cx| cx.set_request_timeout(Duration::MAX));
+    steer(&mut job, |cx| run_all(cx, 1)).unwrap();
+    (0..3).for_each(|_| drop(cluster.after(Duration::from_hours(1), &mut job)));
+    assert_eq!(job.state(), JobState::Running);
+}
+
+#[test]
 fn a_timer_that_is_moved_or_canceled_does_not_fire_even_if_it_was_due() {
     let mut cluster = Cluster::new(0, 0);
     let mut job = cluster.submit_with(keyed(&[1]), Puppet::default(), JobOptions::new());

@@ -234,6 +234,12 @@ impl Context {
         self.options.failover = failover;
     }
 
+    /// Overrides [`JobOptions::request_timeout`](crate::job::JobOptions::request_timeout), for
+    /// requests that have yet to be made. [`Duration::MAX`] is never.
+    pub fn set_request_timeout(&mut self, timeout: Duration) {
+        self.options.request_timeout = Some(timeout);
+    }
+
     /// Gives back the slots that were [kept](crate::job::JobOptions::keep_slots) for restarting
     /// tasks. A scheduler should do so if it will not schedule those tasks soon.
     pub fn release_kept_slots(&mut self) {

@@ -123,16 +123,21 @@ impl Context {
 
     /// Restates the shortage of one request as that of the job.
     fn shortage(&self, reason: &WaitReason) -> Option<Failure> {
-        let WaitReason::TooFewSlots { profile, needed, existing } = reason else { return None };
+        let (WaitReason::TooFewSlots { profile, needed, existing: count }
+        | WaitReason::HeldIndefinitely { profile, needed, available: count }) = reason
+        else {
+            return None;
+        };
         // A streaming job needs all its slots at once, though it asks region by region.
         let (all, held) = match self.graph().job_type() {
             JobType::Streaming => self.slots.needed_and_held(profile),
             JobType::Batch => (0, 0),
         };
+        let is_own_left_out = matches!(reason, WaitReason::HeldIndefinitely { .. });
         Some(Failure::NotEnoughSlots {
             profile: Box::new(profile.clone()),
             needed: all.max(needed + held),
-            existing: *existing,
+            existing: count + if is_own_left_out { held } else { 0 },
         })
     }
 
