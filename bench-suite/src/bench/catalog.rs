@@ -1,12 +1,13 @@
 //! Which subjects each workload runs on, and at what size.
 
-use slotwheel::time::CoarseClock as Coarse;
+use slotwheel::time::{CoarseClock as Coarse, MonotonicClock};
 
 use super::floor;
 use super::pool::full_scan::FullScan;
 #[cfg(feature = "peers")]
 use super::pool::peers::{array_queue::ArrayQueue, async_pools, mutex_wheel::MutexWheel};
-use super::pool::{cycle, expiry, fill, tail};
+use super::pool::slotwheel::Slotwheel;
+use super::pool::{cycle, expiry, fill, handover, placement, tail};
 use super::sample::Measure;
 use super::timers::{queue, script};
 use super::workload::Workload::{self, *};
@@ -64,21 +65,64 @@ pub(super) fn subjects(workload: Workload) -> Vec<Subject> {
 }
 
 fn own_subjects(workload: Workload) -> Vec<Subject> {
+    type Declared = Slotwheel<true>;
+    type Periodic = FullScan<false>;
+    type Eager = FullScan<true>;
+
+    macro_rules! on_real_time {
+        ($module:ident::$workload:ident, $full_scan:ty) => {
+            vec![
+                own("slotwheel", $module::$workload::<Slotwheel, Coarse>),
+                own("slotwheel-monotonic", $module::$workload::<Slotwheel, MonotonicClock>),
+                own("slotwheel-declared", $module::$workload::<Declared, Coarse>),
+                own("full-scan", $module::$workload::<$full_scan, Coarse>),
+            ]
+        };
+    }
+    macro_rules! on_virtual_time {
+        ($workload:ident, $full_scan:ty) => {
+            vec![
+                own("slotwheel", expiry::$workload::<Slotwheel>),
+                own("slotwheel-declared", expiry::$workload::<Declared>),
+                own("full-scan", expiry::$workload::<$full_scan>),
+            ]
+        };
+    }
+    macro_rules! tails {
+        ($workload:ident) => {
+            vec![
+                own("slotwheel", tail::$workload::<Slotwheel>),
+                own("full-scan", tail::$workload::<Periodic>),
+            ]
+        };
+    }
     match workload {
         Floor => vec![Subject { bytes_per_unit: 0, ..own("two-cas", floor::two_cas) }],
-        Hot => vec![own("full-scan", cycle::hot::<FullScan<false>, Coarse>)],
-        Churn => vec![own("full-scan", cycle::churn::<FullScan<false>, Coarse>)],
-        Reserve => vec![own("full-scan", fill::reserve::<FullScan<false>, Coarse>)],
-        Offer => vec![own("full-scan", fill::offer::<FullScan<false>, Coarse>)],
-        IdleCheck => vec![own("full-scan", expiry::idle_check::<FullScan<true>>)],
-        Expire => vec![own("full-scan", expiry::expire::<FullScan<true>>)],
-        Upkeep => vec![own("full-scan", expiry::upkeep::<FullScan<false>>)],
+        Hot => on_real_time!(cycle::hot, Periodic),
+        Churn => on_real_time!(cycle::churn, Periodic),
+        Reserve => {
+            let mut subjects = on_real_time!(fill::reserve, Periodic);
+            subjects.insert(1, own("slotwheel-by-id", fill::reserve_by_id::<Slotwheel, Coarse>));
+            subjects
+        }
+        Offer => on_real_time!(fill::offer, Periodic),
+        IdleCheck => on_real_time!(expiry::idle_check, Eager),
+        Expire => on_virtual_time!(expire, Eager),
+        Upkeep => on_virtual_time!(upkeep, Periodic),
+        Placement => vec![
+            own("first-free", placement::first_free),
+            own("locality", placement::locality),
+            own("spread", placement::spread),
+            own("packed", placement::packed),
+            own("previous", placement::previous),
+        ],
+        Handover => vec![own("slotwheel", handover::at_saturation)],
         Timers => vec![own("slotwheel", script::near::<queue::Slotwheel>)],
         TimersFar => vec![own("slotwheel", script::far::<queue::Slotwheel>)],
-        TailSteady => vec![own("full-scan", tail::steady::<FullScan<false>>)],
-        TailCrowded => vec![own("full-scan", tail::crowded::<FullScan<false>>)],
-        TailExpiry => vec![own("full-scan", tail::expiry::<FullScan<false>>)],
-        TailExhausted => vec![own("full-scan", tail::exhausted::<FullScan<false>>)],
+        TailSteady => tails!(steady),
+        TailCrowded => tails!(crowded),
+        TailExpiry => tails!(expiry),
+        TailExhausted => tails!(exhausted),
     }
 }
 
@@ -116,7 +160,7 @@ fn peers(workload: Workload) -> Vec<(&'static str, Measure)> {
         Timers => timers!(near),
         TimersFar => timers!(far),
         Offer => mutex_wheel(fill::offer::<MutexWheel, Coarse>),
-        IdleCheck => mutex_wheel(expiry::idle_check::<MutexWheel>),
+        IdleCheck => mutex_wheel(expiry::idle_check::<MutexWheel, Coarse>),
         Expire => mutex_wheel(expiry::expire::<MutexWheel>),
         Upkeep => mutex_wheel(expiry::upkeep::<MutexWheel>),
         TailSteady => mutex_wheel(tail::steady::<MutexWheel>),

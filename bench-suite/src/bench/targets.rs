@@ -90,6 +90,9 @@ impl Judge<'_> {
         }
         self.growth(own(Hot), TIME, [10 * SIZE, SIZE], 1.5);
         self.faster(own(Reserve), "flink", 20.0);
+        for subject in ["first-free", "locality", "spread", "packed", "previous"] {
+            self.growth(Case { subject, ..own(Placement) }, TIME, [SIZE, 10_000], 3.0);
+        }
     }
 
     fn control_plane(&mut self) {

@@ -24,6 +24,10 @@ pub(crate) enum Workload {
     Expire,
     /// Ten idle timeouts of virtual time under churn
     Upkeep,
+    /// Pick a slot with each placement strategy
+    Placement,
+    /// Pass a released slot to a waiter, with every slot held
+    Handover,
     /// Insert, re-arm, cancel and fire timers
     Timers,
     /// The same, 2^24 ticks ahead

@@ -1,11 +1,11 @@
-//! `idle-check`, `expire` and `upkeep`, on a clock that the workload moves.
+//! `idle-check`, `expire` and `upkeep`. The last two move the clock themselves.
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use slotwheel::time::{ManualClock, Timestamp};
+use slotwheel::time::{Clock, ManualClock, Timestamp};
 
 use super::subject::{IDLE_TIMEOUT, Restoring, SlotPool};
 use crate::bench::sample::{Sample, Setting, figures, mean_nanos, nanos, timed};
@@ -22,7 +22,7 @@ fn all_held<'a, P: SlotPool>(
     clock: &ManualClock,
 ) -> Result<Vec<P::Lease<'a>>> {
     let mut leases = pool.take_many(size)?;
-    clock.advance(IDLE_TIMEOUT);
+    clock.advance(IDLE_TIMEOUT + SECOND);
     expect_none_due(pool, driver)?;
     Rng::with_seed(1).shuffle(&mut leases);
     Ok(leases)
@@ -35,12 +35,8 @@ fn expect_none_due<P: SlotPool>(pool: &P, driver: &mut P::Driver) -> Result<()> 
     Ok(())
 }
 
-pub(crate) fn idle_check<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
-    // Late enough that a stamp could be a timeout old, so no subject can skip its check.
-    let clock = ManualClock::new();
-    clock.advance(IDLE_TIMEOUT);
-    let (pool, mut driver) = P::filled(setting.size, clock.clone())?;
-    clock.advance(IDLE_TIMEOUT / 2);
+pub(crate) fn idle_check<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
+    let (pool, mut driver) = P::filled(setting.size, C::default())?;
     let mut expired = Vec::new();
     let mean = mean_nanos(setting.period, || {
         let is_done = pool.poll(black_box(&mut driver), &mut expired);
@@ -62,7 +58,7 @@ pub(crate) fn expire<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
         clock.advance(IDLE_TIMEOUT / 2 - SECOND);
     }
     expect_none_due(&pool, &mut driver)?;
-    clock.advance(2 * SECOND);
+    clock.advance(3 * SECOND);
 
     let mut expired = due.clone();
     expired.clear();

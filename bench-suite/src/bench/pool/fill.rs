@@ -24,14 +24,29 @@ pub(crate) fn offer<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> R
 }
 
 pub(crate) fn reserve<P: Reserving, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
+    reserve_by::<P, C, _>(setting, P::name, |pool, name| pool.reserve(name))
+}
+
+/// As `reserve`, for a host that keeps only its own ids and looks the slot up each time.
+pub(crate) fn reserve_by_id<P: Reserving, C: Clock + Default>(
+    setting: &Setting<'_>,
+) -> Result<Sample> {
+    reserve_by::<P, C, _>(setting, |_, id| Some(id), |pool, id| pool.reserve(pool.name(id)?))
+}
+
+fn reserve_by<P: SlotPool, C: Clock + Default, N: Copy>(
+    setting: &Setting<'_>,
+    name: impl Fn(&P, u64) -> Option<N>,
+    reserve: impl for<'a> Fn(&'a P, N) -> Option<P::Lease<'a>>,
+) -> Result<Sample> {
     let (pool, _driver) = P::filled(setting.size, C::default())?;
-    let names: Option<Vec<_>> = (0..setting.size as u64).map(|id| pool.name(id)).collect();
+    let names: Option<Vec<_>> = (0..setting.size as u64).map(|id| name(&pool, id)).collect();
     let mut names = names.context("an offered slot is unknown")?;
     // Shuffled and then read in order, so that fetching a name is not a cache miss of its own.
     Rng::with_seed(1).shuffle(&mut names);
     let mut names = names.iter().cycle();
     let mean = mean_nanos(setting.period, || {
-        let lease = names.next().and_then(|&name| pool.reserve(name));
+        let lease = names.next().and_then(|&name| reserve(&pool, name));
         pool.release(black_box(lease.context("a free slot could not be reserved")?));
         Ok(())
     })?;

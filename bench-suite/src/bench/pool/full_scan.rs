@@ -46,11 +46,9 @@ impl<const EAGER: bool> SlotPool for FullScan<EAGER> {
         let now = self.clock.now();
         if EAGER || now >= *next_scan {
             *next_scan = now + IDLE_TIMEOUT;
-            let Some(cutoff) = now.as_millis().checked_sub(IDLE_TIMEOUT.as_millis() as u64) else {
-                return true;
-            };
+            let cutoff = now.as_millis() as i64 - IDLE_TIMEOUT.as_millis() as i64;
             let (mut free, earlier) = (self.free.lock(), expired.len());
-            let due = free.iter().filter(|(_, since)| since.as_millis() <= cutoff);
+            let due = free.iter().filter(|(_, since)| (since.as_millis() as i64) < cutoff);
             expired.extend(due.map(|(&id, _)| id));
             expired[earlier..].iter().for_each(|id| _ = free.swap_remove(id));
         }

@@ -4,7 +4,10 @@ pub(super) mod cycle;
 pub(super) mod expiry;
 pub(super) mod fill;
 pub(super) mod full_scan;
+pub(super) mod handover;
 #[cfg(feature = "peers")]
 pub(super) mod peers;
+pub(super) mod placement;
+pub(super) mod slotwheel;
 mod subject;
 pub(super) mod tail;

@@ -38,7 +38,7 @@ pub(crate) fn exhausted<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
 pub(crate) fn expiry<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
     let (load, clock) = (Load { threads: 1, held_each: 1 }, ManualClock::new());
     let (sample, expired) =
-        load.apply::<P>(setting, clock.clone(), || clock.advance(IDLE_TIMEOUT))?;
+        load.apply::<P>(setting, clock.clone(), || clock.advance(2 * IDLE_TIMEOUT))?;
     ensure!(expired > setting.size / 2, "only {expired} slots expired");
     Ok(sample)
 }

@@ -1,0 +1,138 @@
+//! slotwheel's pool as a subject.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use slotwheel::placement::{DefaultPlacement, Placement};
+use slotwheel::time::Clock;
+use slotwheel::{
+    Builder, DefaultHost, Driver, Event, Lease, Mode, Pool, ProfileRef, Registration, Resources,
+    ReturnedSlot, SlotRef, WorkerRef,
+};
+
+use super::subject::{IDLE_TIMEOUT, Reserving, Restoring, SlotPool};
+use crate::bench::sample::POLL_BUDGET;
+
+const SLOTS_PER_WORKER: usize = 8;
+/// Every worker's heartbeat timer is armed, but no workload lasts long enough to need a beat.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A pool with its driver, and the one profile that its slots have.
+pub(crate) struct Cluster<P: Placement = DefaultPlacement> {
+    pub(crate) pool: Pool<DefaultHost, P>,
+    pub(crate) driver: Driver<DefaultHost, P>,
+    pub(crate) profile: ProfileRef,
+}
+
+impl<P: Placement> Cluster<P> {
+    pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Result<Self> {
+        let builder = builder.idle_timeout(IDLE_TIMEOUT).heartbeat_timeout(HEARTBEAT_TIMEOUT);
+        let (pool, driver) = builder.build()?;
+        let profile = pool.profile(Resources::new().cpu_millis(1000))?;
+        Ok(Self { pool, driver, profile })
+    }
+
+    /// Registers workers that offer the slots `0..size` between them.
+    pub(crate) fn fill(
+        &mut self,
+        size: usize,
+        registration: impl Fn(u64) -> Registration,
+    ) -> Result<Vec<WorkerRef>> {
+        let mut workers = Vec::with_capacity(size.div_ceil(SLOTS_PER_WORKER));
+        for (number, first) in (0..).zip((0..size).step_by(SLOTS_PER_WORKER)) {
+            let worker = self.driver.register(number, registration(number))?;
+            let ids = first..size.min(first + SLOTS_PER_WORKER);
+            self.driver.offer(worker, &self.profile, ids.map(|id| (id as u64, ())))?;
+            workers.push(worker);
+        }
+        self.settle();
+        Ok(workers)
+    }
+
+    /// Polls until the driver has no work, and drops its events.
+    #[inline]
+    pub(crate) fn settle(&mut self) {
+        while self.driver.has_work() {
+            self.driver.poll(POLL_BUDGET).for_each(drop);
+        }
+    }
+}
+
+/// With `DECLARED`, all slots are offered to meet a demand, which then falls by half.
+pub(crate) struct Slotwheel<const DECLARED: bool = false> {
+    pool: Pool,
+    profile: ProfileRef,
+}
+
+pub(crate) struct Keeper {
+    driver: Driver,
+    /// The expired slots, once the workload has shown that it restores them.
+    returned: Option<Vec<ReturnedSlot>>,
+}
+
+impl<const DECLARED: bool> SlotPool for Slotwheel<DECLARED> {
+    type Lease<'a> = Lease<'a>;
+    type Driver = Keeper;
+
+    fn filled(size: usize, clock: impl Clock) -> Result<(Self, Keeper)> {
+        let mode = if DECLARED { Mode::Declared } else { Mode::OnRequest };
+        let mut cluster = Cluster::new(Pool::builder().mode(mode).clock(clock))?;
+        if DECLARED {
+            cluster.driver.set_demand(&cluster.profile, size);
+        }
+        cluster.fill(size, |_| Registration::new())?;
+        if DECLARED {
+            cluster.driver.set_demand(&cluster.profile, size / 2);
+            cluster.settle();
+        }
+        let Cluster { pool, driver, profile } = cluster;
+        Ok((Self { pool, profile }, Keeper { driver, returned: None }))
+    }
+
+    #[inline]
+    fn acquire(&self) -> Option<Lease<'_>> {
+        self.pool.try_acquire(&self.profile)
+    }
+
+    #[inline]
+    fn release(&self, _lease: Lease<'_>) {}
+
+    fn id(lease: &Lease<'_>) -> u64 {
+        *lease.id()
+    }
+
+    #[inline]
+    fn poll(&self, keeper: &mut Keeper, expired: &mut Vec<u64>) -> bool {
+        for event in keeper.driver.poll(POLL_BUDGET) {
+            if let Event::Returned(slot) = event {
+                expired.push(slot.id);
+                if let Some(returned) = &mut keeper.returned {
+                    returned.push(slot);
+                }
+            }
+        }
+        !keeper.driver.has_work()
+    }
+}
+
+impl<const DECLARED: bool> Reserving for Slotwheel<DECLARED> {
+    type Name = SlotRef;
+
+    fn name(&self, id: u64) -> Option<SlotRef> {
+        self.pool.find(&id)
+    }
+
+    #[inline]
+    fn reserve(&self, slot: SlotRef) -> Option<Lease<'_>> {
+        self.pool.reserve(slot).ok()
+    }
+}
+
+impl<const DECLARED: bool> Restoring for Slotwheel<DECLARED> {
+    fn restore(&self, keeper: &mut Keeper, _expired: &[u64]) -> Result<()> {
+        for slot in keeper.returned.get_or_insert_default().drain(..) {
+            keeper.driver.restore(slot).context("an expired slot could not be restored")?;
+        }
+        Ok(())
+    }
+}
