@@ -10,6 +10,7 @@ mod attempt;
 mod context;
 mod failure;
 mod link;
+mod locality;
 mod machine;
 mod observer;
 mod options;

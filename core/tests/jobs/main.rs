@@ -12,3 +12,4 @@ mod scale;
 mod slots;
 mod strategies;
 mod support;
+mod threads;

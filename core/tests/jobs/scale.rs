@@ -28,6 +28,14 @@ fn a_long_chain_of_stages_fails_over_from_end_to_end() {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "slow without --release")]
+fn a_long_chain_of_stages_runs_to_the_end() {
+    let mut cluster = Cluster::new(1, 1);
+    let mut job = cluster.submit(shuffled(&[1; LONG]), JobOptions::new());
+    assert_eq!(cluster.run_to_end(&mut job), [1; LONG]);
+}
+
+#[test]
 fn a_long_cycle_of_regions_is_fused() {
     let mut builder = JobGraph::builder("detour", JobType::Batch);
     let vertices: Vec<_> =

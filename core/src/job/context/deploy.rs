@@ -4,25 +4,23 @@ use std::time::Duration;
 
 use super::queues::Hook;
 use super::tables::Context;
-use crate::graph::{JobType, TaskId};
+use crate::graph::JobType;
 use crate::job::action::{Action, Deployment, Outcome};
 use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::failure::Failure;
-use crate::job::tasks::Tasks;
-use crate::placement::Hint;
-use crate::{Request, RequestError, WaitReason, WorkerRef};
+use crate::job::locality::add_wishes;
+use crate::{Request, RequestError, WaitReason};
 
-/// An input with more producers or consumers than this says little about where to run.
-const MAX_LOCAL_FAN: usize = 8;
 /// How long to wait when the pool's queue is full of other jobs' requests.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 impl Context {
     pub(in crate::job) fn request_for(&mut self, bulk: u32) -> Request {
         let (tasks, has_state) = (&self.tasks, self.checkpoint.is_some());
-        let prefer = |key, hint| add_wishes(tasks, tasks.live[key].attempt.task(), has_state, hint);
-        let mut request = self.slots.request(bulk, prefer);
+        let mut request = self.slots.request(bulk, |key, hint| {
+            add_wishes(tasks, tasks.live[key].attempt.task(), has_state, hint);
+        });
         let is_streaming = self.graph().job_type() == JobType::Streaming;
         if is_streaming {
             request = request.indefinite();
@@ -157,41 +155,4 @@ impl Context {
             return Some(action);
         }
     }
-}
-
-/// A task wishes for its previous slot, and to be near its state or else near its inputs.
-fn add_wishes(tasks: &Tasks, task: TaskId, has_state: bool, mut hint: Hint) -> Hint {
-    // A further attempt is meant to run elsewhere.
-    if tasks.keys(task).nth(1).is_some() {
-        return hint;
-    }
-    if let Some((slot, worker)) = tasks.row(task).previous {
-        hint = hint.previous(slot);
-        if has_state {
-            return hint.prefer(worker);
-        }
-    }
-    input_workers(tasks, task).into_iter().flatten().fold(hint, Hint::prefer)
-}
-
-/// The workers of the input that is spread over the fewest.
-fn input_workers(tasks: &Tasks, task: TaskId) -> [Option<WorkerRef>; MAX_LOCAL_FAN] {
-    let (execution, graph) = (&tasks.execution, tasks.execution.graph());
-    let inputs = graph.inputs(task.vertex).iter().filter_map(|&edge| {
-        let producers = execution.producers(edge, task.index);
-        if producers.len().max(execution.consumers(edge, producers.start).len()) > MAX_LOCAL_FAN {
-            return None;
-        }
-        let (mut workers, mut count) = ([None; MAX_LOCAL_FAN], 0);
-        for index in producers {
-            let worker =
-                tasks.result(TaskId::new(graph.edge(edge).producer(), index)).map(|at| at.1);
-            if worker.is_some() && !workers.contains(&worker) {
-                workers[count] = worker;
-                count += 1;
-            }
-        }
-        (count > 0).then_some((workers, count))
-    });
-    inputs.min_by_key(|input| input.1).map_or([None; MAX_LOCAL_FAN], |input| input.0)
 }

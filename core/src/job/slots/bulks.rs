@@ -245,30 +245,28 @@ impl Slots {
         Turn::Ask(bulk)
     }
 
-    /// The request for the places that `bulk` lacks. `prefer` adds a member's wishes to a hint.
+    /// The request for the places that `bulk` lacks. `wish` adds a member's wishes, if it has
+    /// any, to the hint of its place.
     pub(in crate::job) fn request(
         &mut self,
         bulk: u32,
-        mut prefer: impl FnMut(u32, Hint) -> Hint,
+        mut wish: impl FnMut(u32, &mut Option<Hint>),
     ) -> Request {
-        self.hints.clear();
         for key in self.member_rings.iter(self.bulks[bulk].members) {
-            // Ordinals were given out in the order of the members.
             let ordinal = match self.place_of(key).map(|place| self.places.table[place].state) {
                 Some(PlaceState::Held(..)) => continue,
                 Some(PlaceState::Wanted { ordinal, .. }) => ordinal as usize,
-                None => self.hints.len(),
+                // An attempt that shares no slot is alone in its bulk.
+                None => 0,
             };
-            if ordinal == self.hints.len() {
-                self.hints.push(None);
+            if self.hints.len() <= ordinal {
+                self.hints.resize(ordinal + 1, None);
             }
-            let hint = &mut self.hints[ordinal];
-            *hint = Some(prefer(key, hint.take().unwrap_or_default()));
+            wish(key, &mut self.hints[ordinal]);
         }
         let places = self.place_rings.iter(self.asking[&bulk].wanted);
-        places.zip(self.hints.drain(..).flatten()).fold(Request::new(), |request, (place, hint)| {
-            request.slot(&self.lanes.lanes[self.places.table[place].lane as usize].profile, hint)
-        })
+        let lanes = places.map(|place| self.places.table[place].lane);
+        self.lanes.request(lanes.zip(self.hints.drain(..)))
     }
 
     pub(in crate::job) fn asked(&mut self, bulk: u32, request: RequestId) {

@@ -1,9 +1,11 @@
 //! The profiles that a job asks for, each with its own queue.
 
 use std::collections::VecDeque;
+use std::iter;
 
 use crate::graph::JobGraph;
-use crate::{Profile, ProfileRef, TooManyProfiles};
+use crate::placement::Hint;
+use crate::{Profile, ProfileRef, Request, TooManyProfiles};
 
 /// The most requests of one lane that wait in the pool. The rest wait in the job, which keeps a
 /// large job from filling the pool's queue.
@@ -44,6 +46,22 @@ impl Lanes {
 
     pub(super) fn find(&self, profile: &Profile) -> Option<u32> {
         self.lanes.iter().position(|lane| *lane.profile == *profile).map(|lane| lane as u32)
+    }
+
+    /// A request for one slot of each lane given. Runs that have no hints go as one part.
+    pub(super) fn request(&self, wants: impl Iterator<Item = (u32, Option<Hint>)>) -> Request {
+        let (mut request, mut wants) = (Request::new(), wants.peekable());
+        while let Some((lane, hint)) = wants.next() {
+            let profile = &self.lanes[lane as usize].profile;
+            let is_alike = |next: &(u32, Option<Hint>)| next.0 == lane && next.1.is_none();
+            request = match hint {
+                Some(hint) => request.slot(profile, hint),
+                None => {
+                    request.slots(profile, 1 + iter::from_fn(|| wants.next_if(is_alike)).count())
+                }
+            };
+        }
+        request
     }
 
     /// The next bulk whose turn it is to ask.
