@@ -66,7 +66,7 @@ impl<'a> FreeSlots<'a> {
         Self { table, scope, home }
     }
 
-    /// The slot that the kernel would take if nothing were proposed.
+    /// Whichever of them is nearest to hand.
     pub fn first(&self) -> Option<SlotRef> {
         self.table.peek_first(self.scope, self.home).map(|index| self.slot_at(index))
     }

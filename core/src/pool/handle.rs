@@ -60,7 +60,7 @@ impl<H: Host, P: Placement> Pool<H, P> {
     }
 
     /// [`try_acquire`](Self::try_acquire), with a hint for the placement.
-    #[inline]
+    #[inline(always)]
     pub fn try_acquire_with(&self, profile: &ProfileRef, hint: &Hint) -> Option<Lease<'_, H, P>> {
         let kernel = &*self.lessor.kernel;
         if profile.pool != kernel.table().id {

@@ -1,7 +1,9 @@
 //! The table joined to a placement and a clock: all that a lease needs.
 
+use std::iter;
+
 use super::counts::Gauges;
-use crate::ids::Host;
+use crate::ids::{Host, SlotRef};
 use crate::placement::{FreeSlots, Hint, Placement, SlotInfo};
 use crate::table::{Cell, Claim, ClassId, ProfileId, Scope, Store, Table};
 use crate::time::Clock;
@@ -49,21 +51,38 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     }
 
     /// Claims the slot that the placement proposes, or else the first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick(
         &self,
         scope: Scope<'_>,
         hint: &Hint,
         home: usize,
     ) -> Option<(Claim, &Cell)> {
-        let table = self.table();
-        let free = FreeSlots::new(table, scope, home);
-        let propose = |_| table.signal.shield(|| self.placement.propose(&free, hint)).flatten();
-        let mut proposals = (0..PROPOSALS).map_while(propose);
-        let proposed = proposals.find_map(|slot| table.claim_named(slot, scope).ok());
-        let (claim, cell) = proposed.or_else(|| table.claim_first(scope, home))?;
+        let (claim, cell) = match self.propose(scope, hint, home) {
+            Some(slot) => self.claim_proposed(slot, scope, hint, home)?,
+            None => self.table().claim_first(scope, home)?,
+        };
         self.notify(P::on_acquire, claim.index, cell);
         Some((claim, cell))
+    }
+
+    #[inline(always)]
+    fn propose(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<SlotRef> {
+        let free = FreeSlots::new(self.table(), scope, home);
+        self.table().signal.shield(|| self.placement.propose(&free, hint)).flatten()
+    }
+
+    fn claim_proposed(
+        &self,
+        first: SlotRef,
+        scope: Scope<'_>,
+        hint: &Hint,
+        home: usize,
+    ) -> Option<(Claim, &Cell)> {
+        let later = (1..PROPOSALS).map_while(|_| self.propose(scope, hint, home));
+        let mut proposals = iter::once(first).chain(later);
+        let claimed = proposals.find_map(|slot| self.table().claim_named(slot, scope).ok());
+        claimed.or_else(|| self.table().claim_first(scope, home))
     }
 
     #[inline]

@@ -10,7 +10,7 @@
 //!                 the driver
 //! ```
 //!
-//! The word also holds a sequence that rises with every claim, so a CAS from a `Free` word proves
+//! The word also holds a sequence that rises with every offer and claim, so a CAS from a `Free` word proves
 //! that the slot has been free ever since that word was read, and with it that the cell's other
 //! fields have not changed. Those are therefore `Relaxed`: whoever holds the cell writes them
 //! before the CAS that gives it up, and they are read after the word.
@@ -46,10 +46,12 @@ pub(crate) const FILED: Flag = Flag(1 << 3);
 pub(crate) const HAND_BACK: Flag = Flag(1 << 4);
 /// The slot has left the pool, and the cell only waits for its lease to end.
 pub(crate) const LOST: Flag = Flag(1 << 5);
+/// The free slot's bit may be set, so whoever claims it must see to that.
+pub(super) const LISTED: Flag = Flag(1 << 6);
 
 const STATE_MASK: u64 = 0b111;
-/// The remaining 58 bits last 91 years at a claim every 10 ns.
-const SEQUENCE_SHIFT: u32 = 6;
+/// The remaining 57 bits last 45 years at a claim every 10 ns.
+const SEQUENCE_SHIFT: u32 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Word(u64);
@@ -87,7 +89,18 @@ impl Word {
 
     #[inline]
     pub(crate) fn claimed(self) -> Self {
-        Self(self.0.wrapping_add(1 << SEQUENCE_SHIFT)).to(State::Leased)
+        self.next().to(State::Leased).without(LISTED)
+    }
+
+    /// As the driver frees it. Without the next sequence, a cell that was emptied and filled
+    /// again would show the word of its last slot.
+    pub(crate) fn offered(self) -> Self {
+        self.next().to(State::Free).with(FILED).with(LISTED).without(HAND_BACK).without(LOST)
+    }
+
+    #[inline]
+    fn next(self) -> Self {
+        Self(self.0.wrapping_add(1 << SEQUENCE_SHIFT))
     }
 }
 

@@ -73,7 +73,8 @@ impl ClassId {
 
     #[inline]
     pub(crate) fn from_index(index: usize) -> Self {
-        Self(index as u16)
+        // The remainder changes no index, but spares the bounds checks that follow.
+        Self((index % Self::LIMIT) as u16)
     }
 }
 

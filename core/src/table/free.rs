@@ -1,28 +1,26 @@
-//! Where to look for the free slots of one class.
+//! The list of one class's free slots: a bitmap in each shard.
 //!
-//! All of this is a hint: only a cell's word says that its slot is free. The invariant runs the
-//! other way. **Once the calls on it have returned, a free slot is named by a warm word or has its
-//! bit set, and no other cell has its bit set.** Whoever changes a cell's word or its bit looks at
-//! both afterwards, so the last of them leaves the two in agreement.
+//! It is a hint: only a cell's word says that its slot is free. The invariant runs the other way.
+//! **Once the calls on it have returned, a free slot is named by a warm word or has its bit set,
+//! and a cell whose bit is set is free and `LISTED`.** Whoever changes a bit looks at the word
+//! afterwards, and whoever claims a `LISTED` word looks at the bit, so the last of them leaves the
+//! two in agreement.
 
 use crossbeam_utils::CachePadded;
 
 use super::bitmap::Bitmap;
-use super::cell::Cell;
+use super::cell::{Cell, LISTED, State};
 use super::class::ClassId;
-use super::geometry::{self, NONE};
+use super::geometry;
+use crate::sync::AtomicU64;
 use crate::sync::Ordering::SeqCst;
-use crate::sync::{AtomicU32, AtomicU64};
 
 pub(super) struct FreeSet {
     pub(super) class: ClassId,
-    pub(super) shards: Box<[FreeShard]>,
+    pub(super) shards: Box<[CachePadded<FreeShard>]>,
 }
 
 pub(super) struct FreeShard {
-    /// The slot released last by a thread at home here. It may lie in any shard. Taking it leaves
-    /// the word alone, so a thread that reuses one slot writes nothing but that slot's cell.
-    warm: CachePadded<AtomicU32>,
     /// The bits set, wrapping: a removal may be counted before the insertion that it undoes.
     /// The driver decides by it, so it is `SeqCst` like the bits, for the gate's sake.
     listed: AtomicU64,
@@ -30,33 +28,12 @@ pub(super) struct FreeShard {
     pub(super) bitmap: Bitmap,
 }
 
-impl FreeShard {
-    #[inline]
-    pub(super) fn warm(&self) -> u32 {
-        self.warm.load(SeqCst)
-    }
-
-    /// Names `index` as warm, and gives the slot that has lost that place.
-    #[inline]
-    pub(super) fn make_warm(&self, index: u32) -> Option<u32> {
-        if self.warm() == index {
-            return None;
-        }
-        Some(self.warm.swap(index, SeqCst)).filter(|&evicted| evicted != NONE && evicted != index)
-    }
-}
-
 impl FreeSet {
     pub(super) fn new(class: ClassId, shards: usize) -> Self {
-        let shard = |_| FreeShard {
-            warm: CachePadded::new(AtomicU32::new(NONE)),
-            listed: AtomicU64::new(0),
-            bitmap: Bitmap::new(),
-        };
+        let shard = |_| FreeShard { listed: AtomicU64::new(0), bitmap: Bitmap::new() }.into();
         Self { class, shards: (0..shards).map(shard).collect() }
     }
 
-    #[inline]
     pub(super) fn is_listed(&self, index: u32) -> bool {
         let (shard, position) = geometry::split(index);
         self.shards[shard].bitmap.contains(position)
@@ -64,37 +41,45 @@ impl FreeSet {
 
     /// Makes the cell's bit agree with its word.
     ///
-    /// It goes round again only when another thread has changed one of the two.
+    /// It goes round again only when another thread has changed the word.
     pub(super) fn reconcile(&self, index: u32, cell: &Cell) {
         let (shard, position) = geometry::split(index);
-        let FreeShard { listed, bitmap, .. } = &self.shards[shard];
-        let mut is_free = cell.is_free_in(self.class);
+        let FreeShard { listed, bitmap } = &*self.shards[shard];
+        let mut is_free = self.flag_if_free(cell);
         loop {
             // Even a bit that is set is inserted again: whoever set it may have stalled before
             // the summaries, and must not hide this release too.
             if is_free && bitmap.insert(position) {
                 listed.fetch_add(1, SeqCst);
-            } else if !is_free && bitmap.contains(position) && bitmap.remove(position) {
+            } else if !is_free && bitmap.remove(position) {
                 listed.fetch_sub(1, SeqCst);
             }
-            if is_free == cell.is_free_in(self.class) {
+            if is_free == self.flag_if_free(cell) {
                 return;
             }
             is_free = !is_free;
         }
     }
 
-    /// How many slots are free: exact unless a call on one of them is under way.
-    pub(super) fn count(&self, is_free: impl Fn(u32) -> bool) -> usize {
-        let mut count = 0u64;
-        let mut warm = [NONE; geometry::MAX_SHARDS];
-        for (number, shard) in self.shards.iter().enumerate() {
-            let index = shard.warm();
-            let is_new = index != NONE && !warm[..number].contains(&index);
-            warm[number] = index;
-            let only_warm = is_new && is_free(index) && !self.is_listed(index);
-            count = count.wrapping_add(shard.listed.load(SeqCst)).wrapping_add(only_warm.into());
+    /// The bits set, which may for a moment be below zero.
+    pub(super) fn listed(&self) -> i64 {
+        let counts = self.shards.iter().map(|shard| shard.listed.load(SeqCst));
+        counts.fold(0, u64::wrapping_add).cast_signed()
+    }
+
+    /// Whether the cell holds a free slot of this class, which is then `LISTED`.
+    #[inline]
+    fn flag_if_free(&self, cell: &Cell) -> bool {
+        let mut word = cell.word();
+        while word.is(State::Free) && cell.class() == self.class {
+            if word.has(LISTED) {
+                return true;
+            }
+            match cell.replace(word, word.with(LISTED)) {
+                Ok(()) => return true,
+                Err(found) => word = found,
+            }
         }
-        usize::try_from(count.cast_signed()).unwrap_or(0)
+        false
     }
 }

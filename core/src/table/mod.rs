@@ -1,7 +1,7 @@
 //! The sharded slot table: all the state that threads share without a lock.
 //!
 //! Read `cell` first, for the word that is the only truth about a slot. `slots` has the steps
-//! that change it, and `free`, `bitmap` and `search` find the free ones.
+//! that change it, and `warm`, `free`, `bitmap` and `search` find the free ones.
 
 mod bitmap;
 mod cell;
@@ -18,6 +18,7 @@ mod signal;
 mod slots;
 mod stack;
 mod store;
+mod warm;
 mod workers;
 
 pub(crate) use bitmap::Bitmap;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cell::{Cell, State};
 use super::class::{ClassId, Scope};
 use super::free::FreeSet;
-use super::geometry::{self, CAPACITY};
+use super::geometry::{self, CAPACITY, MAX_SHARDS};
 use super::slots::{Claim, Table};
 
 /// An extent this short is cheaper to look through than every class's bitmap and warm words.
@@ -13,16 +13,20 @@ const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 
 impl Table {
     /// Claims the first free slot in `scope`: from the home shard, or else stolen from the next.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<(Claim, &Cell)> {
-        self.each_open_set(scope, |set| {
-            // Apart from the search proper, so that this much is inlined.
-            self.claim_from(set, set.shards[home].warm(), scope)
-                .or_else(|| self.search(set, home, |index| self.claim_from(set, index, scope)))
-        })
+        match self.claim_at(self.warm.guess(home, scope), scope) {
+            None => self.claim_by_search(scope, home),
+            warm => warm,
+        }
     }
 
-    /// The slot that [`claim_first`](Self::claim_first) would try.
+    #[inline(never)]
+    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<(Claim, &Cell)> {
+        self.each_open_set(scope, |set| self.search(set, home, |index| self.claim_at(index, scope)))
+    }
+
+    /// A free slot in `scope`, from the home shard if it has one.
     pub(crate) fn peek_first(&self, scope: Scope<'_>, home: usize) -> Option<u32> {
         self.each_open_set(scope, |set| self.search(set, home, |index| self.if_free(set, index)))
     }
@@ -55,8 +59,18 @@ impl Table {
 
     /// The free slots of `class`: exact unless a call on one of them is under way.
     pub(crate) fn free_in(&self, class: ClassId) -> usize {
-        let is_free = |index| self.cell(index).is_free_in(class);
-        self.free_set(class).map_or(0, |set| set.count(is_free))
+        let Some(set) = self.free_set(class) else { return 0 };
+        let (mut only_warm, mut count) = ([0; MAX_SHARDS], 0);
+        for index in self.warm.of(class) {
+            if self.cell(index).is_free_in(class)
+                && !set.is_listed(index)
+                && !only_warm[..count].contains(&index)
+            {
+                only_warm[count] = index;
+                count += 1;
+            }
+        }
+        usize::try_from(set.listed() + count as i64).unwrap_or(0)
     }
 
     pub(crate) fn free(&self) -> usize {
@@ -93,7 +107,7 @@ impl Table {
     }
 
     /// Offers `visit` every cell that the set names, shard by shard from `home`.
-    #[inline(never)]
+    #[inline]
     fn search<R>(
         &self,
         set: &FreeSet,
@@ -102,7 +116,7 @@ impl Table {
     ) -> Option<R> {
         (home..set.shards.len()).chain(0..home).find_map(|number| {
             let shard = &set.shards[number];
-            visit(shard.warm()).or_else(|| {
+            visit(self.warm.get(number, set.class)).or_else(|| {
                 shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
             })
         })
@@ -111,8 +125,7 @@ impl Table {
     fn peek_within(&self, set: &FreeSet, cells: &Range<u32>) -> Option<u32> {
         let (number, start) = geometry::split(cells.start);
         let positions = start..start + cells.len() as u32;
-        let warm = set.shards.iter().map(|shard| shard.warm());
-        let mut warm = warm.filter(|index| cells.contains(index));
+        let mut warm = self.warm.of(set.class).filter(|index| cells.contains(index));
         warm.find_map(|index| self.if_free(set, index)).or_else(|| {
             let visit = |position| self.if_free(set, geometry::join(number, position));
             set.shards.get(number)?.bitmap.find(positions, visit)

@@ -34,6 +34,17 @@ impl<T, const STEP: u32> Segments<T, STEP> {
     where
         T: Default,
     {
+        match self.get(index) {
+            Some(item) => item,
+            None => self.grow(index),
+        }
+    }
+
+    #[cold]
+    fn grow(&self, index: u32) -> &T
+    where
+        T: Default,
+    {
         let place = Self::locate(index);
         let make = || (0..place.segment_len).map(|_| T::default()).collect();
         &self.directory[place.segment].get_or_init(make)[place.offset]

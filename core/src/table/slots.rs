@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
-use super::cell::{Cell, FILED, HAND_BACK, LOST, State, Word};
+use super::cell::{Cell, FILED, HAND_BACK, LISTED, LOST, State, Word};
 use super::class::{ClassId, Scope};
 use super::filing::Filing;
 use super::free::FreeSet;
@@ -14,6 +14,7 @@ use super::profiles::Profiles;
 use super::segments::Segments;
 use super::signal::Signal;
 use super::stack::Stack;
+use super::warm::WarmWords;
 use super::workers::Workers;
 use crate::ids::{SlotRef, WorkerRef};
 use crate::sync::Ordering::SeqCst;
@@ -23,6 +24,7 @@ use crate::time::Timestamp;
 pub(crate) struct Table {
     pub(crate) id: u32,
     cells: Box<[Segments<Cell, 3>]>,
+    pub(super) warm: WarmWords,
     free_sets: Box<[OnceLock<Box<FreeSet>>]>,
     /// No class from this index on has a free set.
     class_bound: AtomicUsize,
@@ -61,6 +63,7 @@ impl Table {
         Self {
             id,
             cells: (0..shards).map(|_| Segments::up_to(CAPACITY - 1)).collect(),
+            warm: WarmWords::new(shards),
             free_sets: (0..ClassId::LIMIT).map(|_| OnceLock::new()).collect(),
             class_bound: AtomicUsize::new(0),
             first_thread: sync::thread_ordinal(),
@@ -143,11 +146,6 @@ impl Table {
         self.free_sets.get(class.index())?.get().map(Box::as_ref)
     }
 
-    #[inline]
-    fn free_set_of_slot(&self, class: ClassId) -> &FreeSet {
-        self.free_set(class).expect("a slot's class has a free set")
-    }
-
     /// Every class that has ever had a slot.
     pub(super) fn free_sets(&self) -> impl Iterator<Item = &FreeSet> {
         let used = &self.free_sets[..self.class_bound.load(SeqCst)];
@@ -162,7 +160,7 @@ impl Table {
         scope: Scope<'_>,
     ) -> Result<(Claim, &Cell), Miss> {
         let cell = self.get(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
-        let claim = self.claim(slot.index, cell, |word| {
+        self.claim(slot.index, cell, |word| {
             if cell.generation() != slot.generation || word.is(State::Vacant) || word.has(LOST) {
                 Err(Miss::Gone)
             } else if !word.is(State::Free) {
@@ -170,50 +168,42 @@ impl Table {
             } else {
                 self.admits(scope, cell.class())
             }
-        })?;
-        self.unlist(self.free_set_of_slot(cell.class()), slot.index, cell);
-        Ok((claim, cell))
+        })
     }
 
-    /// Claims whatever slot is at `index`, if it is free and of the set's class.
-    #[inline]
-    pub(super) fn claim_from(
-        &self,
-        set: &FreeSet,
-        index: u32,
-        scope: Scope<'_>,
-    ) -> Option<(Claim, &Cell)> {
+    /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.
+    #[inline(always)]
+    pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<(Claim, &Cell)> {
         let cell = self.get(index)?;
-        let claim = self
-            .claim(index, cell, |word| {
-                if word.is(State::Free) && cell.class() == set.class {
-                    self.passes_gate(scope, set.class)
-                } else {
-                    Err(Miss::Held)
-                }
-            })
-            .ok()?;
-        self.unlist(set, index, cell);
-        Some((claim, cell))
+        let check = |word: Word| match word.is(State::Free) {
+            true => self.admits(scope, cell.class()),
+            false => Err(Miss::Held),
+        };
+        self.claim(index, cell, check).ok()
     }
 
     /// `check` runs between the read of the word and the CAS. So a slot is only ever taken if it
     /// was free at a moment when its gate was open.
-    #[inline]
-    fn claim(
+    #[inline(always)]
+    fn claim<'a>(
         &self,
         index: u32,
-        cell: &Cell,
+        cell: &'a Cell,
         check: impl Fn(Word) -> Result<(), Miss>,
-    ) -> Result<Claim, Miss> {
+    ) -> Result<(Claim, &'a Cell), Miss> {
         let mut word = cell.word();
         loop {
             check(word)?;
             match cell.replace(word, word.claimed()) {
-                Ok(()) => return Ok(Claim { index, word: word.claimed() }),
+                Ok(()) => break,
                 Err(found) => word = found,
             }
         }
+        if word.has(LISTED) {
+            // The slot is ours and cannot be free meanwhile, so there is nobody to wake.
+            self.relist(index, cell, cell.class());
+        }
+        Ok((Claim { index, word: word.claimed() }, cell))
     }
 
     #[inline]
@@ -230,22 +220,24 @@ impl Table {
         }
     }
 
-    /// Clears the bit of a cell that the caller holds. As the slot cannot be free meanwhile, there
-    /// is nobody to wake.
-    #[inline]
-    fn unlist(&self, set: &FreeSet, index: u32, cell: &Cell) {
-        if set.is_listed(index) {
-            set.reconcile(index, cell);
+    /// Brings the cell's bit in `class` up to date with its word.
+    #[inline(never)]
+    pub(crate) fn relist(&self, index: u32, cell: &Cell, class: ClassId) {
+        self.free_set(class).expect("a slot's class has a free set").reconcile(index, cell);
+    }
+
+    /// Lists a slot that has lost its warm word, if it is still free. Otherwise whoever frees it
+    /// next will make it warm again.
+    #[inline(never)]
+    fn cool(&self, index: u32, class: ClassId) {
+        let cell = self.cell(index);
+        if cell.is_free_in(class) {
+            self.relist(index, cell, class);
         }
     }
 
-    /// Brings the cell's bit up to date after the driver has freed or vacated it.
-    pub(crate) fn relist(&self, index: u32, class: ClassId) {
-        self.free_set_of_slot(class).reconcile(index, self.cell(index));
-    }
-
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&self, claim: Claim, cell: &Cell, now: Timestamp) -> bool {
         let Claim { index, mut word } = claim;
         // Read while the cell is still ours: once it is free, it may be reused at any moment.
@@ -268,9 +260,8 @@ impl Table {
         if !word.has(FILED) {
             self.send_to_inbox(index, cell);
         }
-        let set = self.free_set_of_slot(class);
-        if let Some(evicted) = set.shards[self.home()].make_warm(index) {
-            set.reconcile(evicted, self.cell(evicted));
+        if let Some(evicted) = self.warm.replace(self.home(), class, index) {
+            self.cool(evicted, class);
         }
         if self.gates.is_closed(class) {
             self.signal.raise();

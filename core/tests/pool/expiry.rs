@@ -6,7 +6,7 @@ use std::time::Duration;
 use slotwheel::time::{Clock, ManualClock, Timestamp};
 use slotwheel::{Cause, Event, Profile, Refusal, Registration, SlotState};
 
-use crate::fixture::{Fixture, IDLE, at, builder, declared, millis, on_request};
+use crate::fixture::{Fixture, IDLE, NO_SLOTS, at, builder, declared, millis, on_request};
 
 #[test]
 fn on_request_a_slot_goes_when_idle_for_more_than_the_timeout() {
@@ -14,7 +14,7 @@ fn on_request_a_slot_goes_when_idle_for_more_than_the_timeout() {
     f.worker(1, 0..2);
     f.run_at(1000);
     drop(f.lease(1));
-    assert_eq!(f.gone_at(IDLE), []);
+    assert_eq!(f.gone_at(IDLE), NO_SLOTS);
     let returned = f.returned_at(IDLE + 1).pop().unwrap();
     assert_eq!((returned.id, returned.worker_id, returned.cause), (0, 1, Cause::Idle));
     assert_eq!((f.gone_at(IDLE + 1000), f.gone_at(IDLE + 1001)), (vec![], vec![1]));
@@ -26,7 +26,7 @@ fn declared_only_surplus_goes_and_at_the_timeout() {
     let mut f = declared();
     f.driver.set_demand(&f.cpu, 10);
     f.worker(1, 0..10);
-    assert_eq!(f.gone_at(5 * IDLE), [], "needed slots stay, however long no task starts");
+    assert_eq!(f.gone_at(5 * IDLE), NO_SLOTS, "needed slots stay, however long no task starts");
     drop(f.lease(3));
     f.driver.set_demand(&f.cpu, 6);
     assert_eq!(f.gone_at(5 * IDLE).len(), 4, "they have kept their stamps");
@@ -83,7 +83,7 @@ fn timeouts_can_be_set_by_profile_and_changed_while_running() {
     f.offer(1, &f.gpu.clone(), 1..2);
     f.driver.set_profile_idle_timeout(&f.gpu, None);
     f.driver.set_idle_timeout(Duration::MAX);
-    assert_eq!(f.gone_at(1 << 40), []);
+    assert_eq!(f.gone_at(1 << 40), NO_SLOTS);
     f.driver.set_idle_timeout(millis((1 << 40) - 50));
     assert_eq!((f.gone_at(1 << 40), f.gone_at((1 << 40) + 52)), (vec![0], vec![1]));
 }

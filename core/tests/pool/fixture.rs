@@ -17,6 +17,8 @@ use slotwheel::{
 /// The default idle timeout, in milliseconds.
 pub(crate) const IDLE: u64 = 50_000;
 
+pub(crate) const NO_SLOTS: [u64; 0] = [];
+
 pub(crate) struct Fixture<P: Placement = DefaultPlacement> {
     pub(crate) pool: Pool<DefaultHost, P>,
     pub(crate) driver: Driver<DefaultHost, P>,

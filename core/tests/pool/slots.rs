@@ -9,7 +9,7 @@ use slotwheel::{
     ReserveError, Resources,
 };
 
-use crate::fixture::{IDLE, builder, declared, on_request, ready, told};
+use crate::fixture::{IDLE, NO_SLOTS, builder, declared, on_request, ready, told};
 
 #[test]
 fn every_slot_is_handed_out_once_and_comes_back() {
@@ -120,7 +120,7 @@ fn a_token_redeems_once() {
     let mut f = on_request();
     f.worker(1, 0..1);
     let token = LeaseToken::from_bits(f.lease(0).into_token().to_bits());
-    assert_eq!(f.gone_at(10 * IDLE), [], "a token holds its slot");
+    assert_eq!(f.gone_at(10 * IDLE), NO_SLOTS, "a token holds its slot");
     let second = f.pool.redeem(token).unwrap().into_token();
     assert!(f.pool.redeem(token).is_none());
     assert_eq!(f.pool.redeem(second).map(|lease| *lease.id()), Some(0));

@@ -8,7 +8,9 @@ use slotwheel::{
     ClientEvent, OwnedLease, Profile, Request, RequestError, ReserveError, WaitReason,
 };
 
-use crate::fixture::{Fixture, IDLE, Wakes, at, builder, granted, millis, on_request, ready};
+use crate::fixture::{
+    Fixture, IDLE, NO_SLOTS, Wakes, at, builder, granted, millis, on_request, ready,
+};
 
 fn ids(leases: &[OwnedLease]) -> Vec<u64> {
     leases.iter().map(|lease| *lease.id()).collect()
@@ -193,7 +195,7 @@ fn a_bulk_gets_all_or_none_and_is_not_starved_by_singles() {
     let mut single = f.pool.acquire(&f.cpu);
     for released in 1..3 {
         held.pop();
-        assert_eq!(f.gone_at(released * 2 * IDLE), [], "earmarked slots do not expire");
+        assert_eq!(f.gone_at(released * 2 * IDLE), NO_SLOTS, "earmarked slots do not expire");
         assert!(ready(&mut bulk).is_none() && ready(&mut single).is_none());
         assert_eq!((f.pool.counts().earmarked as u64, f.pool.counts().free), (released, 0));
     }
@@ -242,7 +244,7 @@ fn leases_come_in_the_order_asked_and_concrete_profiles_choose_first() {
     let (mut all, mut none) = (f.pool.request(request), f.pool.request(Request::new()));
     f.run();
     assert_eq!(ids(&ready(&mut all).unwrap().unwrap()), [2, 0, 1]);
-    assert_eq!(ids(&ready(&mut none).unwrap().unwrap()), []);
+    assert_eq!(ids(&ready(&mut none).unwrap().unwrap()), NO_SLOTS);
 }
 
 #[test]

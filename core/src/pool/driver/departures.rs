@@ -190,7 +190,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         let table = self.lessor.kernel.table();
         let cell = table.cell(index);
         let (class, worker) = (cell.class(), table.worker_ref(cell));
-        table.relist(index, class);
+        table.relist(index, cell, class);
         self.strike_off(index);
         let Content { id, payload } = self.clear(index);
         if cause == Cause::LeaderChanged {

@@ -185,7 +185,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
                     let cell = kernel.table().cell(index);
                     kernel.notify(P::on_release, index, cell);
                     cell.modify(|word| word.to(State::Free));
-                    kernel.table().relist(index, cell.class());
+                    kernel.table().relist(index, cell, cell.class());
                     spare.add(cell.class().own(), 1);
                 }
                 return None;

@@ -7,9 +7,7 @@ use crate::pool::error::{OfferError, Refusal, RefusedSlot};
 use crate::pool::event::{Cause, ReturnedSlot};
 use crate::pool::kernel::Mode;
 use crate::sync::lock;
-use crate::table::{
-    Absent, ClassId, Content, FILED, HAND_BACK, LOST, ProfileId, ProfileRef, State,
-};
+use crate::table::{Absent, ClassId, Content, ProfileId, ProfileRef, Word};
 
 /// A slot that may enter, and the cell that it will have.
 struct Admission {
@@ -166,9 +164,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         let table = self.lessor.kernel.table();
         let cell = table.cell(index);
         cell.set_stamp(self.now);
-        let before =
-            cell.modify(|word| word.to(State::Free).with(FILED).without(HAND_BACK).without(LOST));
-        table.relist(index, cell.class());
+        let before = cell.modify(Word::offered);
+        table.relist(index, cell, cell.class());
         self.idle.track(table, index, before, self.now);
     }
 }

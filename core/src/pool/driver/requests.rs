@@ -232,10 +232,6 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
 impl<H: Host, P: Placement> Drop for Driver<H, P> {
     fn drop(&mut self) {
-        // A failed model unwinds through here, and must not touch loom's atomics again.
-        if cfg!(slotwheel_loom) && std::thread::panicking() {
-            return;
-        }
         self.mailbox.close();
         self.read_all_letters();
         for arrival in self.arrivals() {
