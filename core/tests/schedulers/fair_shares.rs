@@ -93,3 +93,12 @@ fn a_job_whose_share_falls_before_it_has_started_asks_for_less() {
     assert_eq!(jobs.map(|job| cluster[job].slots()), [4; 3]);
     assert_eq!(cluster[jobs[1]].starts(first(0)), 1);
 }
+
+#[test]
+fn a_newcomer_outwaits_a_job_that_is_slow_to_shrink() {
+    let (mut cluster, _) = Cluster::with_workers([8]);
+    let slow = cluster.submit(&streaming(open()), Adaptive::reactive().cooldown(secs(3600)));
+    let newcomer = reactive(&mut cluster, 1);
+    cluster.advance(secs(3600));
+    assert_eq!([slow, newcomer].map(|job| cluster[job].slots()), [4, 4]);
+}

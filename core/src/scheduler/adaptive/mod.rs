@@ -220,6 +220,8 @@ impl Scheduler for Adaptive {
     fn start(&mut self, cx: &mut Context) -> HookResult {
         check(cx.graph())?;
         cx.set_failover(Failover::Full);
+        // It asks only for its share, which comes however long another job takes to shrink.
+        cx.set_request_timeout(Duration::MAX);
         self.declare(cx, self.first_bounds(cx.graph())?);
         self.state = State::Submitted;
         Ok(())
