@@ -145,6 +145,16 @@ fn several_inputs_without_keys_are_divided_together() {
 }
 
 #[test]
+fn a_rebalance_input_is_cut_to_the_subpartition() {
+    let vertices = [fixed(1), open().with_max_parallelism(1000)];
+    let graph = graph(JobType::Batch, vertices, &[(0, 1, Rebalance, Blocking)]);
+    let rule = AutoParallelism::new().bytes_per_task(501);
+    let (cluster, job) = run(&graph, AdaptiveBatch::new().auto_parallelism(rule), 1000);
+    let reads = (0..2).flat_map(|task| cluster[job].job.execution().reads(EDGE, task));
+    assert_eq!(reads.map(|read| read.subpartitions).collect::<Vec<_>>(), [0..501, 501..1000]);
+}
+
+#[test]
 fn a_heavy_key_gets_a_task_to_itself_on_both_sides_of_a_join() {
     let edges = [(0, 2, Hash, Blocking), (1, 2, Hash, Blocking)];
     let graph = graph(JobType::Batch, [fixed(1), fixed(1), open().with_max_parallelism(5)], &edges);

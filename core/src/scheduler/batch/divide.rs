@@ -9,6 +9,8 @@ use crate::graph::{EdgeId, Partitioning, Read, Reads};
 
 /// Inputs without keys are cut into at most this many slices a task, which bounds the search.
 const SLICES_PER_TASK: u64 = 32;
+/// A rebalance input may have this many all the same. Flink never merges its cells.
+const REBALANCE_SLICES: u64 = 1 << 16;
 
 /// A finished input of an open vertex. It has at least as many cells as the vertex may have tasks.
 pub(super) struct Input<'a> {
@@ -52,9 +54,9 @@ pub(super) fn divide(
         let limit = share(all_to_all_limit, sum([keyed_bytes, broadcast_bytes]), all_to_all_bytes);
         tasks = divide_keys(&keyed, limit, counts, &mut reads);
     }
-    if !rebalanced.is_empty() {
-        let limit = share(all_to_all_limit, rebalanced_bytes, all_to_all_bytes);
-        divide_cells(&rebalanced, limit, tasks..=tasks, &mut reads);
+    for input in rebalanced {
+        let limit = share(all_to_all_limit, input.sizes.total(), all_to_all_bytes);
+        divide_cells(&[input], limit, tasks..=tasks, &mut reads);
     }
     (tasks, reads)
 }
@@ -92,7 +94,10 @@ fn divide_cells(
     reads: &mut Vec<(EdgeId, Reads)>,
 ) -> u32 {
     let cells = |sizes: &Sizes| u64::from(sizes.producers()) * u64::from(sizes.subpartitions());
-    let most = SLICES_PER_TASK * u64::from(*counts.end());
+    let mut most = SLICES_PER_TASK * u64::from(*counts.end());
+    if inputs[0].partitioning == Partitioning::Rebalance {
+        most = most.max(REBALANCE_SLICES);
+    }
     let slices = inputs.iter().map(|input| cells(input.sizes)).fold(most, u64::min);
     let read = |sizes: &Sizes, range: Range<usize>| {
         let [start, end] = [range.start, range.end].map(|at| slice_start(sizes, slices, at as u64));
