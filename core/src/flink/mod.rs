@@ -9,6 +9,7 @@ mod diagnostic;
 mod file;
 mod form;
 mod keys;
+mod requirements;
 mod restart;
 mod scheduling;
 mod selection;
@@ -16,5 +17,6 @@ mod value;
 
 pub use config::Config;
 pub use diagnostic::{ConfigError, Warning};
+pub use requirements::RequirementsError;
 pub use selection::SchedulerKind;
 pub use value::{ValueError, parse_duration, parse_size};

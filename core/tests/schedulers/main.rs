@@ -5,5 +5,7 @@ mod batch;
 mod cluster;
 mod fair_shares;
 mod graphs;
+#[cfg(feature = "flink")]
+mod requirements;
 mod speculative;
 mod storms;
