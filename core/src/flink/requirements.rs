@@ -46,8 +46,20 @@ struct Requirement {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object with lowerBound and upperBound")]
 struct Parallelism {
+    #[serde(deserialize_with = "whole_number")]
     lower_bound: i64,
+    #[serde(deserialize_with = "whole_number")]
     upper_bound: i64,
+}
+
+/// Scripts also write `6.0` and `"6"`.
+fn whole_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| number.fract() == 0.0).map(|number| number as i64).ok_or_else(|| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        de::Error::custom(format_args!("the bound {} is not a whole number", Quoted(&text)))
+    })
 }
 
 /// Keeps repeated ids, of which a map would drop all but one.

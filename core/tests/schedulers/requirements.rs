@@ -32,6 +32,7 @@ fn current(cluster: &mut Cluster, job: JobRef) -> String {
 fn requirements_rescale_the_job_and_can_be_read_back() {
     let (mut cluster, job) = running_job();
     let body = json(&[(&SOURCE.to_uppercase(), -1, -1), (SINK, 2, 4)]);
+    let body = body.replace(":2", ":2.0").replace(":4", r#":"4""#);
     let saved_on_windows = format!("\u{feff}{}\r\n", body.replace(',', ",\r\n  "));
     cluster.with_adaptive(job, |s, cx| s.set_resource_requirements(cx, saved_on_windows)).unwrap();
     assert_eq!(cluster[job].running(), [7, 4]);
@@ -49,6 +50,7 @@ fn bad_requirements_name_the_cause_and_change_nothing() {
         (with_sink(3, 2), "bounds 3 to 2"),
         (with_sink(0, 2), "from 1 to 7"),
         (with_sink(1, 8), "from 1 to 7"),
+        (with_sink(1, 2).replace(":2", ":2.5"), "\"2.5\" is not a whole number"),
         (with_sink(-2, 2), "the bound -2"),
         (with_sink(1, 1 << 32), "the bound 4294967296"),
         (with_sink(1, 1).replace("upperBound", "upper"), "missing field `upperBound`"),
