@@ -78,7 +78,7 @@ fn graph() -> Result<JobGraph, Box<dyn Error>> {
     Ok(graph.build()?)
 }
 
-/// Counts the words of a file: its runs of letters and digits, in lower case.
+/// Counts the words of a file: its runs of letters, accents and digits, in lower case.
 pub fn count_words(path: &Path) -> Result<Summary, Box<dyn Error>> {
     let text = fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
     let lines: Vec<_> = text.lines().collect();
@@ -212,7 +212,9 @@ fn worker(
 
 fn split(lines: &[&str], subpartitions: u32) -> Vec<Counts> {
     let mut counts = vec![Counts::new(); subpartitions as usize];
-    let words = lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
+    let is_accent = |c| matches!(c, '\u{300}'..='\u{36f}');
+    let is_gap = |c: char| !c.is_alphanumeric() && !is_accent(c);
+    let words = lines.iter().flat_map(|line| line.split(is_gap));
     for word in words.filter(|word| !word.is_empty()).map(str::to_lowercase) {
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&word);
         *counts[(hash % u64::from(subpartitions)) as usize].entry(word).or_default() += 1;

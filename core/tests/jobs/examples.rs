@@ -18,7 +18,8 @@ mod word_count;
 
 #[test]
 fn the_word_count_is_right_although_a_worker_crashes() {
-    let (mut text, mut expected) = (String::from("\u{feff}"), BTreeMap::new());
+    let (mut text, mut expected) = (String::from("\u{feff}Nai\u{308}ve "), BTreeMap::new());
+    expected.insert("nai\u{308}ve".to_owned(), 1);
     let mut random = fastrand::Rng::with_seed(4);
     for _ in 0..5_000 {
         let number = random.u32(..300);
