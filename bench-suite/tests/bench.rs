@@ -60,6 +60,10 @@ fn the_default_workloads_report_their_metrics_as_json() {
         "upkeep slotwheel 1 max_late_ms",
         "timers slotwheel 1 bytes_per_timer",
         "timers-far slotwheel 1 max_pause_ns",
+        "plan-streaming slotwheel 1 ns_per_op",
+        "plan-batch slotwheel 1 ns_per_op",
+        "failover slotwheel 1 ns_per_op",
+        "job slotwheel 1 ns_per_op",
     ] {
         assert!(found.contains(wanted), "{wanted} is missing");
     }
@@ -80,6 +84,13 @@ fn tail_workloads_run_when_named() {
     for (scenario, threads) in [("steady", 2), ("crowded", 16), ("expiry", 1), ("exhausted", 2)] {
         assert!(found.contains(&format!("tail-{scenario} slotwheel {threads} p9999_ns")));
     }
+}
+
+#[test]
+fn placements_and_the_handover_run_when_named() {
+    let found = distinct(&rows("--only placement,handover --slots 100"), &["subject", "threads"]);
+    let wanted = ["first-free 1", "locality 1", "packed 1", "previous 1", "spread 1"];
+    assert!(wanted.iter().chain(&["slotwheel 1", "slotwheel 2"]).all(|&row| found.contains(row)));
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use slotwheel::time::{CoarseClock as Coarse, MonotonicClock};
 
-use super::floor;
 use super::pool::full_scan::FullScan;
 #[cfg(feature = "peers")]
 use super::pool::peers::{array_queue::ArrayQueue, async_pools, mutex_wheel::MutexWheel};
@@ -11,6 +10,7 @@ use super::pool::{cycle, expiry, fill, handover, placement, tail};
 use super::sample::Measure;
 use super::timers::{queue, script};
 use super::workload::Workload::{self, *};
+use super::{floor, jobs};
 
 #[derive(Clone, Copy)]
 pub(super) enum Runner {
@@ -28,24 +28,32 @@ pub(super) struct Subject {
     pub(super) runner: Runner,
     /// An upper estimate of this process's memory for each slot, timer or task.
     pub(super) bytes_per_unit: u64,
+    /// Left out unless asked for, to keep the default run short.
+    pub(super) is_extra: bool,
 }
 
-const FLINK: Subject = Subject { name: "flink", runner: Runner::Flink, bytes_per_unit: 0 };
+const FLINK: Subject =
+    Subject { name: "flink", runner: Runner::Flink, bytes_per_unit: 0, is_extra: false };
 
 fn own(name: &'static str, measure: Measure) -> Subject {
-    Subject { name, runner: Runner::Own(measure), bytes_per_unit: 170 }
+    Subject { name, runner: Runner::Own(measure), bytes_per_unit: 170, is_extra: false }
 }
 
 /// The size at which `workload` runs when `--slots` is `slots`.
-pub(super) fn size(_workload: Workload, slots: usize) -> usize {
-    slots
+pub(super) fn size(workload: Workload, slots: usize) -> usize {
+    match workload {
+        PlanStreaming | PlanBatch | Failover => slots.min(jobs::PARALLELISM),
+        Job => slots.min(slotwheel::graph::MAX_TASKS as usize),
+        _ => slots,
+    }
 }
 
-/// The smallest size at which every thread of `workload` always finds a slot.
+/// The smallest size at which `workload` makes sense: each thread must always find a slot.
 pub(super) fn least_size(workload: Workload, threads: usize) -> usize {
     match workload {
         Hot | Churn => 4 * threads,
         TailSteady | TailCrowded | TailExpiry | TailExhausted => 4 * tail::CROWD,
+        Job => 2,
         _ => 1,
     }
 }
@@ -57,8 +65,12 @@ pub(super) fn subjects(workload: Workload) -> Vec<Subject> {
         name,
         runner: Runner::Peer(measure),
         bytes_per_unit: 300,
+        is_extra: false,
     }));
-    if matches!(workload, Reserve | Offer | IdleCheck | Expire) {
+    if matches!(
+        workload,
+        Reserve | Offer | IdleCheck | Expire | PlanStreaming | PlanBatch | Failover
+    ) {
         subjects.push(FLINK);
     }
     subjects
@@ -66,25 +78,26 @@ pub(super) fn subjects(workload: Workload) -> Vec<Subject> {
 
 fn own_subjects(workload: Workload) -> Vec<Subject> {
     type Declared = Slotwheel<true>;
-    type Periodic = FullScan<false>;
-    type Eager = FullScan<true>;
 
     macro_rules! on_real_time {
-        ($module:ident::$workload:ident, $full_scan:ty) => {
+        ($module:ident::$workload:ident) => {
             vec![
                 own("slotwheel", $module::$workload::<Slotwheel, Coarse>),
                 own("slotwheel-monotonic", $module::$workload::<Slotwheel, MonotonicClock>),
                 own("slotwheel-declared", $module::$workload::<Declared, Coarse>),
-                own("full-scan", $module::$workload::<$full_scan, Coarse>),
+                own("full-scan", $module::$workload::<FullScan, Coarse>),
             ]
         };
     }
     macro_rules! on_virtual_time {
-        ($workload:ident, $full_scan:ty) => {
+        ($workload:ident) => {
             vec![
                 own("slotwheel", expiry::$workload::<Slotwheel>),
-                own("slotwheel-declared", expiry::$workload::<Declared>),
-                own("full-scan", expiry::$workload::<$full_scan>),
+                Subject {
+                    is_extra: true,
+                    ..own("slotwheel-declared", expiry::$workload::<Declared>)
+                },
+                own("full-scan", expiry::$workload::<FullScan>),
             ]
         };
     }
@@ -92,23 +105,24 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         ($workload:ident) => {
             vec![
                 own("slotwheel", tail::$workload::<Slotwheel>),
-                own("full-scan", tail::$workload::<Periodic>),
+                own("full-scan", tail::$workload::<FullScan>),
             ]
         };
     }
     match workload {
         Floor => vec![Subject { bytes_per_unit: 0, ..own("two-cas", floor::two_cas) }],
-        Hot => on_real_time!(cycle::hot, Periodic),
-        Churn => on_real_time!(cycle::churn, Periodic),
+        Hot => on_real_time!(cycle::hot),
+        Churn => on_real_time!(cycle::churn),
         Reserve => {
-            let mut subjects = on_real_time!(fill::reserve, Periodic);
-            subjects.insert(1, own("slotwheel-by-id", fill::reserve_by_id::<Slotwheel, Coarse>));
+            let mut subjects = on_real_time!(fill::reserve);
+            let by_id = own("slotwheel-by-id", fill::reserve_by_id::<Slotwheel, Coarse>);
+            subjects.insert(1, Subject { is_extra: true, ..by_id });
             subjects
         }
-        Offer => on_real_time!(fill::offer, Periodic),
-        IdleCheck => on_real_time!(expiry::idle_check, Eager),
-        Expire => on_virtual_time!(expire, Eager),
-        Upkeep => on_virtual_time!(upkeep, Periodic),
+        Offer => on_real_time!(fill::offer),
+        IdleCheck => on_real_time!(expiry::idle_check),
+        Expire => on_virtual_time!(expire),
+        Upkeep => on_virtual_time!(upkeep),
         Placement => vec![
             own("first-free", placement::first_free),
             own("locality", placement::locality),
@@ -119,6 +133,10 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         Handover => vec![own("slotwheel", handover::at_saturation)],
         Timers => vec![own("slotwheel", script::near::<queue::Slotwheel>)],
         TimersFar => vec![own("slotwheel", script::far::<queue::Slotwheel>)],
+        PlanStreaming => vec![own("slotwheel", jobs::plan_streaming)],
+        PlanBatch => vec![own("slotwheel", jobs::plan_batch)],
+        Failover => vec![own("slotwheel", jobs::failover)],
+        Job => vec![Subject { bytes_per_unit: 400, ..own("slotwheel", jobs::batch_job) }],
         TailSteady => tails!(steady),
         TailCrowded => tails!(crowded),
         TailExpiry => tails!(expiry),

@@ -3,6 +3,7 @@
 mod catalog;
 mod flink;
 mod floor;
+mod jobs;
 mod options;
 mod pool;
 mod row;

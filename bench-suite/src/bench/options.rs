@@ -22,6 +22,10 @@ pub(crate) struct Options {
     #[arg(long, value_name = "WORKLOAD,..", value_delimiter = ',', ignore_case = true)]
     pub(super) only: Vec<Workload>,
 
+    /// Run every workload, also those that otherwise run only when named
+    #[arg(long, conflicts_with = "only")]
+    pub(super) all: bool,
+
     /// Measure only these subjects
     #[arg(long, value_name = "SUBJECT,..", value_delimiter = ',')]
     pub(super) subjects: Vec<String>,

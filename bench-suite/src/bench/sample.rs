@@ -1,5 +1,7 @@
 //! What one repetition of a workload is given and gives back, and the stopwatches it uses.
 
+use std::any::Any;
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,8 +17,10 @@ pub(super) struct Setting<'a> {
     pub(super) threads: &'a [usize],
     /// How long to time a repeated operation.
     pub(super) period: Duration,
-    /// Figures that cannot vary are taken in the first round only.
+    /// Figures and checks that cannot vary are done in the first round only.
     pub(super) first_round: bool,
+    /// What the trial before has set up and this one may reuse.
+    pub(super) leftover: &'a Cell<Option<Box<dyn Any>>>,
 }
 
 pub(super) struct Figure {

@@ -1,5 +1,6 @@
 //! Checks a request, then runs its trials in interleaved rounds and takes the medians.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -103,14 +104,25 @@ impl<'a> Session<'a> {
         let progress = ProgressBar::new((rounds * self.trials.len()) as u64)
             .with_style(ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}")?)
             .with_finish(ProgressFinish::AndClear);
+        // A subject's workloads on one pool follow each other. All others keep their order.
+        let mut order = Vec::from_iter(&mut self.trials);
+        order.sort_by_key(|Trial { workload, size, subject, .. }| {
+            let shares_pool = *workload == Workload::Offer || workload.reuses_pool();
+            shares_pool.then(|| (*size, subject.name, workload.reuses_pool()))
+        });
+        let leftover = Cell::new(None);
         for round in 1..=rounds {
-            for trial in &mut self.trials {
+            for trial in &mut order {
+                if !trial.workload.reuses_pool() {
+                    leftover.take();
+                }
                 progress.set_message(format!("round {round} of {rounds}: {}", trial.label()));
                 let setting = Setting {
                     size: trial.size,
                     threads: &self.threads,
                     period: Duration::from_millis(self.options.sample_ms as u64),
                     first_round: round == 1,
+                    leftover: &leftover,
                 };
                 let sample = match trial.subject.runner {
                     Runner::Own(measure) | Runner::Peer(measure) => measure(&setting),
@@ -136,7 +148,7 @@ fn select(options: &Options) -> Result<Vec<Trial>> {
         Runner::Flink => options.flink.is_some(),
     };
     let is_wanted = |workload: &&Workload| match &options.only[..] {
-        [] => workload.runs_by_default(),
+        [] => options.all || workload.runs_by_default(),
         only => only.contains(workload),
     };
     let mut trials = Vec::new();
@@ -161,7 +173,11 @@ fn select(options: &Options) -> Result<Vec<Trial>> {
             "no subject {unknown:?} among {offered}; --only, --peers and --flink change the choice"
         );
     }
-    trials.retain(|trial| named.is_empty() || named.iter().any(|name| name == trial.subject.name));
+    let wants_extras = options.all || !options.only.is_empty() || options.flink.is_some();
+    trials.retain(|Trial { subject, .. }| match &named[..] {
+        [] => wants_extras || !subject.is_extra,
+        named => named.iter().any(|name| name == subject.name),
+    });
     Ok(trials)
 }
 

@@ -1,5 +1,6 @@
 //! The figures that slotwheel is meant to reach, and whether a run's rows reach them.
 
+use super::jobs::PARALLELISM;
 use super::row::{self, Case, Row};
 use super::workload::Workload::{self, *};
 use Bound::{AtLeast, AtMost};
@@ -107,6 +108,13 @@ impl Judge<'_> {
         self.shorter_pause(own(Upkeep), "full-scan", 10.0);
     }
 
+    fn jobs(&mut self) {
+        for workload in [PlanStreaming, PlanBatch, Failover] {
+            self.faster(Case { size: PARALLELISM, ..own(workload) }, "flink", 20.0);
+        }
+        self.growth(own(Job), TIME, [SIZE, 100_000], 1.5);
+    }
+
     fn timers(&mut self, case: Case) {
         self.faster(case, "delay-queue", 6.0);
         for subject in ["nexus-timer", "hash-wheel", "binary-heap"] {
@@ -124,6 +132,7 @@ pub(crate) fn judge(rows: &[Row]) -> Vec<Verdict> {
     let mut judge = Judge { rows, verdicts: Vec::new() };
     judge.data_plane();
     judge.control_plane();
+    judge.jobs();
     judge.timers(own(Timers));
     judge.timers(own(TimersFar));
     judge.verdicts.sort_by_key(|verdict| verdict.workload);

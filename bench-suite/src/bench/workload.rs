@@ -24,14 +24,22 @@ pub(crate) enum Workload {
     Expire,
     /// Ten idle timeouts of virtual time under churn
     Upkeep,
-    /// Pick a slot with each placement strategy
+    /// Pick a slot with each placement strategy (only when named)
     Placement,
-    /// Pass a released slot to a waiter, with every slot held
+    /// Pass a released slot to a waiter, with every slot held (only when named)
     Handover,
     /// Insert, re-arm, cancel and fire timers
     Timers,
     /// The same, 2^24 ticks ahead
     TimersFar,
+    /// Plan a streaming job of two vertices joined all-to-all
+    PlanStreaming,
+    /// Plan the same as a batch job
+    PlanBatch,
+    /// Find the tasks to restart when a source of the streaming job fails
+    Failover,
+    /// Run a batch job on 10,000 slots
+    Job,
     /// Latency at a fixed rate on 2 threads (only when named)
     TailSteady,
     /// The same on 16 threads (only when named)
@@ -44,7 +52,12 @@ pub(crate) enum Workload {
 
 impl Workload {
     pub(crate) fn runs_by_default(self) -> bool {
-        self < Self::TailSteady
+        self < Self::TailSteady && !matches!(self, Self::Placement | Self::Handover)
+    }
+
+    /// Whether it runs on the pool that `offer` has filled, if that comes before it.
+    pub(crate) fn reuses_pool(self) -> bool {
+        matches!(self, Self::Hot | Self::Churn | Self::Reserve | Self::IdleCheck)
     }
 }
 

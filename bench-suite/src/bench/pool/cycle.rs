@@ -9,16 +9,17 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use slotwheel::time::Clock;
 
+use super::stock::Stock;
 use super::subject::SlotPool;
 use crate::bench::sample::{BATCH, Latencies, Sample, Setting, figures, nanos, timed};
 
 pub(crate) fn hot<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
-    measure::<P>(setting, C::default(), |_| 0)
+    measure::<P, C>(setting, |_| 0)
 }
 
 pub(crate) fn churn<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
     // A tenth each, unless that would take more than half of the pool.
-    measure::<P>(setting, C::default(), |threads| (setting.size / (2 * threads).max(10)).max(1))
+    measure::<P, C>(setting, |threads| (setting.size / (2 * threads).max(10)).max(1))
 }
 
 /// One thread's slots. With none it is `hot`, and otherwise `churn`.
@@ -151,16 +152,16 @@ fn repeat(
     Ok(stretch)
 }
 
-fn measure<P: SlotPool>(
+fn measure<P: SlotPool, C: Clock + Default>(
     setting: &Setting<'_>,
-    clock: impl Clock,
     held_each: impl Fn(usize) -> usize,
 ) -> Result<Sample> {
-    let (pool, mut driver) = P::filled(setting.size, clock)?;
+    let mut stock = Stock::<P, C>::obtain(setting)?;
+    let (pool, driver) = (&stock.pool, &mut stock.driver);
     let (mut sample, mut expired) = (Sample::new(), Vec::new());
     for &threads in setting.threads {
         let race = Race {
-            pool: &pool,
+            pool,
             held_each: held_each(threads),
             period: setting.period,
             barrier: Barrier::new(threads),
@@ -169,7 +170,7 @@ fn measure<P: SlotPool>(
         let (first, mut all) = alongside(
             1..threads,
             |number| pool.on_thread(|| race.run(number, || {})),
-            || pool.on_thread(|| race.run(0, || _ = pool.poll(&mut driver, &mut expired))),
+            || pool.on_thread(|| race.run(0, || _ = pool.poll(driver, &mut expired))),
         )?;
         all.push(first?);
 
@@ -181,8 +182,11 @@ fn measure<P: SlotPool>(
         sample.extend(figures(threads, [("ns_per_op", nanos(wall) / operations as f64)]));
         sample.extend(figures(threads, Latencies::merged(latencies).percentiles()));
     }
-    pool.poll_fully(&mut driver, &mut expired);
+    pool.poll_fully(driver, &mut expired);
     pool.audit(setting.size, &expired)?;
+    if expired.is_empty() {
+        stock.hand_on(setting);
+    }
     Ok(sample)
 }
 
@@ -225,8 +229,8 @@ mod tests {
 
     #[test]
     fn a_pool_that_gives_a_slot_twice_fails_the_workload() {
-        let period = Duration::from_millis(1);
-        let setting = Setting { size: 100, threads: &[2], period, first_round: true };
+        let (period, leftover) = (Duration::from_millis(1), &Default::default());
+        let setting = Setting { size: 100, threads: &[2], period, first_round: true, leftover };
         let error = churn::<Careless, ManualClock>(&setting).err().unwrap();
         assert!(error.to_string().contains("two holders"), "{error}");
     }

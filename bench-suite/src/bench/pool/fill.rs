@@ -6,20 +6,20 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use slotwheel::time::Clock;
 
+use super::stock::Stock;
 use super::subject::{Reserving, SlotPool};
 use crate::allocator::Meter;
 use crate::bench::sample::{Sample, Setting, figures, mean_nanos, nanos, timed};
 
 pub(crate) fn offer<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> Result<Sample> {
     let meter = Meter::start();
-    let (filled, time) = timed(|| P::filled(setting.size, C::default()));
+    let (filled, time) = timed(|| Stock::<P, C>::fill(setting.size));
     let totals = [
         ("ns_per_op", nanos(time)),
         ("bytes_per_slot", meter.live_bytes()),
         ("peak_bytes_per_slot", meter.peak_bytes()),
     ];
-    let (pool, _driver) = filled?;
-    pool.audit(setting.size, &[])?;
+    finish(filled?, setting)?;
     Ok(figures(1, totals.map(|(metric, total)| (metric, total / setting.size as f64))))
 }
 
@@ -39,17 +39,29 @@ fn reserve_by<P: SlotPool, C: Clock + Default, N: Copy>(
     name: impl Fn(&P, u64) -> Option<N>,
     reserve: impl for<'a> Fn(&'a P, N) -> Option<P::Lease<'a>>,
 ) -> Result<Sample> {
-    let (pool, _driver) = P::filled(setting.size, C::default())?;
-    let names: Option<Vec<_>> = (0..setting.size as u64).map(|id| name(&pool, id)).collect();
+    let stock = Stock::<P, C>::obtain(setting)?;
+    let pool = &stock.pool;
+    let names: Option<Vec<_>> = (0..setting.size as u64).map(|id| name(pool, id)).collect();
     let mut names = names.context("an offered slot is unknown")?;
     // Shuffled and then read in order, so that fetching a name is not a cache miss of its own.
     Rng::with_seed(1).shuffle(&mut names);
     let mut names = names.iter().cycle();
     let mean = mean_nanos(setting.period, || {
-        let lease = names.next().and_then(|&name| reserve(&pool, name));
+        let lease = names.next().and_then(|&name| reserve(pool, name));
         pool.release(black_box(lease.context("a free slot could not be reserved")?));
         Ok(())
     })?;
-    pool.audit(setting.size, &[])?;
+    finish(stock, setting)?;
     Ok(figures(1, [("ns_per_op", mean)]))
+}
+
+fn finish<P: SlotPool, C: Clock + Default>(
+    stock: Stock<P, C>,
+    setting: &Setting<'_>,
+) -> Result<()> {
+    if setting.first_round {
+        stock.pool.audit(setting.size, &[])?;
+    }
+    stock.hand_on(setting);
+    Ok(())
 }

@@ -1,29 +1,33 @@
 //! Flink 1.7's design in Rust: a mutex, a map of free slots with stamps, and a scan for each check.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use slotwheel::time::{Clock, Timestamp};
 
-use super::subject::{IDLE_TIMEOUT, Reserving, Restoring, SlotPool};
+use super::subject::{Reserving, SlotPool, idle_timeout};
 
-/// Scans once a timeout as Flink does, or with `EAGER` at every poll.
-pub(crate) struct FullScan<const EAGER: bool> {
+/// Scans once a timeout as Flink does.
+pub(crate) struct FullScan {
     /// When each free slot became free. The entries are dense, so taking any one costs nothing to
     /// find and a scan reads memory in order.
     free: Mutex<IndexMap<u64, Timestamp, hashbrown::DefaultHashBuilder>>,
     clock: Box<dyn Clock>,
+    timeout: Duration,
 }
 
-impl<const EAGER: bool> SlotPool for FullScan<EAGER> {
+impl SlotPool for FullScan {
     type Lease<'a> = u64;
     /// When the next scan is due.
     type Driver = Timestamp;
 
     fn filled(size: usize, clock: impl Clock) -> Result<(Self, Timestamp)> {
-        let pool = Self { free: Mutex::default(), clock: Box::new(clock) };
+        let pool =
+            Self { free: Mutex::default(), clock: Box::new(clock), timeout: idle_timeout(size) };
         (0..size as u64).for_each(|id| pool.release(id));
-        let first_scan = pool.clock.now() + IDLE_TIMEOUT;
+        let first_scan = pool.clock.now() + pool.timeout;
         Ok((pool, first_scan))
     }
 
@@ -43,20 +47,22 @@ impl<const EAGER: bool> SlotPool for FullScan<EAGER> {
     }
 
     fn poll(&self, next_scan: &mut Timestamp, expired: &mut Vec<u64>) -> bool {
+        self.clock.now() < *next_scan || self.check(next_scan, expired)
+    }
+
+    fn check(&self, next_scan: &mut Timestamp, expired: &mut Vec<u64>) -> bool {
         let now = self.clock.now();
-        if EAGER || now >= *next_scan {
-            *next_scan = now + IDLE_TIMEOUT;
-            let cutoff = now.as_millis() as i64 - IDLE_TIMEOUT.as_millis() as i64;
-            let (mut free, earlier) = (self.free.lock(), expired.len());
-            let due = free.iter().filter(|(_, since)| (since.as_millis() as i64) < cutoff);
-            expired.extend(due.map(|(&id, _)| id));
-            expired[earlier..].iter().for_each(|id| _ = free.swap_remove(id));
-        }
+        *next_scan = now + self.timeout;
+        let cutoff = now.as_millis() as i64 - self.timeout.as_millis() as i64;
+        let (mut free, earlier) = (self.free.lock(), expired.len());
+        let due = free.iter().filter(|(_, since)| (since.as_millis() as i64) < cutoff);
+        expired.extend(due.map(|(&id, _)| id));
+        expired[earlier..].iter().for_each(|id| _ = free.swap_remove(id));
         true
     }
 }
 
-impl<const EAGER: bool> Reserving for FullScan<EAGER> {
+impl Reserving for FullScan {
     type Name = u64;
 
     fn name(&self, id: u64) -> Option<u64> {
@@ -66,12 +72,5 @@ impl<const EAGER: bool> Reserving for FullScan<EAGER> {
     #[inline]
     fn reserve(&self, id: u64) -> Option<u64> {
         self.free.lock().swap_remove(&id).map(|_| id)
-    }
-}
-
-impl<const EAGER: bool> Restoring for FullScan<EAGER> {
-    fn restore(&self, _next_scan: &mut Timestamp, expired: &[u64]) -> Result<()> {
-        expired.iter().for_each(|&id| self.release(id));
-        Ok(())
     }
 }

@@ -9,5 +9,6 @@ pub(super) mod handover;
 pub(super) mod peers;
 pub(super) mod placement;
 pub(super) mod slotwheel;
+mod stock;
 mod subject;
 pub(super) mod tail;

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use slotwheel::placement::{DefaultPlacement, Placement};
 use slotwheel::time::Clock;
 use slotwheel::{
     Builder, DefaultHost, Driver, Event, Lease, Mode, Pool, ProfileRef, Registration, Resources,
-    ReturnedSlot, SlotRef, WorkerRef,
+    SlotRef, WorkerRef,
 };
 
-use super::subject::{IDLE_TIMEOUT, Reserving, Restoring, SlotPool};
+use super::subject::{Reserving, SlotPool, idle_timeout};
 use crate::bench::sample::POLL_BUDGET;
 
 const SLOTS_PER_WORKER: usize = 8;
@@ -26,7 +26,7 @@ pub(crate) struct Cluster<P: Placement = DefaultPlacement> {
 
 impl<P: Placement> Cluster<P> {
     pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Result<Self> {
-        let builder = builder.idle_timeout(IDLE_TIMEOUT).heartbeat_timeout(HEARTBEAT_TIMEOUT);
+        let builder = builder.heartbeat_timeout(HEARTBEAT_TIMEOUT);
         let (pool, driver) = builder.build()?;
         let profile = pool.profile(Resources::new().cpu_millis(1000))?;
         Ok(Self { pool, driver, profile })
@@ -38,6 +38,7 @@ impl<P: Placement> Cluster<P> {
         size: usize,
         registration: impl Fn(u64) -> Registration,
     ) -> Result<Vec<WorkerRef>> {
+        self.driver.set_idle_timeout(idle_timeout(size));
         let mut workers = Vec::with_capacity(size.div_ceil(SLOTS_PER_WORKER));
         for (number, first) in (0..).zip((0..size).step_by(SLOTS_PER_WORKER)) {
             let worker = self.driver.register(number, registration(number))?;
@@ -64,17 +65,11 @@ pub(crate) struct Slotwheel<const DECLARED: bool = false> {
     profile: ProfileRef,
 }
 
-pub(crate) struct Keeper {
-    driver: Driver,
-    /// The expired slots, once the workload has shown that it restores them.
-    returned: Option<Vec<ReturnedSlot>>,
-}
-
 impl<const DECLARED: bool> SlotPool for Slotwheel<DECLARED> {
     type Lease<'a> = Lease<'a>;
-    type Driver = Keeper;
+    type Driver = Driver;
 
-    fn filled(size: usize, clock: impl Clock) -> Result<(Self, Keeper)> {
+    fn filled(size: usize, clock: impl Clock) -> Result<(Self, Driver)> {
         let mode = if DECLARED { Mode::Declared } else { Mode::OnRequest };
         let mut cluster = Cluster::new(Pool::builder().mode(mode).clock(clock))?;
         if DECLARED {
@@ -86,7 +81,7 @@ impl<const DECLARED: bool> SlotPool for Slotwheel<DECLARED> {
             cluster.settle();
         }
         let Cluster { pool, driver, profile } = cluster;
-        Ok((Self { pool, profile }, Keeper { driver, returned: None }))
+        Ok((Self { pool, profile }, driver))
     }
 
     #[inline]
@@ -102,16 +97,13 @@ impl<const DECLARED: bool> SlotPool for Slotwheel<DECLARED> {
     }
 
     #[inline]
-    fn poll(&self, keeper: &mut Keeper, expired: &mut Vec<u64>) -> bool {
-        for event in keeper.driver.poll(POLL_BUDGET) {
+    fn poll(&self, driver: &mut Driver, expired: &mut Vec<u64>) -> bool {
+        for event in driver.poll(POLL_BUDGET) {
             if let Event::Returned(slot) = event {
                 expired.push(slot.id);
-                if let Some(returned) = &mut keeper.returned {
-                    returned.push(slot);
-                }
             }
         }
-        !keeper.driver.has_work()
+        !driver.has_work()
     }
 }
 
@@ -125,14 +117,5 @@ impl<const DECLARED: bool> Reserving for Slotwheel<DECLARED> {
     #[inline]
     fn reserve(&self, slot: SlotRef) -> Option<Lease<'_>> {
         self.pool.reserve(slot).ok()
-    }
-}
-
-impl<const DECLARED: bool> Restoring for Slotwheel<DECLARED> {
-    fn restore(&self, keeper: &mut Keeper, _expired: &[u64]) -> Result<()> {
-        for slot in keeper.returned.get_or_insert_default().drain(..) {
-            keeper.driver.restore(slot).context("an expired slot could not be restored")?;
-        }
-        Ok(())
     }
 }

@@ -6,10 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use slotwheel::time::Clock;
 
-pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+/// 50 s, and beyond ten million slots longer in proportion, so that none expires while the pool
+/// is still being filled.
+pub(crate) fn idle_timeout(size: usize) -> Duration {
+    Duration::from_secs((size as u64 / 200_000).max(50))
+}
 
 /// A pool of slots numbered from zero.
-pub(crate) trait SlotPool: Sized + Sync {
+pub(crate) trait SlotPool: Sized + Sync + 'static {
     type Lease<'a>
     where
         Self: 'a;
@@ -25,6 +29,12 @@ pub(crate) trait SlotPool: Sized + Sync {
     /// Appends expired slots to `expired`, within the poll budget as far as the subject can bound
     /// its work, and says whether that was all.
     fn poll(&self, driver: &mut Self::Driver, expired: &mut Vec<u64>) -> bool;
+
+    /// As `poll`, but a subject that checks only now and then does so now.
+    #[inline]
+    fn check(&self, driver: &mut Self::Driver, expired: &mut Vec<u64>) -> bool {
+        self.poll(driver, expired)
+    }
 
     /// Runs a thread's share of a workload in whatever context the subject needs.
     fn on_thread<R>(&self, work: impl FnOnce() -> R) -> R {
@@ -57,6 +67,7 @@ pub(crate) trait SlotPool: Sized + Sync {
             let seen = seen.get_mut(id as usize).context("a slot was replaced by a new one")?;
             ensure!(!mem::replace(seen, true), "slot {id} is there twice");
         }
+        free.into_iter().for_each(|lease| self.release(lease));
         Ok(())
     }
 }
@@ -68,10 +79,4 @@ pub(crate) trait Reserving: SlotPool {
 
     fn name(&self, id: u64) -> Option<Self::Name>;
     fn reserve(&self, name: Self::Name) -> Option<Self::Lease<'_>>;
-}
-
-/// A pool that can take expired slots back.
-pub(crate) trait Restoring: SlotPool {
-    /// Frees the slots that have expired since the last call, which are `expired`.
-    fn restore(&self, driver: &mut Self::Driver, expired: &[u64]) -> Result<()>;
 }

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use slotwheel::time::{Clock, CoarseClock, ManualClock};
 
 use super::cycle::{Holder, alongside};
-use super::subject::{IDLE_TIMEOUT, SlotPool};
+use super::subject::{SlotPool, idle_timeout};
 use crate::bench::sample::{Latencies, Sample, Setting, figures};
 
 pub(crate) const CROWD: usize = 16;
@@ -36,9 +36,10 @@ pub(crate) fn exhausted<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
 
 /// One client, so that on two cores the driver has the other.
 pub(crate) fn expiry<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
+    let timeout = idle_timeout(setting.size);
     let (load, clock) = (Load { threads: 1, held_each: 1 }, ManualClock::new());
     let (sample, expired) =
-        load.apply::<P>(setting, clock.clone(), || clock.advance(2 * IDLE_TIMEOUT))?;
+        load.apply::<P>(setting, clock.clone(), || clock.advance(2 * timeout))?;
     ensure!(expired > setting.size / 2, "only {expired} slots expired");
     Ok(sample)
 }
@@ -67,6 +68,7 @@ impl Load {
         // Only tells the driver when to stop; the results come through joining.
         let running = AtomicUsize::new(self.threads);
 
+        let length = setting.period * PERIODS;
         let client = |number: usize| {
             let (holder, mut latencies) =
                 (Holder::new(&pool, self.held_each, number), Latencies::new());
@@ -77,7 +79,7 @@ impl Load {
             });
             let outcome = holder.and_then(|mut holder| {
                 let mut due = start + INTERVAL * number as u32;
-                while due < start + setting.period * PERIODS {
+                while due < start + length {
                     self.wait_until(due);
                     holder.step(|_, _| Ok(()))?;
                     latencies.record(due.elapsed());

@@ -12,7 +12,7 @@ use deadpool::managed::{self, Metrics, QueueMode, RecycleResult};
 use slotwheel::time::Clock;
 use tokio::runtime::{self, Runtime};
 
-use crate::bench::pool::subject::{IDLE_TIMEOUT, SlotPool};
+use crate::bench::pool::subject::{SlotPool, idle_timeout};
 
 /// Runs bb8's reaper and timeouts.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -81,7 +81,7 @@ impl SlotPool for Deadpool {
         let builder = managed::Pool::builder(Numbering::default());
         let pool = Self(builder.max_size(size).queue_mode(QueueMode::Lifo).build()?);
         drop(pool.take_many(size)?);
-        Ok((pool, Instant::now() + IDLE_TIMEOUT))
+        Ok((pool, Instant::now() + idle_timeout(size)))
     }
 
     #[inline]
@@ -98,8 +98,9 @@ impl SlotPool for Deadpool {
 
     fn poll(&self, next_scan: &mut Instant, expired: &mut Vec<u64>) -> bool {
         if Instant::now() >= *next_scan {
-            *next_scan += IDLE_TIMEOUT;
-            expired.extend(self.0.retain(|_, metrics| metrics.last_used() < IDLE_TIMEOUT).removed);
+            let timeout = idle_timeout(self.0.status().max_size);
+            *next_scan += timeout;
+            expired.extend(self.0.retain(|_, metrics| metrics.last_used() < timeout).removed);
         }
         true
     }
@@ -118,7 +119,7 @@ impl SlotPool for Bb8 {
             .queue_strategy(bb8::QueueStrategy::Lifo)
             .test_on_check_out(false)
             .max_lifetime(None)
-            .idle_timeout(IDLE_TIMEOUT)
+            .idle_timeout(idle_timeout(size))
             .build_unchecked(Numbering(AtomicU64::new(size as u64)));
         ensure!((0..size as u64).all(|id| pool.add(id).is_ok()), "bb8 refused a slot");
         Ok((Self(pool), ()))

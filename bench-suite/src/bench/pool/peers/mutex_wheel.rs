@@ -7,13 +7,14 @@ use nexus_timer::{BoundedWheel, TimerHandle};
 use parking_lot::Mutex;
 use slotwheel::time::Clock;
 
-use crate::bench::pool::subject::{IDLE_TIMEOUT, Restoring, SlotPool};
+use crate::bench::pool::subject::{SlotPool, idle_timeout};
 use crate::bench::sample::POLL_BUDGET;
 
 pub(crate) struct MutexWheel {
     state: Mutex<State>,
     clock: Box<dyn Clock>,
     start: Instant,
+    timeout: Duration,
 }
 
 struct State {
@@ -52,7 +53,7 @@ impl SlotPool for MutexWheel {
         let state = Mutex::new(State { free, position: vec![0; size], wheel });
         // The wheel rounds the very start of a tick down to the tick before.
         let start = start + Duration::from_micros(500);
-        let pool = Self { state, clock: Box::new(clock), start };
+        let pool = Self { state, clock: Box::new(clock), start, timeout: idle_timeout(size) };
         (0..size as u64).for_each(|id| pool.release(id));
         Ok((pool, ()))
     }
@@ -66,7 +67,7 @@ impl SlotPool for MutexWheel {
 
     #[inline]
     fn release(&self, id: u64) {
-        let deadline = self.now() + IDLE_TIMEOUT;
+        let deadline = self.now() + self.timeout;
         let state = &mut *self.state.lock();
         state.position[id as usize] = state.free.len() as u32;
         state.free.push((id, state.wheel.schedule(deadline, id)));
@@ -88,12 +89,5 @@ impl SlotPool for MutexWheel {
             }
         }
         count < POLL_BUDGET
-    }
-}
-
-impl Restoring for MutexWheel {
-    fn restore(&self, (): &mut (), expired: &[u64]) -> Result<()> {
-        expired.iter().for_each(|&id| self.release(id));
-        Ok(())
     }
 }
