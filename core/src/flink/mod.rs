@@ -9,6 +9,7 @@ mod diagnostic;
 mod file;
 mod form;
 mod keys;
+mod plan;
 mod requirements;
 mod restart;
 mod scheduling;
@@ -17,6 +18,7 @@ mod value;
 
 pub use config::Config;
 pub use diagnostic::{ConfigError, Warning};
+pub use plan::{Plan, PlanError, PlanFormat};
 pub use requirements::RequirementsError;
 pub use selection::SchedulerKind;
 pub use value::{ValueError, parse_duration, parse_size};
