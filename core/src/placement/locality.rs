@@ -56,6 +56,7 @@ impl Locality {
     }
 
     /// The slot with the best score, if any scores at all. The highest `rank` breaks a tie.
+    #[inline(never)]
     pub(super) fn nearest(
         &self,
         free: &FreeSlots<'_>,

@@ -13,8 +13,10 @@ pub struct Previous<P>(pub P);
 impl<P: Placement> Placement for Previous<P> {
     #[inline]
     fn propose(&self, free: &FreeSlots<'_>, hint: &Hint) -> Option<SlotRef> {
-        let previous = hint.previous_slot().filter(|&slot| free.contains(slot));
-        previous.or_else(|| self.0.propose(free, hint))
+        match hint.previous_slot() {
+            Some(slot) if free.contains(slot) => Some(slot),
+            _ => self.0.propose(free, hint),
+        }
     }
 
     fn on_register(&self, worker: usize, attributes: &Attributes) {

@@ -72,7 +72,7 @@ impl<'a> FreeSlots<'a> {
     }
 
     /// Whether `slot` is one of them.
-    #[inline]
+    #[inline(never)]
     pub fn contains(&self, slot: SlotRef) -> bool {
         self.table.is_available(self.scope, slot.index) && self.slot_at(slot.index) == slot
     }

@@ -74,7 +74,7 @@ impl<H: Host, P: Placement> Pool<H, P> {
     #[inline]
     pub fn reserve(&self, slot: SlotRef) -> Result<Lease<'_, H, P>, ReserveError> {
         let kernel = &*self.lessor.kernel;
-        let (claim, cell) = kernel.table().claim_named(slot, Scope::Every)?;
+        let (claim, cell) = kernel.table().claim_named(slot, Scope::EVERY)?;
         kernel.notify(P::on_acquire, claim.index, cell);
         Ok(self.lessor.lease((claim, cell)))
     }

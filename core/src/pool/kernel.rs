@@ -43,10 +43,10 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     pub(super) fn scope(&self, requirement: ProfileId) -> Scope<'static> {
         let (any, exact) = (ProfileId::ANY, ClassId::new(requirement, requirement));
         match (self.mode, requirement) {
-            (Mode::OnRequest, ProfileId::UNKNOWN) => Scope::Every,
-            (Mode::OnRequest, _) => Scope::Either(exact, ClassId::new(any, any)),
-            (Mode::Declared, ProfileId::UNKNOWN) => Scope::BookedToUnknown,
-            (Mode::Declared, _) => Scope::Either(exact, ClassId::new(any, requirement)),
+            (Mode::OnRequest, ProfileId::UNKNOWN) => Scope::EVERY,
+            (Mode::OnRequest, _) => Scope::either(exact, ClassId::new(any, any)),
+            (Mode::Declared, ProfileId::UNKNOWN) => Scope::BOOKED_TO_UNKNOWN,
+            (Mode::Declared, _) => Scope::either(exact, ClassId::new(any, requirement)),
         }
     }
 
@@ -68,8 +68,8 @@ impl<H: Host, P: Placement> Kernel<H, P> {
 
     #[inline(always)]
     fn propose(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<SlotRef> {
-        let free = FreeSlots::new(self.table(), scope, home);
-        self.table().signal.shield(|| self.placement.propose(&free, hint)).flatten()
+        let propose = move || self.placement.propose(&FreeSlots::new(self.table(), scope, home), hint);
+        self.table().signal.shield(propose).flatten()
     }
 
     fn claim_proposed(

@@ -42,7 +42,7 @@ impl UnseenLock {
 }
 
 /// Runs the host's code, and gives `None` if it panics.
-#[inline]
+#[inline(always)]
 pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(call)).ok()
 }
@@ -50,14 +50,20 @@ pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
 /// Numbers the threads from 1, in the order in which they first ask.
 #[inline]
 pub(crate) fn thread_ordinal() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(1);
     thread_local!(static ORDINAL: Cell<usize> = const { Cell::new(0) });
 
-    if ORDINAL.get() == 0 {
+    #[cold]
+    fn assign() -> usize {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
         // Relaxed: only the uniqueness of the value matters.
         ORDINAL.set(NEXT.fetch_add(1, Ordering::Relaxed));
+        ORDINAL.get()
     }
-    ORDINAL.get()
+
+    match ORDINAL.get() {
+        0 => assign(),
+        ordinal => ordinal,
+    }
 }
 
 /// A waker that ends a [`park`] of the calling thread.

@@ -72,6 +72,7 @@ impl Bitmap {
     }
 
     /// Whether `member` was absent.
+    #[inline]
     pub(crate) fn insert(&self, member: u32) -> bool {
         let mask = bit(0, member);
         let was_absent = self.word(0, member).fetch_or(mask, SeqCst) & mask == 0;
@@ -81,6 +82,7 @@ impl Bitmap {
 
     /// Sets the bits above `member`. It checks every level, because the thread that set a lower
     /// one may have stalled before it reached the higher ones.
+    #[inline]
     fn summarise(&self, member: u32) {
         for level in 1..=LEVELS {
             let mask = bit(level, member);
@@ -92,6 +94,7 @@ impl Bitmap {
     }
 
     /// Whether `member` was present.
+    #[inline]
     pub(crate) fn remove(&self, member: u32) -> bool {
         let mask = bit(0, member);
         let leaf = self.word(0, member).fetch_and(!mask, SeqCst);
@@ -165,7 +168,7 @@ impl Bitmap {
         occupancy(level - 1, self.word(level - 1, member).load(SeqCst))
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&self, level: usize, member: u32) -> &AtomicU64 {
         match self.levels.get(level) {
             Some(words) => words.get_or_grow(member >> bit_span(level + 1)),

@@ -37,6 +37,8 @@ const SHAPES: u16 = 4;
 
 impl ClassId {
     pub(crate) const LIMIT: usize = MAX_PROFILES * SHAPES as usize;
+    /// Never has a slot, since no slot's own profile is "unknown".
+    pub(super) const EMPTY: Self = Self(0);
 
     #[inline]
     pub(crate) fn new(own: ProfileId, booking: ProfileId) -> Self {
@@ -68,42 +70,73 @@ impl ClassId {
 
     #[inline]
     pub(crate) fn index(self) -> usize {
-        self.0.into()
+        // The remainder changes no index, but spares a bounds check.
+        usize::from(self.0) % Self::LIMIT
     }
 
     #[inline]
     pub(crate) fn from_index(index: usize) -> Self {
-        // The remainder changes no index, but spares the bounds checks that follow.
-        Self((index % Self::LIMIT) as u16)
+        Self(index as u16)
     }
 }
 
 /// The classes from which a claim may take.
+///
+/// It is a bit pattern, not an enum, so that the test on the hot path has no branches.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Scope<'a> {
-    /// The first, or else the second.
-    Either(ClassId, ClassId),
-    /// Those booked to "unknown".
-    BookedToUnknown,
-    Every,
-    /// These, in this order, even if their gates are closed. Only the driver has such a scope.
-    Promised(&'a [ClassId]),
+pub(crate) struct Scope<'a> {
+    /// Takes in each class that equals `pattern` in the bits of `mask`, and also `second`.
+    mask: u16,
+    pattern: ClassId,
+    second: ClassId,
+    /// In place of the above: these, in this order, even if their gates are closed.
+    promised: Option<&'a [ClassId]>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub(crate) const EVERY: Self = Self::matching(0, 0);
+    pub(crate) const BOOKED_TO_UNKNOWN: Self = Self::matching(SHAPES - 1, BOOKED_TO_UNKNOWN);
+
+    const fn matching(mask: u16, pattern: u16) -> Self {
+        Self { mask, pattern: ClassId(pattern), second: ClassId::EMPTY, promised: None }
+    }
+
+    /// The first, or else the second.
     #[inline]
-    pub(crate) fn contains(self, class: ClassId) -> bool {
-        match self {
-            Self::Either(first, second) => class == first || class == second,
-            Self::BookedToUnknown => class.booking() == ProfileId::UNKNOWN,
-            Self::Every => true,
-            Self::Promised(classes) => classes.contains(&class),
+    pub(crate) fn either(first: ClassId, second: ClassId) -> Self {
+        Self { mask: u16::MAX, pattern: first, second, promised: None }
+    }
+
+    /// Only the driver has such a scope.
+    pub(crate) fn promised(classes: &'a [ClassId]) -> Self {
+        let first = classes.first().copied().unwrap_or(ClassId::EMPTY);
+        Self { promised: Some(classes), ..Self::either(first, first) }
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, class: ClassId) -> bool {
+        match self.promised {
+            Some(classes) => classes.contains(&class),
+            None => class.0 & self.mask == self.pattern.0 || class == self.second,
         }
     }
 
     #[inline]
-    pub(crate) fn obeys_gates(self) -> bool {
-        !matches!(self, Self::Promised(_))
+    pub(crate) fn obeys_gates(&self) -> bool {
+        self.promised.is_none()
+    }
+
+    /// The class to try first, or [`ClassId::EMPTY`] if any will do.
+    #[inline]
+    pub(super) fn favourite(&self) -> ClassId {
+        if self.mask == u16::MAX { self.pattern } else { ClassId::EMPTY }
+    }
+
+    /// Its classes in order of preference, unless it is open-ended. `pair` is room for them.
+    #[inline]
+    pub(super) fn listed<'s>(&'s self, pair: &'s mut [ClassId; 2]) -> Option<&'s [ClassId]> {
+        *pair = [self.pattern, self.second];
+        self.promised.or((self.mask == u16::MAX).then_some(pair))
     }
 }
 
@@ -119,7 +152,7 @@ mod tests {
                 if own.fits(booking) || booking == ProfileId::ANY {
                     let class = ClassId::new(own, booking);
                     assert_eq!((class.own(), class.booking()), (own, booking));
-                    assert!(class.index() < ClassId::LIMIT);
+                    assert_eq!(ClassId::from_index(class.index()), class);
                 }
             }
         }

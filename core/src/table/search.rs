@@ -83,17 +83,10 @@ impl Table {
         scope: Scope<'_>,
         mut visit: impl FnMut(&FreeSet) -> Option<R>,
     ) -> Option<R> {
-        let pair;
-        let listed = match scope {
-            Scope::Either(first, second) => {
-                pair = [first, second];
-                &pair[..]
-            }
-            Scope::Promised(classes) => classes,
-            Scope::BookedToUnknown | Scope::Every => {
-                let mut open = self.free_sets().filter(|set| self.admits(scope, set.class).is_ok());
-                return open.find_map(visit);
-            }
+        let mut pair = [ClassId::EMPTY; 2];
+        let Some(listed) = scope.listed(&mut pair) else {
+            let mut open = self.free_sets().filter(|set| self.admits(scope, set.class).is_ok());
+            return open.find_map(visit);
         };
         for &class in listed {
             if let Some(set) = self.free_set(class)

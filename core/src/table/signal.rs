@@ -44,7 +44,7 @@ impl Signal {
     }
 
     /// Runs the host's code where unwinding would leave the kernel half-way through a change.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shield<R>(&self, call: impl FnOnce() -> R) -> Option<R> {
         let result = catch_panic(call);
         if result.is_none() {

@@ -9,9 +9,9 @@ use super::geometry::{self, NONE};
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::{Relaxed, SeqCst};
 
-/// No slot's profile is "unknown", so this class's word is spare. It repeats whichever word of its
-/// shard was written last, for acquires that fit many classes. Being only a guess, it is `Relaxed`.
-const LATEST: usize = 0;
+/// This class's word is spare. It repeats whichever word of its shard was written last, for
+/// acquires that fit many classes. Being only a guess, it is `Relaxed`.
+const LATEST: ClassId = ClassId::EMPTY;
 
 /// A row for each shard, so long that shards share no cache line that is in use.
 pub(super) struct WarmWords(Box<[[AtomicU32; ClassId::LIMIT]]>);
@@ -34,11 +34,7 @@ impl WarmWords {
     /// The cell that most likely holds a free slot in `scope`.
     #[inline]
     pub(super) fn guess(&self, home: usize, scope: Scope<'_>) -> u32 {
-        let word = match scope {
-            Scope::Either(class, _) | Scope::Promised(&[class, ..]) => class.index(),
-            _ => LATEST,
-        };
-        self.0[home][word].load(Relaxed)
+        self.0[home][scope.favourite().index()].load(Relaxed)
     }
 
     /// Names a slot that has just been freed, and gives the one that has lost that place.
@@ -50,7 +46,7 @@ impl WarmWords {
         if self.get(home, class) == index {
             return None;
         }
-        self.0[home][LATEST].store(index, Relaxed);
+        self.0[home][LATEST.index()].store(index, Relaxed);
         let evicted = self.0[home][class.index()].swap(index, SeqCst);
         geometry::linked(evicted).filter(|&evicted| evicted != index)
     }

@@ -52,7 +52,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         // Only the driver changes a class, so this one holds until the claim.
         let class = table.get(slot.index).ok_or(ReserveError::Gone)?.class();
         let fits = profile.pool == table.id && class.own().fits(profile.id);
-        let scope = if fits { Scope::Every } else { Scope::Promised(&[]) };
+        let scope = if fits { Scope::EVERY } else { Scope::promised(&[]) };
         let (claim, cell) = table.claim_named(slot, scope)?;
         kernel.notify(P::on_acquire, claim.index, cell);
         let booking = class.booking();

@@ -172,7 +172,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 classes.sort_by_key(|class: &ClassId| {
                     (class.booking() != profile.id, class.own() == ProfileId::ANY)
                 });
-                if let Some((claim, cell)) = kernel.pick(Scope::Promised(&classes), hint, 0) {
+                if let Some((claim, cell)) = kernel.pick(Scope::promised(&classes), hint, 0) {
                     spare.take(cell.class().own(), 1);
                     claims.push((part, claim));
                     continue;
