@@ -62,6 +62,7 @@ impl<T> fmt::Debug for PerWorker<T> {
 /// assert_eq!(set.find_from(4, Some), Some(900_000));
 /// assert_eq!(set.find_from(900_001, Some), Some(3));
 /// ```
+#[derive(Default)]
 pub struct WorkerSet(Bitmap);
 
 impl WorkerSet {
@@ -89,12 +90,6 @@ impl WorkerSet {
         let start = start.min(CAPACITY as usize) as u32;
         let mut visit = |worker| visit(worker as usize);
         self.0.find(start..CAPACITY, &mut visit).or_else(|| self.0.find(0..start, visit))
-    }
-}
-
-impl Default for WorkerSet {
-    fn default() -> Self {
-        Self(Bitmap::new())
     }
 }
 

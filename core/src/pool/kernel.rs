@@ -68,7 +68,8 @@ impl<H: Host, P: Placement> Kernel<H, P> {
 
     #[inline(always)]
     fn propose(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<SlotRef> {
-        let propose = move || self.placement.propose(&FreeSlots::new(self.table(), scope, home), hint);
+        let propose =
+            move || self.placement.propose(&FreeSlots::new(self.table(), scope, home), hint);
         self.table().signal.shield(propose).flatten()
     }
 

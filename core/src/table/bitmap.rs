@@ -15,96 +15,45 @@
 
 use std::ops::Range;
 
-use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS, LEVELS};
-use super::segments::Segments;
-use crate::sync::AtomicU64;
+use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS};
 use crate::sync::Ordering::SeqCst;
+use crate::sync::{AtomicU64, OnceLock};
 
 const CHILDREN: u64 = u32::MAX as u64;
 /// The lowest bit of a summary's version.
 const CLEARING: u64 = 1 << 32;
 
-pub(crate) struct Bitmap {
-    root: AtomicU64,
-    /// Leaves first.
-    levels: [Segments<AtomicU64>; LEVELS],
-}
+/// The depth is in the type, so that every walk is unrolled.
+#[cfg(not(slotwheel_loom))]
+type Tree = Branch<Lazy<Branch<Lazy<Branch<Lazy<Branch<Leaf>>>>>>>;
+#[cfg(slotwheel_loom)]
+type Tree = Branch<Lazy<Branch<Leaf>>>;
 
-/// One bit of a word at `level` covers `1 << bit_span(level)` members.
-#[inline]
-const fn bit_span(level: usize) -> u32 {
-    if level == 0 { 0 } else { LEAF_BITS + FAN_BITS * (level as u32 - 1) }
-}
+const _: () = assert!(1 << Tree::BITS == CAPACITY);
 
-/// The bit that covers `member` in its word at `level`.
-#[inline]
-fn bit(level: usize, member: u32) -> u64 {
-    1 << ((member & ((1 << bit_span(level + 1)) - 1)) >> bit_span(level))
-}
-
-#[inline]
-fn occupancy(level: usize, word: u64) -> u64 {
-    if level == 0 { word } else { word & CHILDREN }
-}
-
-#[inline]
-fn next_even_version(summary: u64) -> u64 {
-    (summary | CLEARING).wrapping_add(CLEARING)
-}
+#[derive(Default)]
+pub(crate) struct Bitmap(Tree);
 
 impl Bitmap {
-    pub(crate) fn new() -> Self {
-        let level = |level| Segments::up_to((CAPACITY - 1) >> bit_span(level + 1));
-        Self { root: AtomicU64::new(0), levels: std::array::from_fn(level) }
-    }
-
     /// Allocates what `member` needs, so that inserting it later does not.
     pub(crate) fn reserve(&self, member: u32) {
-        for level in 0..LEVELS {
-            self.word(level, member);
-        }
+        self.0.leaf_or_grow(member);
     }
 
-    #[inline]
     pub(crate) fn contains(&self, member: u32) -> bool {
-        let leaf = self.levels[0].get(member >> LEAF_BITS);
-        leaf.is_some_and(|leaf| leaf.load(SeqCst) & bit(0, member) != 0)
+        self.0.leaf(member).is_some_and(|leaf| leaf.occupancy() & Leaf::bit(member) != 0)
     }
 
     /// Whether `member` was absent.
     #[inline]
     pub(crate) fn insert(&self, member: u32) -> bool {
-        let mask = bit(0, member);
-        let was_absent = self.word(0, member).fetch_or(mask, SeqCst) & mask == 0;
-        self.summarise(member);
-        was_absent
-    }
-
-    /// Sets the bits above `member`. It checks every level, because the thread that set a lower
-    /// one may have stalled before it reached the higher ones.
-    #[inline]
-    fn summarise(&self, member: u32) {
-        for level in 1..=LEVELS {
-            let mask = bit(level, member);
-            let _ = self.word(level, member).fetch_update(SeqCst, SeqCst, |summary| {
-                let settled = summary & (mask | CLEARING) == mask;
-                (!settled).then(|| next_even_version(summary) | mask)
-            });
-        }
+        self.0.insert(member)
     }
 
     /// Whether `member` was present.
     #[inline]
     pub(crate) fn remove(&self, member: u32) -> bool {
-        let mask = bit(0, member);
-        let leaf = self.word(0, member).fetch_and(!mask, SeqCst);
-        if leaf == mask {
-            let mut level = 1;
-            while level <= LEVELS && self.prune(level, member) {
-                level += 1;
-            }
-        }
-        leaf & mask != 0
+        self.0.remove(member).was_present
     }
 
     /// Offers `visit` the members in `range`, lowest first, until it accepts one.
@@ -114,66 +63,233 @@ impl Bitmap {
         range: Range<u32>,
         mut visit: impl FnMut(u32) -> Option<R>,
     ) -> Option<R> {
-        match occupancy(LEVELS, self.root.load(SeqCst)) {
-            0 => None,
-            bits => self.descend(LEVELS, 0, bits, &range, &mut visit),
+        self.0.find(0, self.0.occupancy(), &range, &mut visit)
+    }
+}
+
+#[derive(Default)]
+struct Removal {
+    was_present: bool,
+    has_emptied: bool,
+}
+
+/// A subtree. It looks only at its own bits of a member.
+trait Node: Default {
+    /// It covers `1 << BITS` members.
+    const BITS: u32;
+
+    /// The members of a leaf, or the children of a branch that may have any.
+    fn occupancy(&self) -> u64;
+    fn leaf(&self, member: u32) -> Option<&Leaf>;
+    fn leaf_or_grow(&self, member: u32) -> &Leaf;
+    fn insert(&self, member: u32) -> bool;
+    fn remove(&self, member: u32) -> Removal;
+
+    /// Searches the subtree, which begins at member `base` and has just been read as `occupancy`.
+    fn find<R>(
+        &self,
+        base: u32,
+        occupancy: u64,
+        range: &Range<u32>,
+        visit: &mut impl FnMut(u32) -> Option<R>,
+    ) -> Option<R>;
+}
+
+/// The first member under each bit of `occupancy` that reaches into `range`. A bit covers
+/// `1 << span` members.
+#[inline(always)]
+fn starts(base: u32, occupancy: u64, span: u32, range: &Range<u32>) -> impl Iterator<Item = u32> {
+    let skipped = range.start.saturating_sub(base) >> span;
+    let mut bits = occupancy & u64::MAX.checked_shl(skipped).unwrap_or(0);
+    std::iter::from_fn(move || {
+        let start = base + (std::num::NonZero::new(bits)?.trailing_zeros() << span);
+        bits &= bits - 1;
+        (start < range.end).then_some(start)
+    })
+}
+
+#[derive(Default)]
+struct Leaf(AtomicU64);
+
+impl Leaf {
+    #[inline]
+    fn bit(member: u32) -> u64 {
+        1 << (member % (1 << LEAF_BITS))
+    }
+}
+
+impl Node for Leaf {
+    const BITS: u32 = LEAF_BITS;
+
+    #[inline]
+    fn occupancy(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
+    fn leaf(&self, _: u32) -> Option<&Leaf> {
+        Some(self)
+    }
+
+    fn leaf_or_grow(&self, _: u32) -> &Leaf {
+        self
+    }
+
+    #[inline]
+    fn insert(&self, member: u32) -> bool {
+        self.0.fetch_or(Self::bit(member), SeqCst) & Self::bit(member) == 0
+    }
+
+    #[inline]
+    fn remove(&self, member: u32) -> Removal {
+        let before = self.0.fetch_and(!Self::bit(member), SeqCst);
+        Removal {
+            was_present: before & Self::bit(member) != 0,
+            has_emptied: before == Self::bit(member),
         }
     }
 
-    /// Searches below the word at `level` that begins at member `base` and holds `bits`.
-    fn descend<R>(
+    #[inline]
+    fn find<R>(
         &self,
-        level: usize,
         base: u32,
-        mut bits: u64,
+        occupancy: u64,
         range: &Range<u32>,
         visit: &mut impl FnMut(u32) -> Option<R>,
     ) -> Option<R> {
-        let skipped = range.start.saturating_sub(base) >> bit_span(level);
-        bits &= u64::MAX.checked_shl(skipped).unwrap_or(0);
-        while bits != 0 {
-            let first = base + (bits.trailing_zeros() << bit_span(level));
-            bits &= bits - 1;
-            if first >= range.end {
-                break;
-            }
-            let found = if level == 0 {
-                visit(first)
-            } else if let below @ 1.. = self.occupancy_below(level, first) {
-                self.descend(level - 1, first, below, range, visit)
-            } else {
+        starts(base, occupancy, 0, range).find_map(visit)
+    }
+}
+
+#[derive(Default)]
+struct Branch<N> {
+    summary: AtomicU64,
+    children: [N; 1 << FAN_BITS],
+}
+
+#[inline]
+fn next_even_version(summary: u64) -> u64 {
+    (summary | CLEARING).wrapping_add(CLEARING)
+}
+
+impl<N: Node> Branch<N> {
+    /// The child that covers `member`, and its bit in the summary.
+    #[inline]
+    fn child(&self, member: u32) -> (&N, u64) {
+        let position = (member >> N::BITS) % (1 << FAN_BITS);
+        (&self.children[position as usize], 1 << position)
+    }
+
+    /// Tries once to clear the bit of the child that covers `member`, and says if that emptied
+    /// the summary.
+    #[cold]
+    fn prune(&self, member: u32) -> bool {
+        let (child, bit) = self.child(member);
+        let announced = self.summary.fetch_or(CLEARING, SeqCst) | CLEARING;
+        let cleared = next_even_version(announced) & !bit;
+        child.occupancy() == 0
+            && self.summary.compare_exchange(announced, cleared, SeqCst, SeqCst).is_ok()
+            && cleared & CHILDREN == 0
+    }
+}
+
+impl<N: Node> Node for Branch<N> {
+    const BITS: u32 = N::BITS + FAN_BITS;
+
+    #[inline]
+    fn occupancy(&self) -> u64 {
+        self.summary.load(SeqCst) & CHILDREN
+    }
+
+    fn leaf(&self, member: u32) -> Option<&Leaf> {
+        self.child(member).0.leaf(member)
+    }
+
+    fn leaf_or_grow(&self, member: u32) -> &Leaf {
+        self.child(member).0.leaf_or_grow(member)
+    }
+
+    /// Every level checks its bit, because the thread that set a lower one may have stalled
+    /// before it reached the higher ones.
+    #[inline]
+    fn insert(&self, member: u32) -> bool {
+        let (child, bit) = self.child(member);
+        let was_absent = child.insert(member);
+        let _ = self.summary.fetch_update(SeqCst, SeqCst, |summary| {
+            let settled = summary & (bit | CLEARING) == bit;
+            (!settled).then(|| next_even_version(summary) | bit)
+        });
+        was_absent
+    }
+
+    #[inline]
+    fn remove(&self, member: u32) -> Removal {
+        let below = self.child(member).0.remove(member);
+        Removal { has_emptied: below.has_emptied && self.prune(member), ..below }
+    }
+
+    #[inline]
+    fn find<R>(
+        &self,
+        base: u32,
+        occupancy: u64,
+        range: &Range<u32>,
+        visit: &mut impl FnMut(u32) -> Option<R>,
+    ) -> Option<R> {
+        for start in starts(base, occupancy, N::BITS, range) {
+            let child = self.child(start).0;
+            match child.occupancy() {
                 // Left by a `prune` that lost its race.
-                self.prune(level, first);
-                None
-            };
-            if found.is_some() {
-                return found;
+                0 => drop(self.prune(start)),
+                below => {
+                    if let found @ Some(_) = child.find(start, below, range, visit) {
+                        return found;
+                    }
+                }
             }
         }
         None
     }
+}
 
-    /// Tries once to clear the bit above `member` at `level`, and says if that emptied the word.
-    fn prune(&self, level: usize, member: u32) -> bool {
-        let (word, mask) = (self.word(level, member), bit(level, member));
-        let announced = word.fetch_or(CLEARING, SeqCst) | CLEARING;
-        let cleared = next_even_version(announced) & !mask;
-        self.occupancy_below(level, member) == 0
-            && word.compare_exchange(announced, cleared, SeqCst, SeqCst).is_ok()
-            && cleared & CHILDREN == 0
+/// A subtree that is allocated when it is first needed.
+#[derive(Default)]
+struct Lazy<N>(OnceLock<Box<N>>);
+
+impl<N: Node> Node for Lazy<N> {
+    const BITS: u32 = N::BITS;
+
+    #[inline]
+    fn occupancy(&self) -> u64 {
+        self.0.get().map_or(0, |node| node.occupancy())
+    }
+
+    fn leaf(&self, member: u32) -> Option<&Leaf> {
+        self.0.get()?.leaf(member)
+    }
+
+    fn leaf_or_grow(&self, member: u32) -> &Leaf {
+        self.0.get_or_init(Box::default).leaf_or_grow(member)
     }
 
     #[inline]
-    fn occupancy_below(&self, level: usize, member: u32) -> u64 {
-        occupancy(level - 1, self.word(level - 1, member).load(SeqCst))
+    fn insert(&self, member: u32) -> bool {
+        self.0.get_or_init(Box::default).insert(member)
     }
 
-    #[inline(always)]
-    fn word(&self, level: usize, member: u32) -> &AtomicU64 {
-        match self.levels.get(level) {
-            Some(words) => words.get_or_grow(member >> bit_span(level + 1)),
-            None => &self.root,
-        }
+    #[inline]
+    fn remove(&self, member: u32) -> Removal {
+        self.0.get().map(|node| node.remove(member)).unwrap_or_default()
+    }
+
+    #[inline]
+    fn find<R>(
+        &self,
+        base: u32,
+        occupancy: u64,
+        range: &Range<u32>,
+        visit: &mut impl FnMut(u32) -> Option<R>,
+    ) -> Option<R> {
+        self.0.get()?.find(base, occupancy, range, visit)
     }
 }
 
@@ -181,16 +297,16 @@ impl Bitmap {
 mod tests {
     use std::collections::BTreeSet;
 
-    use super::{Bitmap, CAPACITY, CHILDREN, LEVELS, SeqCst, bit_span};
+    use super::{Bitmap, CAPACITY, Node};
 
     #[test]
     fn agrees_with_a_set_around_every_level_boundary() {
         let mut rng = fastrand::Rng::with_seed(1);
         let near_boundary = |rng: &mut fastrand::Rng| {
-            let boundary = rng.u32(1..3) << bit_span(rng.usize(0..=LEVELS + 1));
+            let boundary = rng.u32(1..3) << [0, 6, 11, 16, 21, 26][rng.usize(0..6)];
             (boundary + rng.u32(0..4)).saturating_sub(2).min(CAPACITY - 1)
         };
-        let (bitmap, mut model) = (Bitmap::new(), BTreeSet::new());
+        let (bitmap, mut model) = (Bitmap::default(), BTreeSet::new());
         for _ in 0..20_000 {
             let member = near_boundary(&mut rng);
             match rng.u8(0..3) {
@@ -205,6 +321,6 @@ mod tests {
         for member in model {
             bitmap.remove(member);
         }
-        assert_eq!(bitmap.root.load(SeqCst) & CHILDREN, 0, "an empty set keeps no summary bit");
+        assert_eq!(bitmap.0.occupancy(), 0, "an empty set keeps no summary bit");
     }
 }

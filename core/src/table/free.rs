@@ -30,7 +30,7 @@ pub(super) struct FreeShard {
 
 impl FreeSet {
     pub(super) fn new(class: ClassId, shards: usize) -> Self {
-        let shard = |_| FreeShard { listed: AtomicU64::new(0), bitmap: Bitmap::new() }.into();
+        let shard = |_| FreeShard { listed: AtomicU64::new(0), bitmap: Bitmap::default() }.into();
         Self { class, shards: (0..shards).map(shard).collect() }
     }
 

@@ -6,8 +6,8 @@ const MODELLED: bool = cfg!(slotwheel_loom);
 pub(super) const LEAF_BITS: u32 = if MODELLED { 1 } else { 6 };
 /// A summary word covers `1 << FAN_BITS` words of the level below.
 pub(super) const FAN_BITS: u32 = if MODELLED { 2 } else { 5 };
-/// The levels of a bitmap below its root, leaves included.
-pub(super) const LEVELS: usize = if MODELLED { 2 } else { 4 };
+/// The levels of summaries in a bitmap.
+const LEVELS: usize = if MODELLED { 2 } else { 4 };
 /// The shortest segment holds `1 << SEGMENT_BITS` items.
 pub(super) const SEGMENT_BITS: u32 = if MODELLED { 1 } else { 3 };
 
