@@ -25,12 +25,17 @@ pub enum Report {
     /// Everything that finished tasks left on this worker is gone. An engine that keeps results
     /// elsewhere never reports this.
     ResultsLost(WorkerRef),
-    /// A failure that belongs to no task, after which all of them must restart. Each one counts.
-    GlobalFailure(String),
+    /// A failure that belongs to no task, after which all of them must restart.
+    GlobalFailure {
+        /// Rises from one such failure to the next, which is how a repeated report is known.
+        number: u64,
+        /// What went wrong.
+        cause: String,
+    },
     /// The checkpoint of this number is complete. Restarts resume from the highest.
     CheckpointCompleted(u64),
-    /// A checkpoint was given up. Each one counts.
-    CheckpointFailed,
+    /// The checkpoint of this number was given up. It counts unless a later one has been reported.
+    CheckpointFailed(u64),
     /// The savepoint that [`Action::TakeSavepoint`](super::Action::TakeSavepoint) asked for is
     /// complete.
     SavepointCompleted {

@@ -37,8 +37,12 @@ fn full_failover_and_a_global_failure_restart_everything() {
 
     let mut job = cluster.submit(parallel(&[2, 2]), restarting(1));
     cluster.step(&mut job);
-    job.handle(Report::GlobalFailure("the coordinator died".into()));
+    job.handle(Report::GlobalFailure { number: 1, cause: "the coordinator died".into() });
     assert_eq!(cluster.after(BACKOFF, &mut job).deployed.len(), 4);
+    for number in [1, 0] {
+        job.handle(Report::GlobalFailure { number, cause: "late news".into() });
+        assert_eq!(job.state(), JobState::Running);
+    }
 }
 
 #[test]
@@ -63,7 +67,7 @@ fn a_later_failure_takes_over_the_tasks_of_an_earlier_one() {
     let failed = cluster.step(&mut job).of(0, 0);
     fail(&mut job, failed);
     cluster.clock.advance(BACKOFF / 2);
-    job.handle(Report::GlobalFailure("again".into()));
+    job.handle(Report::GlobalFailure { number: 1, cause: "again".into() });
     assert!(cluster.after(BACKOFF / 2, &mut job).deployed.is_empty());
     assert_eq!(cluster.after(BACKOFF / 2, &mut job).tasks(), [(0, 0), (0, 1)]);
 }
@@ -105,7 +109,7 @@ fn a_waiting_job_gets_a_restarting_ones_slots_only_if_they_are_not_kept() {
         let mut job = cluster.submit(keyed(&[2]), restarting(1).keep_slots(keep));
         cluster.step(&mut job);
         let mut waiting = cluster.submit(keyed(&[2]), restarting(0));
-        job.handle(Report::GlobalFailure("oops".into()));
+        job.handle(Report::GlobalFailure { number: 1, cause: "oops".into() });
         cluster.settle(&mut job);
         assert_eq!(cluster.step(&mut waiting).deployed.len(), taken);
     }

@@ -28,7 +28,6 @@ fn a_long_chain_of_stages_fails_over_from_end_to_end() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_long_chain_of_stages_runs_to_the_end() {
     let mut cluster = Cluster::new(1, 1);
     let mut job = cluster.submit(shuffled(&[1; LONG]), JobOptions::new());
@@ -55,17 +54,8 @@ fn a_wide_all_to_all_job_starts_as_one_region() {
 }
 
 #[test]
-fn two_wide_stages_run_to_the_end() {
-    run_two_stages(30_000);
-}
-
-#[test]
-#[cfg_attr(debug_assertions, ignore = "slow without --release")]
 fn a_million_tasks_run_to_the_end() {
-    run_two_stages(500_000);
-}
-
-fn run_two_stages(width: u32) {
+    let width: u32 = 500_000;
     let mut cluster = Cluster::new(1_250, 8);
     let mut job = cluster.submit(shuffled(&[width, width]), restarting(u32::MAX));
     // Each of these failures must cost little, though its consumers are many.

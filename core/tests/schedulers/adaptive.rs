@@ -102,8 +102,8 @@ fn a_rescale_waits_for_a_checkpoint_and_needs_no_restart_strategy() {
 #[test]
 fn a_rescale_stops_waiting_after_failed_checkpoints() {
     let (mut cluster, job) = about_to_grow(Adaptive::new().max_checkpoint_failures(3));
-    for expected in [1, 1, 2] {
-        cluster.report(job, Report::CheckpointFailed);
+    for (checkpoint, expected) in [(5, 1), (6, 1), (6, 1), (5, 1), (7, 2)] {
+        cluster.report(job, Report::CheckpointFailed(checkpoint));
         assert_eq!(cluster[job].running(), [expected]);
     }
 }

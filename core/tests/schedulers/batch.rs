@@ -86,7 +86,8 @@ fn a_producer_that_runs_twice_is_counted_once() {
         .submit(&shuffle(fixed(2), open().with_max_parallelism(8), Blocking), per_100_bytes());
     let attempt = cluster[job].attempts(first(0))[0].attempt();
     cluster.report(job, Report::Finished(attempt, Produced::new().total(EDGE, 96)));
-    cluster.report(job, Report::GlobalFailure("the coordinator crashed".into()));
+    cluster
+        .report(job, Report::GlobalFailure { number: 1, cause: "the coordinator crashed".into() });
     cluster.advance(secs(1));
     cluster.run_to_end(job, writing(96));
     assert_eq!((cluster[job].starts(first(0)), cluster[job].parallelism(SECOND)), (2, Some(2)));

@@ -113,7 +113,8 @@ fn reactive_jobs_come_to_rest_at_equal_shares() {
             let job = jobs[random.usize(..3)];
             match random.u32(..5) {
                 0 => replace_a_worker(&mut random, &mut cluster, &mut workers, 3),
-                1 => cluster.report(job, Report::GlobalFailure("oops".into())),
+                1 => cluster
+                    .report(job, Report::GlobalFailure { number: step, cause: "oops".into() }),
                 2 => cluster.report(job, Report::CheckpointCompleted(step)),
                 _ => cluster.advance(secs(random.u64(..50))),
             }

@@ -35,14 +35,24 @@ impl Context {
             Report::Canceled(id) => self.stopped(id, || "its worker canceled it".into()),
             Report::PartitionLost(edge, producer) => self.tasks.lose_partition(edge, producer),
             Report::ResultsLost(worker) => self.tasks.lose_results(worker),
-            Report::GlobalFailure(cause) => self.recover(None, Failure::Global(cause)),
+            Report::GlobalFailure { number, cause } => {
+                if Some(number) > self.last_global_failure {
+                    self.last_global_failure = Some(number);
+                    self.recover(None, Failure::Global(cause));
+                }
+            }
             Report::CheckpointCompleted(checkpoint) => {
                 if self.outcome.is_none() && Some(checkpoint) > self.checkpoint {
                     self.checkpoint = Some(checkpoint);
                     self.hooks.push_back(Hook::CheckpointCompleted);
                 }
             }
-            Report::CheckpointFailed => self.hooks.push_back(Hook::CheckpointFailed),
+            Report::CheckpointFailed(checkpoint) => {
+                if Some(checkpoint) > self.checkpoint.max(self.last_failed_checkpoint) {
+                    self.last_failed_checkpoint = Some(checkpoint);
+                    self.hooks.push_back(Hook::CheckpointFailed);
+                }
+            }
             Report::SavepointCompleted { request, checkpoint } => {
                 if self.savepoint.take_if(|awaited| *awaited == request).is_some() {
                     self.checkpoint = Some(checkpoint);

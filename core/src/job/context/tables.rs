@@ -37,9 +37,11 @@ pub struct Context {
     pub(super) restarts: RestartTracker,
     pub(super) failovers: HashMap<u32, PendingFailover>,
     pub(super) last_failover: u32,
+    pub(super) last_global_failure: Option<u64>,
     pub(super) has_selective_edge: bool,
 
     pub(super) checkpoint: Option<u64>,
+    pub(super) last_failed_checkpoint: Option<u64>,
     /// The request for a savepoint that is awaited.
     pub(super) savepoint: Option<u32>,
     pub(super) last_savepoint: u32,
@@ -87,8 +89,10 @@ impl Context {
             restarts: RestartTracker::new(options.restart_strategy.clone()),
             failovers: HashMap::new(),
             last_failover: 0,
+            last_global_failure: None,
             has_selective_edge: exchanges.any(|exchange| exchange == Exchange::HybridSelective),
             checkpoint: options.resume_from,
+            last_failed_checkpoint: None,
             savepoint: None,
             last_savepoint: 0,
             hooks: VecDeque::new(),
