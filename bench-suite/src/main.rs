@@ -3,6 +3,8 @@
 mod allocator;
 mod bench;
 mod memory;
+mod report;
+mod simulate;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -23,6 +25,8 @@ struct Cli {
 enum Command {
     /// Measure the pool, the wheel and jobs beside their alternatives
     Bench(bench::Options),
+    /// Run jobs on the kernel in virtual time, and see what happens
+    Simulate(Box<simulate::Options>),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +37,7 @@ fn main() -> ExitCode {
     };
     let outcome = match cli.command.unwrap_or(Command::Bench(cli.bench)) {
         Command::Bench(options) => bench::run(&options),
+        Command::Simulate(options) => simulate::run(&options),
     };
     match outcome {
         Err(error) if !reader_left(&error) => fail(&format!("error: {error:#}"), 1),

@@ -6,10 +6,10 @@ mod floor;
 mod jobs;
 mod options;
 mod pool;
-mod row;
+pub(crate) mod row;
 mod sample;
 mod session;
-mod table;
+pub(crate) mod table;
 mod targets;
 mod timers;
 mod workload;
@@ -21,8 +21,15 @@ use anyhow::Result;
 pub(crate) use options::Options;
 use session::Session;
 
+use crate::report::{self, Destination};
+
 pub(crate) fn run(options: &Options) -> Result<()> {
+    let destination =
+        options.report.as_deref().map(|path| Destination::new(path, [])).transpose()?;
     let rows = Session::prepare(options)?.measure()?;
+    if let Some(destination) = destination {
+        destination.write(&report::bench(&rows))?;
+    }
     let mut out = io::stdout().lock();
     if options.json {
         for row in &rows {

@@ -48,6 +48,10 @@ pub(crate) struct Options {
     #[arg(value_parser = count::<2000>, allow_negative_numbers = true)]
     pub(super) sample_ms: usize,
 
+    /// Also write the figures as charts, in one HTML file
+    #[arg(long, value_name = "FILE")]
+    pub(super) report: Option<PathBuf>,
+
     /// Print one JSON object a figure instead of the table
     #[arg(long)]
     pub(super) json: bool,

@@ -88,7 +88,7 @@ fn plain_table(header: &[&str], numeric_columns: &[usize]) -> Table {
 }
 
 /// A value with the unit that its metric's name implies.
-fn quantity(metric: &str, value: f64) -> String {
+pub(crate) fn quantity(metric: &str, value: f64) -> String {
     if metric.contains("bytes") {
         return format!("{} B", number(value));
     }

@@ -1,0 +1,354 @@
+//! The loop: do all that is due, let the kernel settle, and jump to the next moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use slotwheel::graph::JobType;
+use slotwheel::job::{Job, JobState, Outcome, Report};
+use slotwheel::placement::Builtin;
+use slotwheel::time::{ManualClock, Timestamp};
+use slotwheel::{DefaultHost, Pool, Profile};
+
+use super::agenda::{Agenda, Happening};
+use super::cluster::Cluster;
+use super::notes::Notes;
+use super::submission::{Submission, World};
+use crate::report::text;
+use crate::simulate::input::workload::{DAY, MAX_TIME, Millis, millis};
+use crate::simulate::options::Incident;
+use crate::simulate::record::{JobResult, Kind, Record, State};
+use crate::simulate::scenario::Scenario;
+
+/// A restart strategy may allow failures without end, and even without time passing.
+const MAX_FAILURES: u64 = 1_000_000;
+/// With nothing left on the agenda, a job that waits this long will wait for ever.
+const PATIENCE: Millis = DAY;
+
+/// Runs `scenario` to its end. The trace that a report draws is kept only if it is wanted.
+pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result<Record> {
+    let clock = ManualClock::new();
+    // A failure is noticed at once, so heartbeats would add nothing.
+    let builder = scenario.config.pool_builder().heartbeat_timeout(Duration::MAX);
+    let (pool, driver) = builder.clock(clock.clone()).shards(1).build()?;
+    let cluster = Cluster::new(driver, pool.profile(Profile::Any)?, scenario)?;
+    let record = Record::new(scenario, keeps_trace);
+    let world = World {
+        scenario,
+        now: 0,
+        agenda: Agenda::default(),
+        record,
+        slowdowns: Default::default(),
+    };
+    let mut engine = Engine::new(pool, cluster, world);
+
+    let mut last_happening = 0;
+    loop {
+        while let Some(happening) = engine.world.agenda.take_due(engine.world.now) {
+            last_happening = engine.world.now;
+            engine.happen(happening)?;
+        }
+        engine.settle()?;
+        let next = engine.world.agenda.next_time();
+        let deadline = engine.cluster.driver.next_deadline().map(Timestamp::as_millis);
+        let deadline = deadline.filter(|&at| next.is_some() || at <= last_happening + PATIENCE);
+        let Some(next) = next.into_iter().chain(deadline).min().filter(|_| engine.unfinished > 0)
+        else {
+            return Ok(engine.finish());
+        };
+        engine.world.record.advance(
+            next,
+            engine.pool.counts().slots as u32,
+            engine.cluster.live_slots(),
+        );
+        engine.world.now = next;
+        clock.advance_to(Timestamp::from_millis(next));
+    }
+}
+
+struct Engine<'a> {
+    pool: Pool<DefaultHost, Builtin>,
+    cluster: Cluster,
+    world: World<'a>,
+    incidents: Vec<&'a Incident>,
+    /// For each submission, its job's position in the scenario.
+    specs: Vec<usize>,
+    /// By job, its first submission.
+    first_submissions: Vec<usize>,
+    active: BTreeMap<usize, Submission>,
+    /// Submissions that have arrived, and wait for vertices of other jobs.
+    held: BTreeSet<usize>,
+    unfinished: usize,
+    woken: Arc<Woken>,
+}
+
+/// The submissions that have news.
+#[derive(Default)]
+struct Woken(Mutex<BTreeSet<usize>>);
+
+impl Woken {
+    fn with<R>(&self, access: impl FnOnce(&mut BTreeSet<usize>) -> R) -> R {
+        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+struct Alarm(Arc<Woken>, usize);
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.0.with(|woken| woken.insert(self.1));
+    }
+}
+
+impl<'a> Engine<'a> {
+    fn new(pool: Pool<DefaultHost, Builtin>, cluster: Cluster, mut world: World<'a>) -> Self {
+        let Scenario { options, jobs, fleet, .. } = world.scenario;
+        for (position, worker) in fleet.workers.iter().enumerate() {
+            world.agenda.plan(worker.joins, Happening::WorkerJoins(position));
+        }
+        let incidents: Vec<_> = options.slow.iter().chain(&options.fail).collect();
+        for (position, incident) in incidents.iter().enumerate() {
+            world.agenda.plan(incident.at, Happening::Incident(position));
+        }
+        let (mut specs, mut first_submissions) = (Vec::new(), Vec::new());
+        for (spec, job) in jobs.iter().enumerate() {
+            first_submissions.push(specs.len());
+            for &at in &job.spec.arrivals {
+                world.agenda.plan(at, Happening::JobArrives(specs.len()));
+                world.record.jobs.push(JobResult::new(&job.name, at));
+                specs.push(spec);
+            }
+        }
+        let (active, held, woken) = Default::default();
+        let unfinished = specs.len();
+        Self {
+            pool,
+            cluster,
+            world,
+            incidents,
+            specs,
+            first_submissions,
+            active,
+            held,
+            unfinished,
+            woken,
+        }
+    }
+
+    fn happen(&mut self, happening: Happening) -> Result<()> {
+        let World { scenario, now, agenda, record, .. } = &mut self.world;
+        match happening {
+            Happening::WorkDone { job, attempt } => {
+                self.visit(job, |submission, world| submission.work_done(attempt, world));
+            }
+            Happening::Checkpoint { job } => {
+                if self.active.contains_key(&job) {
+                    self.visit(job, |submission, _| submission.take_checkpoint());
+                    self.plan_checkpoint(job);
+                }
+            }
+            Happening::TimeUp { job } => self.close(job, false),
+            Happening::WorkerJoins(position) => {
+                let spec = scenario.fleet.workers[position];
+                let worker = self.cluster.join(spec.slots, agenda, record)?;
+                if let Some(at) = spec.retires {
+                    agenda.plan(at.max(*now), Happening::WorkerRetires(worker));
+                }
+            }
+            Happening::WorkerStarted => self.cluster.finish_start(agenda, record)?,
+            Happening::WorkerRetires(worker) => self.cluster.retire(worker, record),
+            Happening::WorkerUnused(worker) => self.cluster.drop_if_unused(worker, record),
+            Happening::Incident(position) => self.strike(self.incidents[position]),
+            Happening::JobArrives(job) => {
+                self.held.insert(job);
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, job: usize, visit: impl FnOnce(&mut Submission, &mut World)) {
+        if let Some(submission) = self.active.get_mut(&job) {
+            visit(submission, &mut self.world);
+            self.woken.with(|woken| woken.insert(job));
+        }
+    }
+
+    fn strike(&mut self, Incident { workers, slowdown, .. }: &Incident) {
+        let (now, (first, last)) = (self.world.now, workers.clone().into_inner());
+        let who = if first == last {
+            format!("worker {first}")
+        } else {
+            format!("workers {first}-{last}")
+        };
+        let positions = first as usize - 1..last as usize;
+        let jobs = Vec::from_iter(self.active.keys().copied());
+        if let Some(factor) = *slowdown {
+            let before = self.world.slowdowns.clone();
+            // This holds for workers that have yet to join, too.
+            self.world.slowdowns.extend(positions.clone().map(|worker| (worker, factor)));
+            let change = |worker| {
+                positions.contains(&worker).then(|| factor / before.get(&worker).unwrap_or(&1.0))
+            };
+            jobs.iter()
+                .for_each(|&job| self.visit(job, |it, world| it.change_speed(world, change)));
+            let text = || format!("tasks on {who} take {factor} times their usual time");
+            return self.world.record.tell(now, Kind::Incident, text);
+        }
+        let live =
+            Vec::from_iter(positions.filter_map(|it| Some((it, self.cluster.handle_of(it)?))));
+        if live.is_empty() {
+            let at = text::time(now);
+            return self
+                .world
+                .record
+                .warnings
+                .push(format!("{who} cannot fail at {at}: not there"));
+        }
+        self.world.record.tell(now, Kind::Incident, || format!("{who} lost"));
+        for (worker, handle) in live {
+            self.cluster.remove(worker);
+            for &job in &jobs {
+                self.visit(job, |submission, _| submission.job.handle(Report::ResultsLost(handle)));
+            }
+        }
+    }
+
+    /// Works until neither the pool nor any job has anything to do at this moment.
+    fn settle(&mut self) -> Result<()> {
+        let mut served = BTreeSet::new();
+        loop {
+            self.submit_held()?;
+            for job in self.woken.with(mem::take) {
+                let Some(submission) = self.active.get_mut(&job) else { continue };
+                submission.serve(&mut self.world);
+                served.insert(job);
+                if submission.job.state().is_terminal() {
+                    self.close(job, false);
+                    self.submit_held()?;
+                }
+            }
+            let failures = self.world.record.failures;
+            ensure!(failures <= MAX_FAILURES, "the jobs fail more than {MAX_FAILURES} times");
+            let World { agenda, record, .. } = &mut self.world;
+            if !self.cluster.poll(agenda, record) && self.woken.with(|woken| woken.is_empty()) {
+                break;
+            }
+        }
+        for job in served {
+            self.active
+                .entry(job)
+                .and_modify(|submission| submission.note_downtime(self.world.now));
+        }
+        self.cluster.grow(&mut self.world.agenda);
+        Ok(())
+    }
+
+    fn submit_held(&mut self) -> Result<()> {
+        let mut next = 0;
+        while let Some(&job) = self.held.range(next..).next() {
+            next = job + 1;
+            let after = &self.world.scenario.jobs[self.specs[job]].spec.after;
+            let is_ready = after.iter().all(|&(spec, vertex)| {
+                let earlier = self.first_submissions[spec];
+                self.world.record.jobs[earlier].state == State::Finished
+                    || self.active.get(&earlier).is_some_and(|it| it.has_finished(vertex))
+            });
+            if is_ready {
+                self.held.remove(&job);
+                self.submit(job)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(&mut self, number: usize) -> Result<()> {
+        let (World { scenario, now, .. }, spec) = (&self.world, self.specs[number]);
+        let (prepared, options, now) = (&scenario.jobs[spec], &scenario.options, *now);
+        let start = || {
+            let (graph, config) = (prepared.spec.graph.clone(), &prepared.config);
+            let job_options = config.job_options(options.seed.wrapping_add(number as u64))?;
+            let job_options = job_options.request_timeout(config.request_timeout());
+            let (scheduler, client) =
+                (prepared.scheduler.clone(), self.pool.client(prepared.spec.weight));
+            anyhow::Ok(Job::with_options(graph, scheduler, client, job_options, Notes::default())?)
+        };
+        let mut job = match start() {
+            Ok(job) => job,
+            // One scheduler that will not run the job should not cost the comparison of the rest.
+            Err(refusal) if !options.sweep.is_empty() => {
+                let result = &mut self.world.record.jobs[number];
+                (result.state, result.cause) = (State::Refused, Some(refusal.to_string()));
+                self.unfinished -= 1;
+                return Ok(());
+            }
+            Err(refusal) => return Err(refusal.context(prepared.path.to_string())),
+        };
+        job.set_waker(&Waker::from(Arc::new(Alarm(Arc::clone(&self.woken), number))));
+        self.active.insert(number, Submission::new(job, number, spec, now));
+        self.woken.with(|woken| woken.insert(number));
+        if prepared.spec.graph.job_type() == JobType::Streaming {
+            self.world.agenda.plan(now + options.duration, Happening::TimeUp { job: number });
+            self.plan_checkpoint(number);
+        }
+        self.world.tell(spec, Kind::Job, || "is submitted".into());
+        Ok(())
+    }
+
+    fn plan_checkpoint(&mut self, job: usize) {
+        let config = &self.world.scenario.jobs[self.specs[job]].config;
+        if let Some(interval) = config.checkpoint_interval() {
+            let at = self.world.now + millis(interval).clamp(1, MAX_TIME);
+            self.world.agenda.plan(at, Happening::Checkpoint { job });
+        }
+    }
+
+    fn close(&mut self, job: usize, has_stalled: bool) {
+        let Some(submission) = self.active.remove(&job) else { return };
+        let (state, does) = match submission.job.outcome() {
+            Some(Outcome::Failed(failure)) => (State::Failed, submission.explain(failure)),
+            Some(_) => (State::Finished, "finishes".into()),
+            None if has_stalled => (State::Stalled, "waits for slots that never come".into()),
+            None if submission.job.state() == JobState::Restarting => {
+                (State::Restarting, "is restarting when its time is up".into())
+            }
+            None if submission.runs_nothing() => {
+                (State::Waiting, "waits for slots when its time is up".into())
+            }
+            None => (State::Running, "is running when its time is up".into()),
+        };
+        let result = &mut self.world.record.jobs[job];
+        (result.state, result.end_ms) = (state, self.world.now);
+        result.tasks = submission.job.execution().task_count() as u64;
+        result.cause = matches!(state, State::Failed | State::Stalled).then(|| does.clone());
+        match state {
+            State::Failed => {
+                self.world.tell(self.specs[job], Kind::Failure, || format!("fails: {does}"))
+            }
+            _ => self.world.tell(self.specs[job], Kind::Job, || does),
+        }
+        submission.close(&mut self.world);
+        self.unfinished -= 1;
+    }
+
+    fn finish(mut self) -> Record {
+        for job in Vec::from_iter(self.active.keys().copied()) {
+            self.close(job, true);
+        }
+        for &job in &self.held {
+            let result = &mut self.world.record.jobs[job];
+            result.end_ms = self.world.now;
+            result.cause = Some("needs a stage of another job that never finished".into());
+        }
+        for late in self.incidents.iter().filter(|incident| incident.at > self.world.now) {
+            let (at, end) = (text::time(late.at), text::time(self.world.now));
+            self.world
+                .record
+                .warnings
+                .push(format!("nothing happens at {at}: the run ends at {end}"));
+        }
+        self.world.record
+    }
+}

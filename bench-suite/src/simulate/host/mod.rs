@@ -1,0 +1,13 @@
+//! The host: it plays the workers and the resource manager, and moves the clock.
+//!
+//! Which task runs when and where is for the kernel to say. The host only carries out its actions,
+//! and reports back when the time has come.
+
+mod agenda;
+mod cluster;
+mod engine;
+mod notes;
+mod submission;
+mod tasks;
+
+pub(super) use self::engine::run;

@@ -1,0 +1,254 @@
+//! Our own job file, in TOML. `docs/simulate.md` describes it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use slotwheel::Profile;
+use slotwheel::flink::{Config, parse_size};
+use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
+use toml::{Table, Value};
+
+use super::workload::{self, Cost, JobSpec, MAX_WORKERS, Millis, Output, Time, Workload};
+
+const MAX_BYTES: u64 = 16 << 20;
+/// The key that marks a job file, and whose value is the version of the format.
+const MARK: &str = "slotwheel-job";
+const VERSION: i64 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct JobFile {
+    #[serde(rename = "slotwheel-job")]
+    _version: i64,
+    #[serde(default)]
+    name: String,
+    #[serde(rename = "type")]
+    job_type: Word<JobType>,
+    arrivals: Option<Vec<Span>>,
+    weight: Option<u32>,
+    workers: Option<u32>,
+    #[serde(default)]
+    config: Table,
+    #[serde(default, rename = "vertex")]
+    vertices: Vec<VertexEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct VertexEntry {
+    name: String,
+    parallelism: Option<u32>,
+    min_parallelism: Option<u32>,
+    max_parallelism: Option<u32>,
+    group: Option<String>,
+    task_time: Option<Span>,
+    work: Option<Span>,
+    spread: Option<f64>,
+    task_times: Option<Vec<Span>>,
+    output: Option<Size>,
+    #[serde(default)]
+    inputs: Vec<InputEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct InputEntry {
+    from: String,
+    partitioning: Option<Word<Partitioning>>,
+    exchange: Option<Word<Exchange>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Span(Millis);
+
+impl TryFrom<String> for Span {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        workload::parse_time(&text).map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Size(u64);
+
+impl TryFrom<String> for Size {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Ok(Self(parse_size(&text)?))
+    }
+}
+
+/// One of a few names, in any letter case.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String", bound = "T: Named")]
+struct Word<T>(T);
+
+trait Named: Copy + 'static {
+    const NAMES: &[(&str, Self)];
+}
+
+impl Named for JobType {
+    const NAMES: &[(&str, Self)] = &[("batch", Self::Batch), ("streaming", Self::Streaming)];
+}
+
+impl Named for Partitioning {
+    const NAMES: &[(&str, Self)] = &[
+        ("hash", Self::Hash),
+        ("rebalance", Self::Rebalance),
+        ("broadcast", Self::Broadcast),
+        ("rescale", Self::Rescale),
+        ("forward", Self::Forward),
+    ];
+}
+
+impl Named for Exchange {
+    const NAMES: &[(&str, Self)] = &[
+        ("pipelined", Self::Pipelined),
+        ("blocking", Self::Blocking),
+        ("hybrid-full", Self::HybridFull),
+        ("hybrid-selective", Self::HybridSelective),
+    ];
+}
+
+impl<T: Named> TryFrom<String> for Word<T> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let word = text.trim().replace('_', "-");
+        let found = T::NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word));
+        found.map(|&(_, value)| Self(value)).ok_or_else(|| {
+            let names: Vec<_> = T::NAMES.iter().map(|&(name, _)| name).collect();
+            format!("expected one of {}", names.join(", "))
+        })
+    }
+}
+
+impl JobFile {
+    /// `None` if the text is not marked as a job file.
+    pub(super) fn read(reader: impl Read) -> Result<Option<Self>> {
+        let mut bytes = Vec::new();
+        reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        let mut text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+        // Pasting from a web page turns spaces into no-break spaces.
+        text = text.replace('\u{a0}', " ");
+        let is_mark =
+            |line: &str| line.trim_start().trim_start_matches(['"', '\'']).starts_with(MARK);
+        if !text.lines().any(is_mark) {
+            return Ok(None);
+        }
+        ensure!(bytes.len() as u64 <= MAX_BYTES, "a job file may have at most 16 MiB");
+        let explain = |error: toml::de::Error| {
+            let Range { start, .. } = error.span().unwrap_or_default();
+            let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+            anyhow!("line {line}: {}", error.message())
+        };
+        // The version comes first, since a later format may have other keys.
+        match text.parse::<Table>().map_err(explain)?.get(MARK) {
+            Some(Value::Integer(VERSION)) => Ok(Some(toml::from_str(&text).map_err(explain)?)),
+            Some(other) => bail!("{MARK} is {other}, but this slotwheel reads format {VERSION}"),
+            None => bail!("{MARK} must come before the first table"),
+        }
+    }
+
+    pub(super) fn workload(&self, config: &Config) -> Result<Workload> {
+        let mut defaults = Vec::new();
+        flatten("", &self.config, &mut defaults);
+        let own = Config::from_pairs(defaults.iter().cloned())?;
+        let mut warnings: Vec<_> = own.warnings().iter().map(ToString::to_string).collect();
+        let is_explained = |key: &str| own.warnings().iter().any(|it| it.key() == key);
+        for (key, _) in defaults.extract_if(.., |(key, _)| own.get(key).is_none()) {
+            if warnings.len() < 20 && !is_explained(&key) {
+                warnings.push(format!("{key:?} is ignored: it is not a scheduling key"));
+            }
+        }
+        let graph = self.graph(&workload::with_defaults(config, &defaults)?)?;
+
+        let cost =
+            |entry: &VertexEntry| entry.cost().with_context(|| format!("vertex {:?}", entry.name));
+        let mut job = JobSpec::new(graph, self.vertices.iter().map(cost).collect::<Result<_>>()?);
+        if let Some(arrivals) = &self.arrivals {
+            ensure!(!arrivals.is_empty(), "arrivals must list at least one time");
+            job.arrivals = arrivals.iter().map(|arrival| arrival.0).collect();
+        }
+        job.weight = self.weight.unwrap_or(1);
+        ensure!(job.weight > 0, "weight must be at least 1");
+        ensure!(self.workers <= Some(MAX_WORKERS), "workers may be at most {MAX_WORKERS}");
+        Ok(Workload {
+            jobs: vec![job],
+            defaults,
+            workers: self.workers,
+            warnings,
+            ..Workload::default()
+        })
+    }
+
+    fn graph(&self, config: &Config) -> Result<JobGraph> {
+        let Word(job_type) = self.job_type;
+        let mut graph = JobGraph::builder(&self.name, job_type);
+        let (mut ids, mut groups) = (BTreeMap::<&str, VertexId>::new(), BTreeMap::new());
+        for entry in &self.vertices {
+            let mut vertex =
+                Vertex::new(&entry.name).with_min_parallelism(entry.min_parallelism.unwrap_or(1));
+            if let Some(parallelism) = entry.parallelism {
+                vertex = vertex.with_parallelism(parallelism);
+            }
+            if let Some(max) = entry.max_parallelism.or(config.max_parallelism()) {
+                vertex = vertex.with_max_parallelism(max);
+            }
+            if let Some(name) = &entry.group {
+                let add = || graph.sharing_group(name, Profile::Unknown);
+                vertex = vertex.with_sharing_group(*groups.entry(name).or_insert_with(add));
+            }
+            let is_new = ids.insert(&entry.name, graph.vertex(vertex)).is_none();
+            ensure!(is_new, "two vertices are named {:?}", entry.name);
+        }
+        for VertexEntry { name, inputs, .. } in &self.vertices {
+            for InputEntry { from, partitioning, exchange } in inputs {
+                let Some(&producer) = ids.get(from.as_str()) else {
+                    bail!("vertex {name:?} reads from {from:?}, which is not a vertex");
+                };
+                let partitioning = partitioning.map_or(Partitioning::Hash, |word| word.0);
+                let exchange = exchange.map_or(config.exchange(job_type), |word| word.0);
+                graph.edge(producer, ids[name.as_str()], partitioning, exchange);
+            }
+        }
+        Ok(graph.build()?)
+    }
+}
+
+impl VertexEntry {
+    fn cost(&self) -> Result<Cost> {
+        let is_modelled = self.task_time.is_some() || self.work.is_some();
+        ensure!(is_modelled || self.spread.is_none(), "spread needs a task-time or work");
+        let spread = self.spread.unwrap_or(0.0);
+        ensure!((0.0..=1.0).contains(&spread), "spread must be from 0 to 1");
+        let [each, shared] = [self.task_time, self.work].map(|span| span.map_or(0, |span| span.0));
+        let time = match &self.task_times {
+            Some(_) if is_modelled => bail!("task-times cannot go with task-time or work"),
+            Some(times) if times.is_empty() => bail!("task-times must list at least one time"),
+            Some(times) => Some(Time::Listed(times.iter().map(|time| time.0).collect())),
+            None => is_modelled.then_some(Time::Modelled { each, shared, spread }),
+        };
+        Ok(Cost { time, output: self.output.map(|size| Output::Total(size.0)) })
+    }
+}
+
+/// TOML reads `a.b = 1` as a table `a`, where Flink means one key.
+fn flatten(prefix: &str, table: &Table, pairs: &mut Vec<(String, String)>) {
+    for (key, value) in table {
+        let key = format!("{prefix}{key}");
+        match value {
+            // No scheduling key is this long, and each level would copy it.
+            Value::Table(inner) if key.len() < 200 => flatten(&format!("{key}."), inner, pairs),
+            Value::String(text) => pairs.push((key, text.clone())),
+            other => pairs.push((key, other.to_string())),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What any input comes to: jobs, what their tasks take, and perhaps a cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use slotwheel::flink::{Config, parse_duration};
+use slotwheel::graph::{JobGraph, VertexId};
+
+/// Virtual time, and spans of it.
+pub(crate) type Millis = u64;
+
+pub(crate) const DAY: Millis = 24 * 60 * 60 * 1000;
+/// The longest task, delay or time that an input or a flag may give.
+pub(crate) const MAX_TIME: Millis = 365 * DAY;
+pub(crate) const MAX_WORKERS: u32 = 1_000_000;
+pub(crate) const MAX_SLOTS: u32 = 1 << 24;
+
+#[derive(Clone, Default)]
+pub(crate) struct Workload {
+    pub(crate) jobs: Vec<JobSpec>,
+    /// Flink keys that hold unless the user sets them.
+    pub(crate) defaults: Vec<(String, String)>,
+    /// The workers that the jobs ran on, in order of joining.
+    pub(crate) recorded_workers: Vec<WorkerSpec>,
+    pub(crate) workers: Option<u32>,
+    pub(crate) recorded_busy: Option<Millis>,
+    pub(crate) assumptions: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct JobSpec {
+    pub(crate) graph: JobGraph,
+    /// The job is submitted once for each.
+    pub(crate) arrivals: Vec<Millis>,
+    /// Vertices that must finish first, of earlier jobs that arrive once, by position.
+    pub(crate) after: Vec<(usize, VertexId)>,
+    pub(crate) weight: u32,
+    /// By vertex.
+    pub(crate) costs: Arc<[Cost]>,
+}
+
+impl JobSpec {
+    pub(crate) fn new(graph: JobGraph, costs: Vec<Cost>) -> Self {
+        Self { graph, arrivals: vec![0], after: Vec::new(), weight: 1, costs: costs.into() }
+    }
+}
+
+/// What the tasks of one vertex take and write. `None` is left to a flag.
+#[derive(Clone, Default)]
+pub(crate) struct Cost {
+    pub(crate) time: Option<Time>,
+    pub(crate) output: Option<Output>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Time {
+    /// `each + shared / parallelism`, off by up to the fraction `spread`.
+    Modelled { each: Millis, shared: Millis, spread: f64 },
+    /// By task, starting over if there are more tasks.
+    Listed(Vec<Millis>),
+}
+
+/// The bytes written to each edge.
+#[derive(Clone)]
+pub(crate) enum Output {
+    Total(u64),
+    ByTask(Vec<u64>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct WorkerSpec {
+    pub(crate) slots: u32,
+    pub(crate) joins: Millis,
+    /// From then on it takes no new tasks.
+    pub(crate) retires: Option<Millis>,
+}
+
+/// `config`, with each of `defaults` that it does not set itself.
+pub(crate) fn with_defaults(config: &Config, defaults: &[(String, String)]) -> Result<Config> {
+    let mut config = config.clone();
+    for (key, value) in defaults {
+        if config.get(key).is_none() {
+            config.set(key, value)?;
+        }
+    }
+    Ok(config)
+}
+
+pub(crate) fn millis(duration: Duration) -> Millis {
+    duration.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+/// A time as Flink writes it, such as `90s` or `2 min`.
+pub(crate) fn parse_time(text: &str) -> Result<Millis> {
+    let time = millis(parse_duration(text)?);
+    ensure!(time <= MAX_TIME, "a time may be at most 365 days");
+    Ok(time)
+}

@@ -1,0 +1,42 @@
+//! Runs as text for a person.
+
+use comfy_table::{CellAlignment, Table, presets};
+use indexmap::IndexSet;
+
+use super::summary::{self, Summary};
+use crate::report::text;
+
+/// More runs than this go into further tables, which a terminal need not wrap.
+const COLUMNS: usize = 6;
+
+pub(super) fn render(runs: &[Summary]) -> String {
+    let mut parts: Vec<_> = runs.chunks(COLUMNS).map(figures).collect();
+    let troubles = runs.iter().flat_map(|run| {
+        let values = run.sweep.iter().map(|(key, value)| format!("{key}={value}: "));
+        let prefix = text::printable(&String::from_iter(values));
+        run.troubles().map(move |trouble| format!("{prefix}{trouble}"))
+    });
+    parts.push(Vec::from_iter(troubles).join("\n"));
+    let assumptions = IndexSet::<_>::from_iter(runs.iter().flat_map(|run| &run.assumptions));
+    if !assumptions.is_empty() {
+        let lines = assumptions.iter().map(|line| format!("\n  {}", text::printable(line)));
+        parts.push(format!("Assumed:{}", String::from_iter(lines)));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}
+
+fn figures(runs: &[Summary]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    for (label, values) in summary::side_by_side(runs.iter()) {
+        table.add_row([label].into_iter().chain(values));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 3));
+        if column.index > 0 {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,8 @@
+//! `slotwheel simulate`, run as a user runs it.
+
+mod bad_input;
+mod command;
+mod jobs;
+mod report;
+mod spark;
+mod what_if;
