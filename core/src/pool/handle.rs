@@ -66,17 +66,17 @@ impl<H: Host, P: Placement> Pool<H, P> {
         if profile.pool != kernel.table().id {
             return None;
         }
-        let claimed = kernel.pick(kernel.scope(profile.id), hint, kernel.table().home())?;
-        Some(self.lessor.lease(claimed))
+        let claim = kernel.pick(kernel.scope(profile.id), hint, kernel.table().home())?;
+        Some(self.lessor.lease(claim.index))
     }
 
     /// Takes the slot that `slot` names. Lock-free, and allocates nothing.
     #[inline]
     pub fn reserve(&self, slot: SlotRef) -> Result<Lease<'_, H, P>, ReserveError> {
         let kernel = &*self.lessor.kernel;
-        let (claim, cell) = kernel.table().claim_named(slot, Scope::EVERY)?;
-        kernel.notify(P::on_acquire, claim.index, cell);
-        Ok(self.lessor.lease((claim, cell)))
+        let claim = kernel.table().claim_named(slot, Scope::EVERY)?;
+        kernel.notify(P::on_acquire, claim.index, claim.cell);
+        Ok(self.lessor.lease(claim.index))
     }
 
     /// The slot that was offered under `id`, if it is in the pool. It takes a shared lock on one

@@ -52,18 +52,13 @@ impl<H: Host, P: Placement> Kernel<H, P> {
 
     /// Claims the slot that the placement proposes, or else the first.
     #[inline(always)]
-    pub(super) fn pick(
-        &self,
-        scope: Scope<'_>,
-        hint: &Hint,
-        home: usize,
-    ) -> Option<(Claim, &Cell)> {
-        let (claim, cell) = match self.propose(scope, hint, home) {
+    pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<Claim<'_>> {
+        let claim = match self.propose(scope, hint, home) {
             Some(slot) => self.claim_proposed(slot, scope, hint, home)?,
             None => self.table().claim_first(scope, home)?,
         };
-        self.notify(P::on_acquire, claim.index, cell);
-        Some((claim, cell))
+        self.notify(P::on_acquire, claim.index, claim.cell);
+        Some(claim)
     }
 
     #[inline(always)]
@@ -79,7 +74,7 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         scope: Scope<'_>,
         hint: &Hint,
         home: usize,
-    ) -> Option<(Claim, &Cell)> {
+    ) -> Option<Claim<'_>> {
         let later = (1..PROPOSALS).map_while(|_| self.propose(scope, hint, home));
         let mut proposals = iter::once(first).chain(later);
         let claimed = proposals.find_map(|slot| self.table().claim_named(slot, scope).ok());
@@ -87,11 +82,13 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     }
 
     #[inline]
-    pub(super) fn release(&self, claim: Claim, cell: &Cell) {
+    pub(super) fn release(&self, index: u32) {
         let table = self.table();
-        let slot = SlotInfo::of(table, claim.index, cell);
+        let cell = table.cell(index);
+        // Before the clock is read, so that a miss on the cell overlaps with that.
+        let slot = SlotInfo::of(table, index, cell);
         // The hook of a slot that is handed back is the driver's to call.
-        if table.release(claim, cell, self.clock.now()) {
+        if table.release(Claim { index, cell }, self.clock.now()) {
             table.signal.shield(|| self.placement.on_release(slot));
         }
     }

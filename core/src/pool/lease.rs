@@ -9,13 +9,14 @@ use crossbeam_utils::CachePadded;
 use super::kernel::Kernel;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::table::{Cell, Claim, LOST, ProfileRef, State};
+use crate::table::geometry::NONE;
+use crate::table::{Cell, LOST, ProfileRef, State, Table};
 
 /// Keeps the kernel alive for the owned leases of one shard's threads, so that they do not all
 /// count on one cache line.
 type Anchor<H, P> = Arc<CachePadded<Arc<Kernel<H, P>>>>;
 
-/// Turns claims into leases.
+/// Makes the leases for cells that have been claimed.
 pub(super) struct Lessor<H: Host, P> {
     pub(super) kernel: Arc<Kernel<H, P>>,
     anchors: Arc<[Anchor<H, P>]>,
@@ -29,13 +30,13 @@ impl<H: Host, P: Placement> Lessor<H, P> {
     }
 
     #[inline]
-    pub(super) fn lease<'a>(&'a self, (claim, cell): (Claim, &'a Cell)) -> Lease<'a, H, P> {
-        Lease { lessor: self, cell, claim }
+    pub(super) fn lease(&self, index: u32) -> Lease<'_, H, P> {
+        Lease { lessor: self, index }
     }
 
     #[inline]
-    pub(super) fn owned(&self, claim: Claim) -> OwnedLease<H, P> {
-        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home()]), claim }
+    pub(super) fn owned(&self, index: u32) -> OwnedLease<H, P> {
+        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home()]), index }
     }
 
     pub(super) fn redeem(&self, token: LeaseToken) -> Option<Lease<'_, H, P>> {
@@ -44,7 +45,7 @@ impl<H: Host, P: Placement> Lessor<H, P> {
         let before = cell.update(|word| {
             (word.is(State::Token) && word.sequence() == token.sequence).then(|| word.claimed())
         });
-        Some(self.lease((Claim { index: token.index, word: before.ok()?.claimed() }, cell)))
+        before.ok().map(|_| self.lease(token.index))
     }
 }
 
@@ -77,15 +78,15 @@ impl<H: Host, P> Clone for Lessor<H, P> {
 #[must_use = "dropping a lease releases its slot"]
 pub struct Lease<'pool, H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     lessor: &'pool Lessor<H, P>,
-    cell: &'pool Cell,
-    claim: Claim,
+    index: u32,
 }
 
 /// A [`Lease`] that borrows nothing, and so can go to another thread or task.
 #[must_use = "dropping a lease releases its slot"]
 pub struct OwnedLease<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     anchor: Anchor<H, P>,
-    claim: Claim,
+    /// `NONE` once it has been turned into a token.
+    index: u32,
 }
 
 impl<H: Host, P: Placement> Lease<'_, H, P> {
@@ -93,66 +94,60 @@ impl<H: Host, P: Placement> Lease<'_, H, P> {
     #[inline]
     pub fn into_owned(self) -> OwnedLease<H, P> {
         let this = ManuallyDrop::new(self);
-        this.lessor.owned(this.claim)
+        this.lessor.owned(this.index)
     }
 
-    #[inline]
-    fn parts(&self) -> (&Kernel<H, P>, &Cell) {
-        (&self.lessor.kernel, self.cell)
-    }
-}
-
-impl<H: Host, P: Placement> OwnedLease<H, P> {
-    #[inline]
-    fn parts(&self) -> (&Kernel<H, P>, &Cell) {
-        (&self.anchor, self.anchor.table().cell(self.claim.index))
-    }
-}
-
-/// Swaps the lease of `cell` for a token. A lost slot cannot have one, since its cell would never
-/// be reused: then the lease stands, and the token is dead from the start.
-fn tokenise(pool: u32, claim: Claim, cell: &Cell) -> (LeaseToken, bool) {
-    let swapped = cell.update(|word| (!word.has(LOST)).then(|| word.to(State::Token)));
-    (LeaseToken { pool, index: claim.index, sequence: claim.word.sequence() }, swapped.is_ok())
-}
-
-impl<H: Host, P: Placement> Lease<'_, H, P> {
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
     pub fn into_token(self) -> LeaseToken {
-        let (token, swapped) = tokenise(self.lessor.kernel.table().id, self.claim, self.cell);
+        let (token, swapped) = tokenise(self.kernel().table(), self.index);
         if swapped {
             mem::forget(self);
         }
         token
+    }
+
+    #[inline]
+    fn kernel(&self) -> &Kernel<H, P> {
+        &self.lessor.kernel
     }
 }
 
 impl<H: Host, P: Placement> OwnedLease<H, P> {
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
     pub fn into_token(mut self) -> LeaseToken {
-        let (kernel, cell) = self.parts();
-        let (token, swapped) = tokenise(kernel.table().id, self.claim, cell);
+        let (token, swapped) = tokenise(self.kernel().table(), self.index);
         if swapped {
-            // Not forgotten, as the anchor must still be dropped.
-            self.claim.word = self.claim.word.to(State::Token);
+            self.index = NONE;
         }
         token
     }
+
+    #[inline]
+    fn kernel(&self) -> &Kernel<H, P> {
+        &self.anchor
+    }
+}
+
+/// Swaps a lease for a token. A lost slot cannot have one, since its cell would never be reused:
+/// then the lease stands, and the token is dead from the start.
+fn tokenise(table: &Table, index: u32) -> (LeaseToken, bool) {
+    let swapped = table.cell(index).update(|word| (!word.has(LOST)).then(|| word.to(State::Token)));
+    let (Ok(word) | Err(word)) = swapped;
+    (LeaseToken { pool: table.id, index, sequence: word.sequence() }, swapped.is_ok())
 }
 
 impl<H: Host, P: Placement> Drop for Lease<'_, H, P> {
     #[inline]
     fn drop(&mut self) {
-        self.lessor.kernel.release(self.claim, self.cell);
+        self.kernel().release(self.index);
     }
 }
 
 impl<H: Host, P: Placement> Drop for OwnedLease<H, P> {
     #[inline]
     fn drop(&mut self) {
-        if self.claim.word.is(State::Leased) {
-            let (kernel, cell) = self.parts();
-            kernel.release(self.claim, cell);
+        if self.index != NONE {
+            self.kernel().release(self.index);
         }
     }
 }
@@ -164,47 +159,48 @@ macro_rules! accessors {
             #[inline]
             pub fn id(&self) -> &H::SlotId {
                 // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
-                unsafe { &self.parts().0.store.content(self.claim.index).id }
+                unsafe { &self.kernel().store.content(self.index).id }
             }
 
             /// What the worker offered with the slot.
             #[inline]
             pub fn payload(&self) -> &H::Payload {
                 // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
-                unsafe { &self.parts().0.store.content(self.claim.index).payload }
+                unsafe { &self.kernel().store.content(self.index).payload }
             }
 
             /// The host's id of the slot's worker.
             pub fn worker_id(&self) -> &H::WorkerId {
-                let (kernel, cell) = self.parts();
                 // SAFETY: the id stays until all of the worker's cells are vacant, this one too.
-                unsafe { kernel.store.worker_id(cell.worker()) }
+                unsafe { self.kernel().store.worker_id(self.cell().worker()) }
             }
 
             /// The handle by which the slot can be reserved, or asked for, again.
             #[inline]
             pub fn slot(&self) -> SlotRef {
-                let (kernel, cell) = self.parts();
-                kernel.table().slot_ref(self.claim.index, cell)
+                self.kernel().table().slot_ref(self.index, self.cell())
             }
 
             /// The handle of the slot's worker.
             #[inline]
             pub fn worker(&self) -> WorkerRef {
-                let (kernel, cell) = self.parts();
-                kernel.table().worker_ref(cell)
+                self.kernel().table().worker_ref(self.cell())
             }
 
             /// The slot's own profile. Unlike the other methods, this takes a lock.
             pub fn profile(&self) -> ProfileRef {
-                let (kernel, cell) = self.parts();
-                kernel.table().profiles.get(cell.class().own())
+                self.kernel().table().profiles.get(self.cell().class().own())
             }
 
             /// Whether the slot has left the pool. The lease can still be read.
             #[inline]
             pub fn is_lost(&self) -> bool {
-                self.parts().1.word().has(LOST)
+                self.cell().word().has(LOST)
+            }
+
+            #[inline]
+            fn cell(&self) -> &Cell {
+                self.kernel().table().cell(self.index)
             }
         }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cell::{Cell, State};
+use super::cell::State;
 use super::class::{ClassId, Scope};
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY, MAX_SHARDS};
@@ -14,7 +14,7 @@ const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 impl Table {
     /// Claims the first free slot in `scope`: from the home shard, or else stolen from the next.
     #[inline(always)]
-    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<(Claim, &Cell)> {
+    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
         match self.claim_at(self.warm.guess(home, scope), scope) {
             None => self.claim_by_search(scope, home),
             warm => warm,
@@ -22,7 +22,7 @@ impl Table {
     }
 
     #[inline(never)]
-    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<(Claim, &Cell)> {
+    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
         self.each_open_set(scope, |set| self.search(set, home, |index| self.claim_at(index, scope)))
     }
 

@@ -39,12 +39,11 @@ pub(crate) struct Table {
     pub(crate) profiles: Profiles,
 }
 
-/// Proof of holding a cell.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Claim {
+/// A cell that the caller has just taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim<'table> {
     pub(crate) index: u32,
-    /// The word as the claim left it. The driver may have changed its flags since.
-    pub(crate) word: Word,
+    pub(crate) cell: &'table Cell,
 }
 
 /// Why a claim failed.
@@ -154,11 +153,7 @@ impl Table {
 
     /// Claims the slot that `slot` names.
     #[inline]
-    pub(crate) fn claim_named(
-        &self,
-        slot: SlotRef,
-        scope: Scope<'_>,
-    ) -> Result<(Claim, &Cell), Miss> {
+    pub(crate) fn claim_named(&self, slot: SlotRef, scope: Scope<'_>) -> Result<Claim<'_>, Miss> {
         let cell = self.get(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
         self.claim(slot.index, cell, |word| {
             if cell.generation() != slot.generation || word.is(State::Vacant) || word.has(LOST) {
@@ -173,7 +168,7 @@ impl Table {
 
     /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.
     #[inline(always)]
-    pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<(Claim, &Cell)> {
+    pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<Claim<'_>> {
         let cell = self.get(index)?;
         let check = |word: Word| match word.is(State::Free) {
             true => self.admits(scope, cell.class()),
@@ -190,7 +185,7 @@ impl Table {
         index: u32,
         cell: &'a Cell,
         check: impl Fn(Word) -> Result<(), Miss>,
-    ) -> Result<(Claim, &'a Cell), Miss> {
+    ) -> Result<Claim<'a>, Miss> {
         let mut word = cell.word();
         loop {
             check(word)?;
@@ -203,7 +198,7 @@ impl Table {
             // The slot is ours and cannot be free meanwhile, so there is nobody to wake.
             self.relist(index, cell, cell.class());
         }
-        Ok((Claim { index, word: word.claimed() }, cell))
+        Ok(Claim { index, cell })
     }
 
     #[inline]
@@ -238,8 +233,8 @@ impl Table {
 
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
     #[inline(always)]
-    pub(crate) fn release(&self, claim: Claim, cell: &Cell, now: Timestamp) -> bool {
-        let Claim { index, mut word } = claim;
+    pub(crate) fn release(&self, Claim { index, cell }: Claim<'_>, now: Timestamp) -> bool {
+        let mut word = cell.word();
         // Read while the cell is still ours: once it is free, it may be reused at any moment.
         let class = cell.class();
         cell.set_stamp(now);

@@ -13,7 +13,7 @@ use crate::pool::mailbox::{ClientId, MAX_COUNT};
 use crate::pool::matching::{Needs, Supply};
 use crate::pool::request::RequestError;
 use crate::pool::share::Share;
-use crate::table::{ClassId, ProfileId, ProfileRef, Scope};
+use crate::table::{Claim, ClassId, ProfileId, ProfileRef, Scope};
 
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Declares how many slots of `profile` the host itself wants, beside its clients. It covers
@@ -53,20 +53,20 @@ impl<H: Host, P: Placement> Driver<H, P> {
         let class = table.get(slot.index).ok_or(ReserveError::Gone)?.class();
         let fits = profile.pool == table.id && class.own().fits(profile.id);
         let scope = if fits { Scope::EVERY } else { Scope::promised(&[]) };
-        let (claim, cell) = table.claim_named(slot, scope)?;
-        kernel.notify(P::on_acquire, claim.index, cell);
+        let Claim { index, cell } = table.claim_named(slot, scope)?;
+        kernel.notify(P::on_acquire, index, cell);
         let booking = class.booking();
         if kernel.mode == Mode::Declared && booking != profile.id {
             self.ledger.open(profile);
             self.command(|driver| {
-                driver.rebook(claim.index, profile.id);
+                driver.rebook(index, profile.id);
                 if booking != ProfileId::ANY {
                     driver.change_demand(profile.id, |slots| slots.saturating_sub(1));
                     driver.change_demand(booking, |slots| slots + 1);
                 }
             });
         }
-        Ok(self.lessor.owned(claim))
+        Ok(self.lessor.owned(index))
     }
 
     /// The current leader epoch, at first zero.

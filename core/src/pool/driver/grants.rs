@@ -142,9 +142,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
         }
     }
 
-    /// Claims the slots of a request that the counts cover, in the order asked. It fails only if
+    /// Claims the cells for a request that the counts cover, in the order asked. It fails only if
     /// a call that passed the gate before it closed has taken one, or is moving one.
-    fn claim_all(&mut self, arrival: u64) -> Option<Vec<Claim>> {
+    fn claim_all(&mut self, arrival: u64) -> Option<Vec<u32>> {
         let kernel = &*self.lessor.kernel;
         let wants = &self.requests[&arrival].submission.request.wants;
         let mut order: Vec<_> = (0..wants.len()).collect();
@@ -158,7 +158,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
             });
         }
         let (spare, mut classes) = (&mut self.round.spare, Vec::new());
-        let mut claims: Vec<(usize, Claim)> = Vec::with_capacity(wants.len());
+        let mut claims: Vec<(usize, u32)> = Vec::with_capacity(wants.len());
         for part in order {
             let Want { profile, count, hint } = &wants[part];
             for _ in 0..*count {
@@ -172,15 +172,16 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 classes.sort_by_key(|class: &ClassId| {
                     (class.booking() != profile.id, class.own() == ProfileId::ANY)
                 });
-                if let Some((claim, cell)) = kernel.pick(Scope::promised(&classes), hint, 0) {
+                if let Some(Claim { index, cell }) = kernel.pick(Scope::promised(&classes), hint, 0)
+                {
                     spare.take(cell.class().own(), 1);
-                    claims.push((part, claim));
+                    claims.push((part, index));
                     continue;
                 }
                 for class in classes {
                     spare.take(class.own(), usize::MAX);
                 }
-                for (_, Claim { index, .. }) in claims {
+                for (_, index) in claims {
                     // Not a release: the slot has not been used, and keeps its stamp.
                     let cell = kernel.table().cell(index);
                     kernel.notify(P::on_release, index, cell);
@@ -192,33 +193,33 @@ impl<H: Host, P: Placement> Driver<H, P> {
             }
         }
         claims.sort_by_key(|&(part, _)| part);
-        Some(claims.into_iter().map(|(_, claim)| claim).collect())
+        Some(claims.into_iter().map(|(_, index)| index).collect())
     }
 
-    fn grant(&mut self, arrival: u64, claims: Vec<Claim>) {
+    fn grant(&mut self, arrival: u64, claims: Vec<u32>) {
         #[cfg(feature = "tracing")]
         tracing::trace!(request = arrival, slots = claims.len(), "request granted");
         let waiting = self.withdraw(arrival);
         let (client, request) = (waiting.client, &waiting.submission.request);
         let indefinite = request.indefinite;
         let wanted = request.wants.iter().flat_map(|w| std::iter::repeat_n(w.profile.id, w.count));
-        let leases = claims.into_iter().zip(wanted).map(|(claim, requirement)| {
+        let leases = claims.into_iter().zip(wanted).map(|(index, requirement)| {
             let kernel = self.kernel();
-            let booking = kernel.table().cell(claim.index).class().booking();
+            let booking = kernel.table().cell(index).class().booking();
             if kernel.mode == Mode::Declared && booking != requirement {
-                self.rebook(claim.index, requirement);
+                self.rebook(index, requirement);
             }
-            let is_tracked = client != ClientId::HOST || indefinite;
-            let grant = Grant { client, requirement, indefinite };
-            let claim = if is_tracked { self.begin_grant(claim, grant) } else { claim };
-            self.lessor.owned(claim)
+            if client != ClientId::HOST || indefinite {
+                self.begin_grant(index, Grant { client, requirement, indefinite });
+            }
+            self.lessor.owned(index)
         });
         let leases = leases.collect();
         self.answer(waiting, Ok(leases));
     }
 
     /// Counts a lease as its client's, and has its release come to the driver.
-    fn begin_grant(&mut self, Claim { index, .. }: Claim, grant: Grant) -> Claim {
+    fn begin_grant(&mut self, index: u32, grant: Grant) {
         let kernel = &*self.lessor.kernel;
         let cell = kernel.table().cell(index);
         self.grants.insert(index, grant);
@@ -229,7 +230,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if grant.indefinite {
             self.ledger.set_attainable(cell.class().own(), false, &kernel.gauges);
         }
-        Claim { index, word: cell.modify(|word| word.with(HAND_BACK)).with(HAND_BACK) }
+        cell.modify(|word| word.with(HAND_BACK));
     }
 
     /// Undoes [`begin_grant`](Self::begin_grant), if the cell had one, and names the client.
