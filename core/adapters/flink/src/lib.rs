@@ -1,0 +1,18 @@
+//! The native half of slotwheel's slot pool for Apache Flink.
+//!
+//! The kernel holds the slots, their bookings, demand and the idle timers. Java keeps the objects
+//! that cannot cross the boundary, and names each slot's by a number, its *handle*. Nothing here
+//! calls back into Java, so Flink's listeners are free to re-enter the pool.
+
+#[cfg(panic = "abort")]
+compile_error!("a panic must unwind, or it would take the JobManager down");
+
+mod boundary;
+mod error;
+mod exports;
+mod occupancy;
+mod profiles;
+mod registry;
+mod slot_pool;
+#[cfg(test)]
+mod tests;
