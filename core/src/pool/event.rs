@@ -97,23 +97,28 @@ pub struct ReturnedSlot<H: Host = DefaultHost> {
     pub worker_id: H::WorkerId,
     /// Why it goes.
     pub cause: Cause,
+    /// The number of slots gone, this one included.
+    pub(super) serial: u64,
+    pub(super) origin: Arc<Origin<H>>,
+}
+
+/// What the slots that go back together have in common.
+pub(super) struct Origin<H: Host> {
     pub(super) worker: WorkerRef,
     pub(super) profile: ProfileRef,
     pub(super) booking: ProfileRef,
-    /// The number of slots gone, this one included.
-    pub(super) serial: u64,
     pub(super) reoffers: Arc<Reoffers<H>>,
 }
 
 impl<H: Host> ReturnedSlot<H> {
     /// The registration that it was offered under.
     pub fn worker(&self) -> WorkerRef {
-        self.worker
+        self.origin.worker
     }
 
     /// Its own profile.
     pub fn profile(&self) -> &ProfileRef {
-        &self.profile
+        &self.origin.profile
     }
 }
 

@@ -38,6 +38,7 @@ impl Needs {
     }
 
     /// Whether more than one slot is needed.
+    #[inline]
     pub(super) fn is_bulk(&self) -> bool {
         !matches!(self.0[..], [] | [(_, 1)])
     }
@@ -81,10 +82,12 @@ impl FromIterator<(ProfileId, usize)> for Needs {
 pub(super) struct Supply(Vec<usize>);
 
 impl Supply {
+    #[inline]
     pub(super) fn of(&self, profile: ProfileId) -> usize {
         self.0.get(profile.index()).copied().unwrap_or(0)
     }
 
+    #[inline]
     pub(super) fn total(&self) -> usize {
         self.of(ProfileId::UNKNOWN)
     }
@@ -97,6 +100,7 @@ impl Supply {
         }
     }
 
+    #[inline]
     pub(super) fn add(&mut self, own: ProfileId, count: usize) {
         if self.0.len() <= own.index() {
             self.0.resize(own.index() + 1, 0);
@@ -106,6 +110,7 @@ impl Supply {
     }
 
     /// Removes up to `count` slots, and says how many there were.
+    #[inline]
     pub(super) fn take(&mut self, own: ProfileId, count: usize) -> usize {
         let taken = count.min(self.of(own));
         if taken > 0 {

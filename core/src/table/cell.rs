@@ -94,6 +94,7 @@ impl Word {
 
     /// As the driver frees it. Without the next sequence, a cell that was emptied and filled
     /// again would show the word of its last slot.
+    #[inline]
     pub(crate) fn offered(self) -> Self {
         self.next().to(State::Free).with(FILED).with(LISTED).without(HAND_BACK).without(LOST)
     }
@@ -140,6 +141,7 @@ impl Cell {
     }
 
     /// Applies `change`, and gives the word as it was before.
+    #[inline]
     pub(crate) fn modify(&self, change: impl Fn(Word) -> Word) -> Word {
         let (Ok(before) | Err(before)) = self.update(|word| Some(change(word)));
         before
@@ -161,18 +163,22 @@ impl Cell {
         self.stamp.store(now.as_millis(), Relaxed);
     }
 
+    #[inline]
     pub(crate) fn next_unused(&self) -> u32 {
         self.stamp.load(Relaxed) as u32
     }
 
+    #[inline]
     pub(crate) fn set_next_unused(&self, index: u32) {
         self.stamp.store(index.into(), Relaxed);
     }
 
+    #[inline]
     pub(super) fn link(&self) -> u32 {
         self.link.load(Relaxed)
     }
 
+    #[inline]
     pub(super) fn set_link(&self, link: u32) {
         self.link.store(link, Relaxed);
     }
@@ -182,6 +188,7 @@ impl Cell {
         self.generation.load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn set_generation(&self, generation: u32) {
         self.generation.store(generation, Relaxed);
     }
@@ -191,6 +198,7 @@ impl Cell {
         self.worker.load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn set_worker(&self, worker: u32) {
         self.worker.store(worker, Relaxed);
     }
@@ -200,6 +208,7 @@ impl Cell {
         ClassId::from_index(self.class.load(Relaxed) as usize)
     }
 
+    #[inline]
     pub(crate) fn set_class(&self, class: ClassId) {
         self.class.store(class.index() as u32, Relaxed);
     }

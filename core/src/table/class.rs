@@ -16,6 +16,7 @@ impl ProfileId {
     }
 
     /// [`Profile::fits`](crate::Profile::fits), by number.
+    #[inline]
     pub(crate) fn fits(self, requirement: Self) -> bool {
         self == Self::ANY || requirement == Self::UNKNOWN || self == requirement
     }

@@ -26,16 +26,19 @@ impl Ticket {
     /// Deadlines that lie within this many ticks of each other compare correctly.
     pub(crate) const HORIZON: u64 = 1 << (VALUE_BITS - 2);
 
+    #[inline]
     pub(crate) fn of(deadline: u64) -> Self {
         Self(deadline as u32 & VALUE_MASK)
     }
 
+    #[inline]
     pub(crate) fn is_no_later_than(self, other: Self) -> bool {
         other.0.wrapping_sub(self.0) & VALUE_MASK <= VALUE_MASK / 2
     }
 }
 
 impl Filing {
+    #[inline]
     pub(crate) fn of(cell: &Cell, index: u32) -> Self {
         let link = cell.link();
         match (link >> VALUE_BITS, link & VALUE_MASK) {
@@ -47,6 +50,7 @@ impl Filing {
         }
     }
 
+    #[inline]
     pub(crate) fn write_to(self, cell: &Cell) {
         let (tag, value) = match self {
             Self::Nowhere => (0, 0),

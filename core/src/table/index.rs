@@ -1,12 +1,12 @@
 //! From the host's slot ids to cells.
 //!
 //! The map holds no ids, only each slot's cell and 32 bits of its hash, so an id is stored once
-//! and growing the map reads no cell. It takes locks, and stays off the lock-free paths.
+//! and growing the map reads no cell. That needs the map's raw interface. It takes locks, and
+//! stays off the lock-free paths.
 
-use std::borrow::Borrow;
-use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
-use dashmap::DashMap;
+use dashmap::{DashMap, SharedValue};
 use hashbrown::DefaultHashBuilder;
 
 use crate::sync::UnseenLock;
@@ -14,142 +14,103 @@ use crate::sync::UnseenLock;
 /// Many, so that no single rehash is long.
 const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 256 };
 
+/// The hash of a slot's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct IdHash(u32);
+
+impl IdHash {
+    /// Spread over the 64 bits that the map looks at.
+    #[inline]
+    fn wide(self) -> u64 {
+        u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+}
+
+/// Each entry is an id's hash and its cell.
+type Bucket = (IdHash, SharedValue<u32>);
+
 pub(super) struct Index {
-    entries: DashMap<Entry, (), BuildHasherDefault<Widen>>,
-    hasher: DefaultHashBuilder,
+    map: DashMap<IdHash, u32, DefaultHashBuilder>,
     lock: UnseenLock,
 }
 
 impl Index {
     pub(super) fn new() -> Self {
-        Self {
-            entries: DashMap::with_hasher_and_shard_amount(Default::default(), MAP_SHARDS),
-            hasher: DefaultHashBuilder::default(),
-            lock: UnseenLock::default(),
-        }
+        let map = DashMap::with_hasher_and_shard_amount(DefaultHashBuilder::default(), MAP_SHARDS);
+        Self { map, lock: UnseenLock::default() }
     }
 
-    pub(super) fn hash(&self, id: &(impl Hash + ?Sized)) -> u32 {
-        let hash = self.hasher.hash_one(id);
-        (hash ^ hash >> 32) as u32
+    #[inline]
+    pub(super) fn hash(&self, id: &(impl Hash + ?Sized)) -> IdHash {
+        let hash = self.map.hasher().hash_one(id);
+        IdHash((hash ^ hash >> 32) as u32)
     }
 
     /// Finds the cell for which `holds_id` is true, and applies `read` to it. Both are only given
     /// cells that are in the index, and which stay in it until they return.
+    #[inline]
     pub(super) fn find<R>(
         &self,
-        hash: u32,
+        hash: IdHash,
         holds_id: impl Fn(u32) -> bool,
         read: impl FnOnce(u32) -> R,
     ) -> Option<R> {
-        let query: &dyn Key = &Query { hash, holds_id };
-        self.lock.around(|| self.entries.get(query).map(|entry| read(entry.key().cell)))
+        self.lock.around(|| {
+            let shard = self.map.shards()[self.shard_of(hash)].read();
+            prefetch_bucket(shard.data_end().as_ptr(), shard.buckets(), hash);
+            let found = shard.get(hash.wide(), |entry| entry.0 == hash && holds_id(*entry.1.get()));
+            found.map(|entry| read(*entry.1.get()))
+        })
     }
 
-    pub(super) fn insert(&self, hash: u32, cell: u32) {
-        self.lock.around(|| self.entries.insert(Entry { hash, cell }, ()));
+    pub(super) fn insert(&self, hash: IdHash, cell: u32) {
+        self.lock.around(|| {
+            let mut shard = self.map.shards()[self.shard_of(hash)].write();
+            shard.insert(hash.wide(), (hash, SharedValue::new(cell)), |entry| entry.0.wide());
+        });
     }
 
-    pub(super) fn remove(&self, hash: u32, cell: u32) {
-        self.lock.around(|| self.entries.remove(&Entry { hash, cell }));
-    }
-}
-
-#[derive(PartialEq, Eq)]
-struct Entry {
-    hash: u32,
-    cell: u32,
-}
-
-struct Query<F> {
-    hash: u32,
-    holds_id: F,
-}
-
-/// What entries and queries have in common. The map looks up by `Borrow` alone, and a trait
-/// object is the one type that both can be borrowed as.
-trait Key {
-    fn hash_bits(&self) -> u32;
-    fn cell(&self) -> Option<u32>;
-    fn names(&self, cell: u32) -> bool;
-}
-
-impl Key for Entry {
-    fn hash_bits(&self) -> u32 {
-        self.hash
+    pub(super) fn remove(&self, hash: IdHash, cell: u32) {
+        self.lock.around(|| {
+            let mut shard = self.map.shards()[self.shard_of(hash)].write();
+            shard.remove_entry(hash.wide(), |entry| *entry.1.get() == cell);
+        });
     }
 
-    fn cell(&self) -> Option<u32> {
-        Some(self.cell)
-    }
-
-    fn names(&self, cell: u32) -> bool {
-        self.cell == cell
-    }
-}
-
-impl<F: Fn(u32) -> bool> Key for Query<F> {
-    fn hash_bits(&self) -> u32 {
-        self.hash
-    }
-
-    fn cell(&self) -> Option<u32> {
-        None
-    }
-
-    fn names(&self, cell: u32) -> bool {
-        (self.holds_id)(cell)
-    }
-}
-
-impl PartialEq for dyn Key + '_ {
+    /// Starts to fetch what a call for `hash` will read. In a large pool those are cache misses,
+    /// and taking the lock would make each wait for the one before.
+    ///
+    /// # Safety
+    ///
+    /// No `insert` or `remove` is under way.
     #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.hash_bits() == other.hash_bits()
-            && match other.cell() {
-                Some(cell) => self.names(cell),
-                None => self.cell().is_some_and(|cell| other.names(cell)),
-            }
-    }
-}
-
-impl Eq for dyn Key + '_ {}
-
-impl Hash for dyn Key + '_ {
-    #[inline]
-    fn hash<S: Hasher>(&self, state: &mut S) {
-        state.write_u32(self.hash_bits());
-    }
-}
-
-impl Hash for Entry {
-    fn hash<S: Hasher>(&self, state: &mut S) {
-        state.write_u32(self.hash);
-    }
-}
-
-impl<'a> Borrow<dyn Key + 'a> for Entry {
-    fn borrow(&self) -> &(dyn Key + 'a) {
-        self
-    }
-}
-
-/// Spreads 32 bits that are already a hash over the 64 that the map looks at.
-#[derive(Default)]
-struct Widen(u64);
-
-impl Hasher for Widen {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u32(byte.into()));
+    pub(super) unsafe fn prefetch(&self, hash: IdHash) {
+        // SAFETY: there is no writer, so this is one more reader.
+        let shard = unsafe { &*self.map.shards()[self.shard_of(hash)].data_ptr() };
+        prefetch_bucket(shard.data_end().as_ptr(), shard.buckets(), hash);
     }
 
     #[inline]
-    fn write_u32(&mut self, hash: u32) {
-        self.0 = (self.0 ^ u64::from(hash)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    fn shard_of(&self, hash: IdHash) -> usize {
+        // Bits that neither the position within the shard nor the tag of an entry comes from.
+        (hash.wide() >> 48) as usize % MAP_SHARDS
     }
+}
 
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
+/// A table keeps its control bytes above `middle` and its buckets, in reverse, below. If that
+/// ever changes, this only stops helping.
+#[inline]
+fn prefetch_bucket(middle: *const Bucket, buckets: usize, hash: IdHash) {
+    let position = hash.wide() as usize & (buckets - 1);
+    for address in
+        [middle.cast::<i8>().wrapping_add(position), middle.wrapping_sub(position + 1).cast()]
+    {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch accesses no memory, and every x86-64 has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = address;
     }
 }

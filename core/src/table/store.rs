@@ -16,7 +16,7 @@ use std::mem::{self, MaybeUninit};
 
 use super::cell::State;
 use super::geometry::{self, CAPACITY};
-use super::index::Index;
+use super::index::{IdHash, Index};
 use super::segments::Segments;
 use super::slots::Table;
 use crate::ids::{Host, SlotRef};
@@ -57,7 +57,7 @@ pub(crate) struct Store<H: Host> {
 }
 
 /// The hash of an id that is not in the index.
-pub(crate) struct Absent(u32);
+pub(crate) struct Absent(IdHash);
 
 impl<H: Host> Store<H> {
     pub(crate) fn new(shards: usize) -> Self {
@@ -88,6 +88,17 @@ impl<H: Host> Store<H> {
     pub(crate) unsafe fn content(&self, index: u32) -> &Content<H> {
         // SAFETY: the caller's promise.
         self.shelf(index).0.with(|content| unsafe { (*content).assume_init_ref() })
+    }
+
+    /// Readies the index for a call about `id`.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the driver.
+    #[inline]
+    pub(crate) unsafe fn prefetch(&self, id: &H::SlotId) {
+        // SAFETY: only the driver changes the index.
+        unsafe { self.index.prefetch(self.index.hash(id)) }
     }
 
     /// Fills a cell and enters it in the index.

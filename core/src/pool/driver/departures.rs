@@ -1,13 +1,14 @@
 //! How slots leave the pool: by idle expiry, by recall, and by loss.
 
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::idle::{Due, Idle, Lifetimes};
-use super::state::Driver;
-use crate::ids::{Host, SlotRef};
+use super::state::{Driver, PREFETCH_BATCH};
+use crate::ids::{Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
-use crate::pool::event::{Cause, Event, LostLease, Reoffers, ReturnedSlot};
+use crate::pool::event::{Cause, Event, LostLease, Origin, Reoffers, ReturnedSlot};
 use crate::pool::inbox::ClientEvent;
 use crate::pool::kernel::Mode;
 use crate::table::geometry::linked;
@@ -67,8 +68,18 @@ impl<H: Host, P: Placement> Driver<H, P> {
             }
         }
         self.idle.take_inboxes(self.lessor.kernel.table(), self.now);
-        while let due @ Some(_) = self.idle.next_due(self.lessor.kernel.table(), self.now, budget) {
-            self.expire_or_hold(due);
+        loop {
+            let store = &self.lessor.kernel.store;
+            let mut due =
+                iter::from_fn(|| self.idle.next_due(&store.table, self.now, budget)).fuse();
+            let Some(first) = due.next() else { return };
+            let mut batch = [None; PREFETCH_BATCH];
+            for (place, due) in batch.iter_mut().zip(iter::once(first).chain(due)) {
+                // SAFETY: this is the driver, and the cell held a slot just now.
+                unsafe { store.prefetch(&store.content(due.index).id) };
+                *place = Some(due);
+            }
+            batch.into_iter().for_each(|due| self.expire_or_hold(due));
         }
     }
 
@@ -198,23 +209,27 @@ impl<H: Host, P: Placement> Driver<H, P> {
             self.kernel().table().signal.shield(|| drop((id, payload)));
             return;
         }
+        let worker_id = self.id_of_worker(worker.index).clone();
+        let (serial, origin) = (self.ledger.gone, self.origin_of(worker, class));
+        self.emit(Event::Returned(ReturnedSlot { id, payload, worker_id, cause, serial, origin }));
+    }
+
+    fn origin_of(&mut self, worker: WorkerRef, class: ClassId) -> Arc<Origin<H>> {
+        if let Some(last) = &self.origin
+            && (last.worker, last.profile.id, last.booking.id)
+                == (worker, class.own(), class.booking())
+        {
+            return Arc::clone(last);
+        }
         let record = self.roster.worker(worker.index);
         let reoffers = record.reoffers.upgrade().unwrap_or_else(|| {
             let reoffers = Arc::new(Reoffers::<H>::default());
             record.reoffers = Arc::downgrade(&reoffers);
             reoffers
         });
-        self.emit(Event::Returned(ReturnedSlot {
-            id,
-            payload,
-            worker_id: self.id_of_worker(worker.index).clone(),
-            cause,
-            worker,
-            profile: self.ledger.entry(class.own()).profile.clone(),
-            booking: self.ledger.entry(class.booking()).profile.clone(),
-            serial: self.ledger.gone,
-            reoffers,
-        }));
+        let profile = self.ledger.entry(class.own()).profile.clone();
+        let booking = self.ledger.entry(class.booking()).profile.clone();
+        Arc::clone(self.origin.insert(Arc::new(Origin { worker, profile, booking, reoffers })))
     }
 
     /// Ends the lease of a lost slot, whose cell has just been made vacant.

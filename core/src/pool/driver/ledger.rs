@@ -1,6 +1,6 @@
 //! Supply and demand, by profile.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::pool::counts::Gauges;
@@ -37,7 +37,8 @@ impl Entry {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    entries: BTreeMap<ProfileId, Entry>,
+    /// By the profile's number.
+    entries: Vec<Option<Entry>>,
     pub(super) existing: Supply,
     /// The slots that are not held indefinitely.
     pub(super) attainable: Supply,
@@ -56,7 +57,10 @@ impl Ledger {
     /// Makes an entry for `profile`. It lasts until a [`tidy`](Self::tidy) finds it unused.
     pub(super) fn open(&mut self, profile: &ProfileRef) -> &mut Entry {
         self.has_changed = true;
-        self.entries.entry(profile.id).or_insert_with(|| Entry {
+        if self.entries.len() <= profile.id.index() {
+            self.entries.resize(profile.id.index() + 1, None);
+        }
+        self.entries[profile.id.index()].get_or_insert_with(|| Entry {
             profile: profile.clone(),
             cells: 0,
             booked: 0,
@@ -67,28 +71,33 @@ impl Ledger {
         })
     }
 
+    #[inline]
     pub(super) fn get(&self, profile: ProfileId) -> Option<&Entry> {
-        self.entries.get(&profile)
+        self.entries.get(profile.index())?.as_ref()
     }
 
     /// The entry of a profile that is in use.
+    #[inline]
     pub(super) fn entry(&self, profile: ProfileId) -> &Entry {
-        &self.entries[&profile]
+        self.get(profile).expect("a profile in use has an entry")
     }
 
+    #[inline]
     pub(super) fn entry_mut(&mut self, profile: ProfileId) -> &mut Entry {
         self.has_changed = true;
-        self.entries.get_mut(&profile).expect("a profile in use has an entry")
+        self.entries[profile.index()].as_mut().expect("a profile in use has an entry")
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
+    pub(super) fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.entries.iter().flatten()
     }
 
     pub(super) fn tidy(&mut self) {
-        self.entries.retain(|_, entry| {
-            entry.cells > 0 || entry.required() > 0 || entry.idle_timeout.is_some()
-        });
+        for entry in &mut self.entries {
+            entry.take_if(|entry| {
+                entry.cells == 0 && entry.required() == 0 && entry.idle_timeout.is_none()
+            });
+        }
     }
 
     /// The requirement that an offered slot would meet, its own profile first.
@@ -96,11 +105,15 @@ impl Ledger {
         let is_unmet = |&profile: &ProfileId| self.get(profile).is_some_and(|e| e.unmet() > 0);
         match own {
             // From the highest, so that "unknown", which any slot can meet, comes last.
-            ProfileId::ANY => [own].iter().chain(self.entries.keys().rev()).copied().find(is_unmet),
+            ProfileId::ANY => {
+                let others = self.entries().rev().map(|entry| entry.profile.id);
+                [own].into_iter().chain(others).find(is_unmet)
+            }
             _ => [own, ProfileId::UNKNOWN].into_iter().find(is_unmet),
         }
     }
 
+    #[inline]
     pub(super) fn add_slot(&mut self, class: ClassId, gauges: &Gauges) {
         self.accepted += 1;
         self.existing.add(class.own(), 1);
@@ -110,6 +123,7 @@ impl Ledger {
     }
 
     /// The cell goes on referring to its class until [`forget_cell`](Self::forget_cell).
+    #[inline]
     pub(super) fn remove_slot(&mut self, class: ClassId, gauges: &Gauges) {
         self.gone += 1;
         self.existing.take(class.own(), 1);
@@ -117,6 +131,7 @@ impl Ledger {
         self.set_attainable(class.own(), false, gauges);
     }
 
+    #[inline]
     pub(super) fn forget_cell(&mut self, class: ClassId) {
         self.entry_mut(class.own()).cells -= 1;
         self.entry_mut(class.booking()).cells -= 1;
@@ -129,6 +144,7 @@ impl Ledger {
     }
 
     /// Counts one slot in, or out of, those that a request can hope for.
+    #[inline]
     pub(super) fn set_attainable(&mut self, own: ProfileId, is_attainable: bool, gauges: &Gauges) {
         if is_attainable {
             self.attainable.add(own, 1);
@@ -139,6 +155,7 @@ impl Ledger {
         self.show(own, gauges);
     }
 
+    #[inline]
     fn book(&mut self, class: ClassId) {
         self.entry_mut(class.own()).cells += 1;
         let booking = self.entry_mut(class.booking());
@@ -153,6 +170,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     fn unbook(&mut self, class: ClassId) {
         self.entry_mut(class.booking()).booked -= 1;
         self.class_sizes[class.index()] -= 1;
@@ -161,6 +179,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     fn show(&self, own: ProfileId, gauges: &Gauges) {
         for profile in [own, ProfileId::UNKNOWN] {
             gauges.existing.0[profile.index()].set(self.existing.of(profile) as u64);

@@ -1,6 +1,8 @@
 //! How slots enter the pool.
 
-use super::state::Driver;
+use std::array;
+
+use super::state::{Driver, PREFETCH_BATCH};
 use crate::ids::{Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
 use crate::pool::error::{OfferError, Refusal, RefusedSlot};
@@ -29,16 +31,29 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ) -> Result<(), OfferError<H>> {
         let refused = self.command(|driver| {
             let worker = driver.prepare_offer(worker, profile);
-            let (mut slots, mut refused) = (slots.into_iter(), Vec::new());
-            while let Some((id, payload)) = slots.next() {
-                let expected = slots.size_hint().0.saturating_add(1);
-                match worker.and_then(|worker| driver.judge(worker, profile.id, &id, expected)) {
-                    Ok(Some(admission)) => driver.admit(admission, Content { id, payload }),
-                    Ok(None) => {}
-                    Err(reason) => refused.push(RefusedSlot { id, payload, reason }),
+            let (mut slots, mut refused) = (slots.into_iter().fuse(), Vec::new());
+            loop {
+                let batch: [_; PREFETCH_BATCH] = array::from_fn(|_| slots.next());
+                let mut expected = slots.size_hint().0;
+                for (id, _) in batch.iter().flatten() {
+                    // SAFETY: this is the driver.
+                    unsafe { driver.kernel().store.prefetch(id) };
+                    expected = expected.saturating_add(1);
+                }
+                let is_last = batch[PREFETCH_BATCH - 1].is_none();
+                for (id, payload) in batch.into_iter().flatten() {
+                    match worker.and_then(|worker| driver.judge(worker, profile.id, &id, expected))
+                    {
+                        Ok(Some(admission)) => driver.admit(admission, Content { id, payload }),
+                        Ok(None) => {}
+                        Err(reason) => refused.push(RefusedSlot { id, payload, reason }),
+                    }
+                    expected -= 1;
+                }
+                if is_last {
+                    return refused;
                 }
             }
-            refused
         });
         if refused.is_empty() { Ok(()) } else { Err(OfferError { refused }) }
     }
@@ -49,17 +64,18 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// worker takes no offers now, or if it has offered the slot again since.
     pub fn restore(&mut self, slot: ReturnedSlot<H>) -> Result<SlotRef, Refusal> {
         self.command(|driver| {
-            let worker = driver.prepare_offer(slot.worker, &slot.profile)?;
-            let offered_again_at = lock(&slot.reoffers).get(&slot.id).copied();
+            let origin = &*slot.origin;
+            let worker = driver.prepare_offer(origin.worker, &origin.profile)?;
+            let offered_again_at = lock(&origin.reoffers).get(&slot.id).copied();
             let found = driver.kernel().store.find(&slot.id);
             let (Err(absent), true) = (found, offered_again_at < Some(slot.serial)) else {
                 return Err(Refusal::Duplicate);
             };
             driver.check_takes_offers(worker)?;
-            driver.ledger.open(&slot.booking);
-            let booking = driver.booking_for(slot.profile.id).unwrap_or(slot.booking.id);
+            driver.ledger.open(&origin.booking);
+            let booking = driver.booking_for(origin.profile.id).unwrap_or(origin.booking.id);
             let admission =
-                driver.place(worker, ClassId::new(slot.profile.id, booking), absent, 1)?;
+                driver.place(worker, ClassId::new(origin.profile.id, booking), absent, 1)?;
             let index = admission.index;
             driver.admit(admission, Content { id: slot.id, payload: slot.payload });
             let table = driver.kernel().table();

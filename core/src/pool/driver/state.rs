@@ -16,7 +16,7 @@ use super::roster::Roster;
 use super::waitlist::{Shelved, Waitlist};
 use crate::ids::{DefaultHost, Host, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::pool::event::{Demand, Event};
+use crate::pool::event::{Demand, Event, Origin};
 use crate::pool::handle::Pool;
 use crate::pool::inbox::{ClientEvent, Inbox};
 use crate::pool::kernel::Kernel;
@@ -26,6 +26,9 @@ use crate::pool::matching::Supply;
 use crate::pool::share::Share;
 use crate::table::ProfileId;
 use crate::time::Timestamp;
+
+/// How many slots are offered or expired together, so that their cache misses overlap.
+pub(super) const PREFETCH_BATCH: usize = 16;
 
 /// The one owner of a pool's workers, offers, demand, timers and waiting requests.
 ///
@@ -83,6 +86,8 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     pub(super) timed_out: VecDeque<u64>,
     pub(super) has_work_left: bool,
 
+    /// That of the slot returned last in this call.
+    pub(super) origin: Option<Arc<Origin<H>>>,
     pub(super) events: VecDeque<Event<H>>,
     pub(super) outbox: Vec<(ClientId, ClientEvent<H, P>)>,
     pub(super) replies: Vec<Reply<H, P>>,
@@ -180,6 +185,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
             handed_back: Vec::new(),
             timed_out: VecDeque::new(),
             has_work_left: false,
+            origin: None,
             events: VecDeque::new(),
             outbox: Vec::new(),
             replies: Vec::new(),
@@ -246,6 +252,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// Hands over what this call has for clients: one lock and one wake for each of them.
     #[inline]
     pub(super) fn flush(&mut self) {
+        self.origin = None;
         if self.answered > 0 {
             self.mailbox.note_answered(mem::take(&mut self.answered));
             self.kernel().gauges.waiting.set(self.requests.len() as u64);
