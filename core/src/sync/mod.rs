@@ -11,6 +11,9 @@ mod primitives;
 #[path = "real.rs"]
 mod primitives;
 
+#[cfg(slotwheel_loom)]
+#[doc(hidden)]
+pub use primitives::control;
 pub use primitives::{
     AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, OnceLock, fence,
 };
