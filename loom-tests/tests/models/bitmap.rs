@@ -1,0 +1,77 @@
+//! The tree of bitmaps, through `WorkerSet`, which is nothing else.
+//!
+//! Under loom a leaf has two members and a summary four leaves, with one more level above.
+
+use slotwheel::placement::WorkerSet;
+use slotwheel_loom::{Model, race, race3};
+
+fn set_of(members: &[usize]) -> WorkerSet {
+    let set = WorkerSet::default();
+    (0..10).for_each(|member| set.set(member, members.contains(&member)));
+    set
+}
+
+fn members(set: &WorkerSet) -> Vec<usize> {
+    let mut members = Vec::new();
+    set.find_from(0, |member| {
+        members.push(member);
+        None::<()>
+    });
+    members
+}
+
+/// Gives the first member, which is `member` unless a lower one is there too.
+fn insert_and_find(set: &WorkerSet, member: usize) -> usize {
+    set.set(member, true);
+    set.find_from(0, Some).expect("a member whose insert has returned is found")
+}
+
+/// Clearing a summary bit and rechecking afterwards would hide the new member meanwhile.
+#[test]
+fn clearing_a_summary_hides_no_member() {
+    for (member, relation) in [(1, "leaf"), (2, "summary"), (8, "root")] {
+        let name = format!("remove against insert under the same {relation}");
+        Model::new(name).reaches([0, member], move || {
+            let set = set_of(&[0]);
+            let ((), found) = race(|| set.set(0, false), || insert_and_find(&set, member));
+            assert_eq!(members(&set), [member]);
+            found
+        });
+    }
+}
+
+/// The thread that set a lower bit may have stalled before the higher ones.
+#[test]
+fn an_insert_does_not_trust_a_stalled_one() {
+    Model::new("two inserts in one leaf").reaches([(0, 0), (0, 1)], || {
+        let set = set_of(&[]);
+        race(|| insert_and_find(&set, 0), || insert_and_find(&set, 1))
+    });
+}
+
+/// A stalled clear must not succeed after the member has come, gone and come again.
+#[test]
+fn a_stalled_clear_meets_a_later_one() {
+    Model::new("remove against insert, remove and insert").reaches([0, 1], || {
+        let set = set_of(&[0]);
+        let churn = || {
+            set.set(1, true);
+            set.set(1, false);
+            insert_and_find(&set, 1)
+        };
+        let ((), found) = race(|| set.set(0, false), churn);
+        assert_eq!(members(&set), [1]);
+        found
+    });
+}
+
+#[test]
+fn two_clears_against_an_insert() {
+    Model::new("two removes against an insert").reaches([0, 1], || {
+        let set = set_of(&[0, 2]);
+        let (.., found) =
+            race3(|| set.set(0, false), || set.set(2, false), || insert_and_find(&set, 1));
+        assert_eq!(members(&set), [1]);
+        found
+    });
+}

@@ -1,0 +1,122 @@
+//! The driver's timers against the threads that use the slots.
+//!
+//! The rig fails a model in which a slot goes early, while it is held, or not at all.
+
+use slotwheel::SlotState;
+use slotwheel_loom::rig::{self, Held, Operator, Users};
+use slotwheel_loom::{Model, race, race3};
+
+use crate::reuse::departure;
+
+/// Holds slots for so long that the driver drops their timers, and expects them in an inbox.
+fn hold_for_long<const N: usize>(users: &Users, host: &mut Operator, ids: [u64; N]) -> [Held; N] {
+    host.start_with(&ids);
+    let held = ids.map(|id| users.hold(id));
+    host.pass_timeout();
+    host.poll();
+    held
+}
+
+#[test]
+fn release_against_expiry() {
+    Model::new("release against its timer").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (slot, held) = (users.slot(0), users.hold(0));
+        host.pass_timeout();
+        let poll = || {
+            host.poll();
+            host.driver.slot(slot).expect("a slot just used stays").state == SlotState::Leased
+        };
+        let (_, was_still_held) = race(|| held.release(), poll);
+        host.finish(&users);
+        was_still_held
+    });
+}
+
+#[test]
+fn reserve_against_expiry() {
+    Model::new("reserve against expiry").reaches([(true, 0), (false, 1)], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let slot = users.slot(0);
+        host.pass_timeout();
+        let outcome = (race(|| users.reserve(slot), || host.poll()).0.is_ok(), host.returned.len());
+        host.finish(&users);
+        outcome
+    });
+}
+
+/// The slot is free again when the driver takes it, but no longer due.
+#[test]
+fn a_whole_use_against_expiry() {
+    Model::new("acquire and release against expiry").reaches([(true, 0), (false, 1)], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        host.pass_timeout();
+        let outcome = (race(|| users.acquire().is_some(), || host.poll()).0, host.returned.len());
+        host.finish(&users);
+        outcome
+    });
+}
+
+#[test]
+fn two_releases_against_the_taking_of_the_inbox() {
+    Model::new("two inbox pushes against a poll").check(|| {
+        let (users, mut host) = rig::plain();
+        let [first, second] = hold_for_long(&users, &mut host, [0, 1]);
+        race3(|| first.release(), || second.release(), || host.poll());
+        host.finish(&users);
+    });
+}
+
+/// If a reused cell forgot that it is filed, it would be pushed twice and the inbox be a cycle.
+#[test]
+fn the_filed_bit_outlives_the_slot() {
+    Model::new("an inbox push against reuse of the cell").reaches(["returned", "lost"], || {
+        let (users, mut host) = rig::plain();
+        let [held] = hold_for_long(&users, &mut host, [0]);
+        let slot = users.slot(0);
+        let replace_and_use = || {
+            host.driver.remove_slot(slot);
+            host.offer(&[1]);
+            users.hold(1).release();
+            host.poll();
+        };
+        race(|| held.release(), replace_and_use);
+        host.finish(&users);
+        departure(&host, 0)
+    });
+}
+
+/// The driver reads a cell's link, finds the slot held again and drops it, while the holder
+/// writes that link for its next push.
+#[test]
+fn a_second_push_against_the_reading_of_the_first() {
+    Model::new("release against the draining of the inbox").check(|| {
+        let (users, mut host) = rig::plain();
+        drop(hold_for_long(&users, &mut host, [0, 1]));
+        let held = users.hold(1);
+        host.pass_timeout();
+        race(|| held.release(), || host.poll());
+        assert_eq!(host.returned, [0]);
+        host.finish(&users);
+    });
+}
+
+/// A slot on its way to the driver keeps a link where its stamp was, which reads as a far time.
+#[test]
+fn a_hand_back_against_its_timer() {
+    Model::new("a client's release against its timer").reaches([0, 1], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let mut request = users.pool.request(users.wanting(1).indefinite());
+        host.rest();
+        let held = rig::answer(&mut request);
+        host.pass_timeout();
+        race(|| drop(held), || host.poll());
+        let free = users.pool.counts().free;
+        host.finish(&users);
+        free
+    });
+}

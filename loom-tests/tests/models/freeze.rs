@@ -1,0 +1,143 @@
+//! Lock-freedom: a thread stops for good at each step of each call, and another must go on.
+//!
+//! The pool has four CPU slots, and slot 0 is warm. The other thread must find all of them but
+//! the one that the frozen call may hold or hide, release them, and find them again.
+
+use std::iter;
+use std::sync::Arc;
+
+use slotwheel::placement::{
+    FirstFree, FreeSlots, Hint, Locality, Packed, Placement, Previous, Spread,
+};
+use slotwheel::sync::Mutex;
+use slotwheel::time::Timestamp;
+use slotwheel::{Mode, Request, SlotRef};
+use slotwheel_loom::rig::{self, Held, Operator, TIMEOUT, Users};
+
+/// Prepares a call, and gives it.
+type Prepare = for<'a> fn(&'a Users, &'a mut Operator) -> Box<dyn FnOnce() + 'a>;
+
+/// Each call, and how many slots must be found while it is frozen.
+const CALLS: &[(&str, usize, Prepare)] = &[
+    ("acquire of a warm slot", 3, |users, _| Box::new(|| drop(users.acquire()))),
+    ("acquire with a hint", 3, |users, host| {
+        let hint = Hint::new().prefer(host.worker(1));
+        Box::new(move || drop(users.acquire_with(&hint)))
+    }),
+    ("acquire by search", 3, |users, host| {
+        host.driver.remove_slot(users.slot(0));
+        host.start_with(&[3]);
+        Box::new(|| drop(users.acquire()))
+    }),
+    ("reserve of a shard's last slot", 3, |users, _| {
+        let slot = users.slot(10);
+        Box::new(move || drop(users.reserve(slot)))
+    }),
+    ("release that evicts", 3, |users, _| release(users.hold(1))),
+    ("release to an inbox", 3, |users, host| {
+        let held = users.hold(1);
+        let_pass(users, host, &[0, 2, 10]);
+        host.poll();
+        release(held)
+    }),
+    ("release to the driver", 3, |users, host| release(granted(users, host))),
+    ("into_token and redeem", 3, |users, _| {
+        let held = users.hold(1);
+        Box::new(|| drop(users.pool.redeem(held.into_token())))
+    }),
+    ("counts", 4, |users, _| Box::new(|| assert_eq!(users.pool.counts().slots, 4))),
+    ("find", 4, |users, _| Box::new(|| assert!(users.pool.find(&1).is_some()))),
+    ("request and cancel", 4, |users, _| Box::new(|| drop(users.pool.acquire(&users.gpu)))),
+    ("offer that grows the table", 4, |_, host| Box::new(|| host.offer(&[3, 20, 21]))),
+    ("offer of a new class", 4, |users, host| Box::new(|| host.offer_as(&users.gpu, &[3]))),
+    ("removal of a worker", 3, |_, host| Box::new(|| host.remove_worker(1))),
+    ("block of a worker", 3, |_, host| Box::new(|| host.driver.block(1, Timestamp::MAX))),
+    ("poll that expires a slot", 3, |users, host| {
+        let_pass(users, host, &[0, 1, 2]);
+        Box::new(|| host.poll())
+    }),
+    ("poll that takes a slot back", 3, |users, host| {
+        granted(users, host).release();
+        Box::new(|| host.poll())
+    }),
+    ("poll that grants another class", 4, |users, host| {
+        host.offer_as(&users.gpu, &[3]);
+        let request = users.pool.request(Request::new().slots(&users.gpu, 1));
+        Box::new(|| drop((host.poll(), request)))
+    }),
+];
+
+fn release<'a>(held: Held) -> Box<dyn FnOnce() + 'a> {
+    Box::new(|| drop(held))
+}
+
+/// A slot whose release goes through the driver.
+fn granted(users: &Users, host: &mut Operator) -> Held {
+    let mut request = users.pool.request(users.wanting(1).indefinite());
+    host.rest();
+    rig::answer(&mut request).expect("a slot is free").expect("it is granted").remove(0)
+}
+
+/// Lets the idle timeout pass for all slots but `used`.
+fn let_pass(users: &Users, host: &Operator, used: &[u64]) {
+    host.advance(TIMEOUT);
+    used.iter().for_each(|&id| drop(users.hold(id)));
+    host.advance(TIMEOUT / 2);
+}
+
+fn freeze_every_call<P: Placement>(make: fn() -> P) {
+    for &(call, slots, prepare) in CALLS {
+        rig::at_each_step(call, move |steps| {
+            let (users, mut host) = rig::build(Arc::new(make()), Mode::OnRequest, 2);
+            host.start_with(&[0, 1, 2, 10]);
+            users.hold(0).release();
+            let near = Hint::new().previous(users.slot(1)).prefer(host.worker(1));
+            let go_on = || {
+                for hint in [&Hint::new(), &near, &Hint::new()] {
+                    let found: Vec<_> = iter::from_fn(|| users.acquire_with(hint)).collect();
+                    assert!(found.len() >= slots, "promise 5 is broken: only {found:?} are found");
+                }
+            };
+            let was_frozen = rig::freeze(steps, prepare(&users, &mut host), go_on);
+            host.driver.unblock(&1);
+            host.finish(&users);
+            was_frozen
+        });
+    }
+}
+
+#[test]
+fn first_free() {
+    freeze_every_call(|| FirstFree);
+}
+
+#[test]
+fn previous_and_locality() {
+    freeze_every_call(|| Previous(Locality::new()));
+}
+
+#[test]
+fn spread() {
+    freeze_every_call(Spread::new);
+}
+
+#[test]
+fn packed() {
+    freeze_every_call(Packed::new);
+}
+
+#[derive(Default)]
+struct Locking(Mutex<()>);
+
+impl Placement for Locking {
+    fn propose(&self, free: &FreeSlots<'_>, _: &Hint) -> Option<SlotRef> {
+        let _guard = self.0.lock();
+        free.first()
+    }
+}
+
+#[test]
+#[should_panic(expected = "waits for a lock")]
+fn a_lock_on_the_way_is_caught() {
+    freeze_every_call(Locking::default);
+}

@@ -1,0 +1,132 @@
+//! Slots that leave, and cells that are filled again, while calls on them are under way.
+
+use slotwheel::ReserveError;
+use slotwheel::time::Timestamp;
+use slotwheel_loom::rig::{self, Held, Operator};
+use slotwheel_loom::{Model, race};
+
+pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
+    if host.lost.contains(&slot) { "lost" } else { "returned" }
+}
+
+#[test]
+fn stale_handle_against_cell_reuse() {
+    Model::new("reserve against reuse of the cell").reaches([None, Some(0)], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let stale = users.slot(0);
+        let replace = || {
+            host.driver.remove_slot(stale);
+            host.offer(&[1]);
+        };
+        let outcome = match race(|| users.reserve(stale), replace).0 {
+            Ok(held) => Some(held.release()),
+            Err(ReserveError::Gone) => None,
+            Err(error) => panic!("promise 3 is broken: a stale handle was answered \"{error}\""),
+        };
+        host.finish(&users);
+        outcome
+    });
+}
+
+#[test]
+fn a_claim_checks_the_class() {
+    Model::new("acquire against reuse for another profile").reaches([None, Some(0)], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let slot = users.slot(0);
+        let replace = || {
+            host.driver.remove_slot(slot);
+            host.offer_as(&users.gpu, &[1]);
+        };
+        let outcome = race(|| users.acquire(), replace).0.map(Held::release);
+        host.finish(&users);
+        outcome
+    });
+}
+
+/// The release evicts slot 0 from the warm word, finds its cell vacant, and clears its bit late.
+#[test]
+fn a_late_bit_clear_against_cell_reuse() {
+    for is_same_class in [true, false] {
+        Model::new("eviction against reuse of the evicted cell").check(move || {
+            let (users, mut host) = rig::plain();
+            host.start_with(&[0, 1]);
+            let (held, slot) = (users.hold(1), users.slot(0));
+            users.hold(0).release();
+            let replace = || {
+                host.driver.remove_slot(slot);
+                host.offer_as(if is_same_class { &users.cpu } else { &users.gpu }, &[2]);
+            };
+            race(|| held.release(), replace);
+            host.finish(&users);
+        });
+    }
+}
+
+/// The holder reads its ids and payload to the last, and the next worker gets the same cell.
+#[test]
+fn release_against_worker_removal() {
+    Model::new("release against removal and reuse").reaches(["returned", "lost"], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let replace = || {
+            host.remove_worker(0);
+            host.poll();
+            host.offer(&[10]);
+        };
+        race(|| held.release(), replace);
+        host.finish(&users);
+        departure(&host, 0)
+    });
+}
+
+#[test]
+fn look_up_against_cell_reuse() {
+    Model::new("find against reuse of the cell").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let slot = users.slot(0);
+        let replace = || {
+            host.driver.remove_slot(slot);
+            host.offer(&[1]);
+        };
+        let (found, ()) = race(|| users.pool.find(&0), replace);
+        assert!(found.is_none_or(|found| found == slot), "an id led to another slot");
+        host.finish(&users);
+        found.is_some()
+    });
+}
+
+#[test]
+fn release_against_drain() {
+    Model::new("release against drain").reaches([0, 1], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (held, worker) = (users.hold(0), host.worker(0));
+        race(|| held.release(), || host.driver.drain(worker));
+        let left = users.pool.counts().slots;
+        host.rest();
+        assert_eq!((&host.returned[..], users.pool.counts().workers), (&[0][..], 0));
+        host.finish(&users);
+        left
+    });
+}
+
+#[test]
+fn release_against_the_end_of_a_block() {
+    Model::new("release against unblock").reaches([0, 1], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        host.driver.block(0, Timestamp::MAX);
+        host.rest();
+        race(|| held.release(), || host.driver.unblock(&0));
+        let freed_directly = users.pool.counts().free;
+        host.rest();
+        assert_eq!(users.pool.counts().free, 1);
+        host.finish(&users);
+        freed_directly
+    });
+}

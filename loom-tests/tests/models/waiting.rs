@@ -1,0 +1,166 @@
+//! Gates and wake-ups. The standard races of `placement` have more of these.
+//!
+//! After a race the driver is polled only if it was woken or said that it had work.
+
+use slotwheel::{Profile, Request, RequestError};
+use slotwheel_loom::rig::{self, Held, answer};
+use slotwheel_loom::{Model, race, race3};
+
+const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a request still waits";
+
+#[test]
+fn a_newcomer_does_not_overtake_a_waiter() {
+    Model::new("release and acquire against a grant").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let mut request = users.request(1);
+        let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
+        assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
+        let had_to_wake = request.wait_reason().is_some();
+        host.rest();
+        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        host.finish(&users);
+        had_to_wake
+    });
+}
+
+/// The acquire has passed the gate before it closed, and takes a slot that the driver has counted.
+#[test]
+fn a_bulk_gives_back_what_it_cannot_complete() {
+    Model::new("acquire against a bulk grant").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 10]);
+        let ((mut request, ()), taken) =
+            race(|| (users.request(2), host.poll()), || users.acquire());
+        let was_taken = taken.is_some();
+        assert_eq!(request.wait_reason().is_some(), was_taken, "it gets all or nothing");
+        drop(taken);
+        host.rest();
+        assert_eq!(answer(&mut request).expect(ASLEEP).expect("it is granted").len(), 2);
+        host.finish(&users);
+        was_taken
+    });
+}
+
+#[test]
+fn release_against_enqueue_against_poll() {
+    for is_unknown in [false, true] {
+        Model::new("release, enqueue and poll on three threads").reaches(
+            [true, false],
+            move || {
+                let (users, mut host) = rig::plain();
+                host.start_with(&[0]);
+                let held = users.hold(0);
+                let unknown = users.pool.profile(Profile::Unknown).expect("it is built in");
+                let request =
+                    Request::new().slots(if is_unknown { &unknown } else { &users.cpu }, 1);
+                let (_, mut request, ()) =
+                    race3(|| held.release(), || users.pool.request(request), || host.poll());
+                let had_to_wake = request.wait_reason().is_some();
+                host.rest();
+                answer(&mut request).expect(ASLEEP).expect("it is granted");
+                host.finish(&users);
+                had_to_wake
+            },
+        );
+    }
+}
+
+/// The evicted slot is in transit when the driver counts, so the release must wake it afterwards.
+#[test]
+fn an_eviction_against_a_bulk_request() {
+    Model::new("a release that evicts against enqueue").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 1]);
+        let held = users.hold(1);
+        users.hold(0).release();
+        let (_, (mut request, ())) = race(|| held.release(), || (users.request(2), host.poll()));
+        let had_to_wake = request.wait_reason().is_some();
+        host.rest();
+        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        host.finish(&users);
+        had_to_wake
+    });
+}
+
+/// Another profile's gate is closed throughout, so the sum of the gates says nothing.
+#[test]
+fn release_against_enqueue_beside_another_waiter() {
+    Model::new("release against enqueue, with a gate closed").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let other = users.pool.acquire(&users.gpu);
+        host.rest();
+        let (_, (mut request, ())) = race(|| held.release(), || (users.request(1), host.poll()));
+        let had_to_wake = request.wait_reason().is_some();
+        host.rest();
+        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        drop(other);
+        host.finish(&users);
+        had_to_wake
+    });
+}
+
+/// The flag is still raised when the slot is handed back, so that release wakes nobody.
+#[test]
+fn hand_backs_against_a_poll() {
+    Model::new("two hand-backs against a poll").reaches([0, 1, 2], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 1]);
+        let mut request = users.pool.request(users.wanting(2).indefinite());
+        host.rest();
+        let held = answer(&mut request).expect(ASLEEP).expect("it is granted");
+        let [first, second] = held.try_into().expect("it has two");
+        race(|| (first.release(), second.release()), || host.poll());
+        let free = users.pool.counts().free;
+        host.finish(&users);
+        free
+    });
+}
+
+#[test]
+fn dropping_a_future_against_its_grant() {
+    Model::new("drop against grant").check(|| {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let request = users.request(1);
+        race(|| drop(request), || host.poll());
+        host.finish(&users);
+    });
+}
+
+#[test]
+fn dropping_a_client_against_its_grant() {
+    Model::new("a client's drop against its grant").check(|| {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let client = users.pool.client(1);
+        client.request(users.wanting(1)).expect("the queue has room");
+        race(|| drop(client), || host.poll());
+        host.finish(&users);
+    });
+}
+
+#[test]
+fn a_blocked_thread_is_woken_by_its_grant() {
+    Model::new("wait against grant").reaches([0], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let request = users.request(1);
+        let wait = || Held::new(request.wait().expect("it is granted").remove(0)).release();
+        let (slot, ()) = race(wait, || host.poll());
+        host.finish(&users);
+        slot
+    });
+}
+
+#[test]
+fn a_blocked_thread_is_woken_by_the_end_of_the_driver() {
+    Model::new("wait against the driver's drop").check(|| {
+        let (users, host) = rig::plain();
+        let (ended, ()) = race(|| users.request(1).wait(), || drop(host));
+        assert_eq!(ended.err(), Some(RequestError::Closed));
+    });
+}
