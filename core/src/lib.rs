@@ -54,3 +54,7 @@ pub use ids::{DefaultHost, Host, LeaseToken, RequestId, SlotRef, WorkerRef};
 pub use pool::*;
 pub use profile::{Profile, Resources};
 pub use table::{ProfileRef, TooManyProfiles};
+
+#[cfg(doctest)]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
