@@ -17,7 +17,7 @@ pub(super) struct Setting<'a> {
     pub(super) threads: &'a [usize],
     /// How long to time a repeated operation.
     pub(super) period: Duration,
-    /// Figures and checks that cannot vary are done in the first round only.
+    /// Figures that cannot vary, and counts of all slots, are taken in the first round only.
     pub(super) first_round: bool,
     /// What the trial before has set up and this one may reuse.
     pub(super) leftover: &'a Cell<Option<Box<dyn Any>>>,

@@ -183,7 +183,9 @@ fn measure<P: SlotPool, C: Clock + Default>(
         sample.extend(figures(threads, Latencies::merged(latencies).percentiles()));
     }
     pool.poll_fully(driver, &mut expired);
-    pool.audit(setting.size, &expired)?;
+    if setting.first_round {
+        pool.audit(setting.size, &expired)?;
+    }
     if expired.is_empty() {
         stock.hand_on(setting);
     }

@@ -14,21 +14,6 @@ use crate::bench::sample::{Sample, Setting, figures, mean_nanos, nanos, timed};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// Takes every slot, lets a timeout pass so that the pool has no timer left from the offers, and
-/// gives the leases in random order.
-fn all_held<'a, P: SlotPool>(
-    pool: &'a P,
-    driver: &mut P::Driver,
-    size: usize,
-    clock: &ManualClock,
-) -> Result<Vec<P::Lease<'a>>> {
-    let mut leases = pool.take_many(size)?;
-    clock.advance(idle_timeout(size) + SECOND);
-    expect_none_due(pool, driver)?;
-    Rng::with_seed(1).shuffle(&mut leases);
-    Ok(leases)
-}
-
 fn expect_none_due<P: SlotPool>(pool: &P, driver: &mut P::Driver) -> Result<()> {
     let mut expired = Vec::new();
     pool.poll_fully(driver, &mut expired);
@@ -51,15 +36,20 @@ pub(crate) fn idle_check<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>)
 }
 
 pub(crate) fn expire<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
-    let clock = ManualClock::new();
+    let (clock, timeout, mut rng) =
+        (ManualClock::new(), idle_timeout(setting.size), Rng::with_seed(1));
     let (pool, mut driver) = P::filled(setting.size, clock.clone())?;
-    let mut leases = all_held(&pool, &mut driver, setting.size, &clock)?;
-    let early = leases.split_off(setting.size - (setting.size / 100).max(1));
+    let mut leases = pool.take_many(setting.size)?;
+    // A timeout passes while all are held, so that no timer is left from the offers.
+    clock.advance(timeout + SECOND);
+    expect_none_due(&pool, &mut driver)?;
+    let random_lease = |_| leases.swap_remove(rng.usize(..leases.len()));
+    let early: Vec<_> = (0..(setting.size / 100).max(1)).map(random_lease).collect();
     let mut due: Vec<_> = early.iter().map(P::id).collect();
     for group in [early, leases] {
         group.into_iter().for_each(|lease| pool.release(lease));
         expect_none_due(&pool, &mut driver)?;
-        clock.advance(idle_timeout(setting.size) / 2 - SECOND);
+        clock.advance(timeout / 2 - SECOND);
     }
     expect_none_due(&pool, &mut driver)?;
     clock.advance(3 * SECOND);
