@@ -136,7 +136,7 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         PlanStreaming => vec![own("slotwheel", jobs::plan_streaming)],
         PlanBatch => vec![own("slotwheel", jobs::plan_batch)],
         Failover => vec![own("slotwheel", jobs::failover)],
-        Job => vec![Subject { bytes_per_unit: 400, ..own("slotwheel", jobs::batch_job) }],
+        Job => vec![Subject { bytes_per_unit: 250, ..own("slotwheel", jobs::batch_job) }],
         TailSteady => tails!(steady),
         TailCrowded => tails!(crowded),
         TailExpiry => tails!(expiry),

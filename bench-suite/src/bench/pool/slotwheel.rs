@@ -39,12 +39,19 @@ impl<P: Placement> Cluster<P> {
         registration: impl Fn(u64) -> Registration,
     ) -> Result<Vec<WorkerRef>> {
         self.driver.set_idle_timeout(idle_timeout(size));
+        let begun = self.pool.now();
         let mut workers = Vec::with_capacity(size.div_ceil(SLOTS_PER_WORKER));
         for (number, first) in (0..).zip((0..size).step_by(SLOTS_PER_WORKER)) {
             let worker = self.driver.register(number, registration(number))?;
             let ids = first..size.min(first + SLOTS_PER_WORKER);
             self.driver.offer(worker, &self.profile, ids.map(|id| (id as u64, ())))?;
             workers.push(worker);
+        }
+        // On a machine so slow that filling took a good part of the timeout, the first slots
+        // would expire before the workload is over.
+        let filling = self.pool.now().duration_since(begun);
+        if 8 * filling > idle_timeout(size) {
+            self.driver.set_idle_timeout(8 * filling);
         }
         self.settle();
         Ok(workers)
