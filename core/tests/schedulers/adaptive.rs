@@ -199,6 +199,18 @@ fn each_group_is_as_wide_as_the_slots_of_its_profile() {
 }
 
 #[test]
+fn failures_that_find_no_task_started_make_one_restart() {
+    let (mut cluster, _) = Cluster::with_workers([]);
+    let job = cluster.submit(&streaming(fixed(2)), Adaptive::new());
+    for number in [1, 2] {
+        cluster.report(job, Report::GlobalFailure { number, cause: "oops".into() });
+    }
+    cluster.add_worker(2);
+    cluster.advance(secs(1));
+    assert_eq!((cluster[job].running(), &cluster[job].outcome), (vec![2], &None));
+}
+
+#[test]
 fn graphs_that_it_cannot_run_are_refused() {
     let blocking = [(0, 1, Partitioning::Hash, Exchange::Blocking)];
     for (graph, reason) in [

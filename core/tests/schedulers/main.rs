@@ -5,6 +5,7 @@ mod batch;
 mod cluster;
 mod fair_shares;
 mod graphs;
+mod profiles;
 #[cfg(feature = "flink")]
 mod requirements;
 mod speculative;

@@ -53,6 +53,23 @@ fn of_two_attempts_that_finish_at_once_only_one_result_counts() {
 }
 
 #[test]
+fn a_hybrid_producer_restarts_if_its_only_other_attempt_has_no_slot() {
+    let (mut cluster, _) = Cluster::with_workers([1; 4]);
+    let job =
+        cluster.submit(&shuffle(fixed(4), fixed(3), Exchange::HybridFull), Speculative::default());
+    cluster.advance(secs(10));
+    cluster.finish(job, |task| task != first(0));
+    cluster.advance(secs(50));
+    assert_eq!(cluster[job].job.context().attempts(first(0)).count(), 2);
+    assert_eq!(cluster[job].running(), [1, 3], "the consumers have the other slots");
+
+    let slow = cluster[job].attempts(first(0))[0].worker();
+    cluster.lose_worker(slow);
+    cluster.advance(secs(1));
+    assert_eq!(cluster[job].running(), [1, 2], "the producer has its slot first");
+}
+
+#[test]
 fn losing_the_worker_of_one_attempt_leaves_the_other_to_finish() {
     for lost in [0, 1] {
         let (mut cluster, job, attempts) = race(&stage(4));

@@ -10,7 +10,7 @@ use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::failure::Failure;
 use crate::job::locality::add_wishes;
-use crate::{Request, RequestError, WaitReason};
+use crate::{Profile, Request, RequestError, WaitReason};
 
 /// How long to wait when the pool's queue is full of other jobs' requests.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -94,6 +94,7 @@ impl Context {
         mut attempts: Vec<AttemptId>,
         error: RequestError,
     ) {
+        let may_be_own_doing = self.may_hold_what_it_lacks(&error);
         let failure = match error {
             RequestError::TimedOut(ref reason) | RequestError::Unavailable(ref reason) => {
                 self.shortage(reason).unwrap_or_else(|| Failure::Request(Box::new(error)))
@@ -113,10 +114,26 @@ impl Context {
             !has_rival
         });
         if !attempts.is_empty() {
-            self.fail_attempts(&attempts, failure);
+            if may_be_own_doing {
+                self.fail_and_start_afresh(&attempts, failure);
+            } else {
+                self.fail_attempts(&attempts, failure);
+            }
             // Two jobs that each keep what the other lacks must not go on waiting.
             self.slots.release_kept();
         }
+    }
+
+    /// Whether the slots that a request lacked may be ones that this job holds for good, for
+    /// another profile that other slots would fit too.
+    fn may_hold_what_it_lacks(&self, error: &RequestError) -> bool {
+        let (RequestError::TimedOut(reason) | RequestError::Unavailable(reason)) = error else {
+            return false;
+        };
+        let WaitReason::HeldIndefinitely { profile, .. } = reason else { return false };
+        self.graph().job_type() == JobType::Streaming
+            && *profile != Profile::Unknown
+            && self.slots.needed_and_held(profile).1 < self.slots.held()
     }
 
     /// Restates the shortage of one request as that of the job.

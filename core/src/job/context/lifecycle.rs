@@ -25,7 +25,8 @@ impl Context {
         let row = self.tasks.row(task);
         let failover =
             (row.state == TaskState::Restarting && self.outcome.is_none()).then_some(row.failover);
-        self.slots.leave(key, failover.is_some() && self.options.keep_slots);
+        let pending = failover.and_then(|id| self.failovers.get(&id));
+        self.slots.leave(key, pending.is_some_and(|pending| pending.keeps_slots));
         if let Some(failover) = failover {
             self.stop_awaiting(failover, 1);
         }

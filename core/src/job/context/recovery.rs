@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::queues::Hook;
 use super::tables::{Context, PendingFailover};
-use crate::graph::{EdgeId, TaskId};
+use crate::graph::{EdgeId, Exchange, TaskId};
 use crate::job::action::Outcome;
 use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
@@ -29,15 +29,33 @@ impl Context {
         if failed.is_empty() {
             return;
         }
-        let is_hopeless = |&task: &TaskId| {
-            !self.attempts(task).any(|attempt| attempt.state.may_finish())
-                || self.tasks.lost_input(task).is_some()
-        };
+        let is_hopeless =
+            |&task: &TaskId| !self.has_successor(task) || self.tasks.lost_input(task).is_some();
         let hopeless: Vec<_> = failed.iter().map(|(_, a)| a.task()).filter(is_hopeless).collect();
         self.hooks.extend(failed.iter().map(|&(_, attempt)| Hook::Failed(attempt)));
         // They retire only once their tasks are restarting, so that their slots can be kept.
         self.recover(Some(&hopeless), failure);
         failed.into_iter().for_each(|(key, _)| self.retire(key));
+    }
+
+    /// Whether another attempt can stand in for one that has failed. Consumers that started before
+    /// the task finished count on its having a slot, and might keep it from getting another.
+    fn has_successor(&self, task: TaskId) -> bool {
+        let graph = self.graph();
+        let mut outputs = graph.outputs(task.vertex).iter().map(|&edge| graph.edge(edge));
+        let may_wait = outputs.all(|edge| edge.exchange() == Exchange::Blocking);
+        let mut states = self.attempts(task).map(|attempt| attempt.state);
+        states.any(|state| if may_wait { state.may_finish() } else { state.is_deployed() })
+    }
+
+    /// As [`fail_attempts`](Self::fail_attempts), but every task restarts and no slot is kept.
+    pub(super) fn fail_and_start_afresh(&mut self, attempts: &[AttemptId], failure: Failure) {
+        let usual = std::mem::replace(&mut self.options.failover, Failover::Full);
+        self.fail_attempts(attempts, failure);
+        self.options.failover = usual;
+        if let Some(failover) = self.failovers.get_mut(&self.last_failover) {
+            failover.keeps_slots = false;
+        }
     }
 
     /// Asks the restart strategy, then restarts what `failed` affects, or with `None` everything.
@@ -86,6 +104,10 @@ impl Context {
 
     /// Cancels `tasks`, to be reset after `delay` and after their attempts have ended.
     pub(super) fn begin_failover(&mut self, tasks: Vec<TaskId>, delay: Duration) {
+        // One that found no task started has none to lose to this one, and must not outlast it.
+        if self.failovers.get(&self.last_failover).is_some_and(|last| last.owned == 0) {
+            self.abandon(self.last_failover);
+        }
         self.last_failover = self.last_failover.wrapping_add(1);
         let id = self.last_failover;
         let mut awaited = 1;
@@ -98,7 +120,9 @@ impl Context {
             self.tasks.mark_restarting(task, id);
             awaited += attempts;
         }
-        let pending = PendingFailover { tasks: tasks.clone(), owned: tasks.len(), awaited };
+        let keeps_slots = self.options.keep_slots;
+        let pending =
+            PendingFailover { tasks: tasks.clone(), owned: tasks.len(), awaited, keeps_slots };
         self.failovers.insert(id, pending);
         self.abort_savepoint();
         self.set_state(JobState::Restarting);
@@ -116,11 +140,15 @@ impl Context {
         let Some(earlier) = self.failovers.get_mut(&id) else { return };
         earlier.owned -= 1;
         if earlier.owned == 0 {
-            self.failovers.remove(&id);
-            self.alarms.cancel(Alarm::Backoff(id));
+            self.abandon(id);
         } else if attempts > 0 {
             self.stop_awaiting(id, attempts);
         }
+    }
+
+    fn abandon(&mut self, id: u32) {
+        self.failovers.remove(&id);
+        self.alarms.cancel(Alarm::Backoff(id));
     }
 
     pub(super) fn stop_awaiting(&mut self, id: u32, count: usize) {

@@ -64,6 +64,7 @@ pub(super) struct PendingFailover {
     pub(super) owned: usize,
     /// The live attempts of those, plus one until the backoff is over.
     pub(super) awaited: usize,
+    pub(super) keeps_slots: bool,
 }
 
 impl Context {

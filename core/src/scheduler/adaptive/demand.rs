@@ -124,6 +124,12 @@ impl Class {
 }
 
 impl Plan {
+    /// Whether a slot that is kept for one profile may be the only one that fits another. Only a
+    /// request for all of them lets the pool sort that out.
+    pub(super) fn may_need_other_slots(&self, cx: &Context) -> bool {
+        self.slots.len() > 1 && cx.held_slots() < self.slots.iter().map(|(_, slots)| slots).sum()
+    }
+
     /// Whether the job's share covers the plan.
     pub(super) fn is_covered(&self, cx: &Context) -> bool {
         self.slots.iter().all(|(profile, slots)| cx.share(profile) >= *slots)

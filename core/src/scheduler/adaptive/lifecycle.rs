@@ -168,6 +168,9 @@ impl Step<'_> {
 
     fn start(&mut self, plan: Plan) -> Transition {
         self.cx.lay_out(|vertex, _| plan.parallelism[vertex.index()])?;
+        if plan.may_need_other_slots(self.cx) {
+            self.cx.release_kept_slots();
+        }
         self.cx.schedule_all()?;
         Ok(Some(State::Starting(plan)))
     }

@@ -4,7 +4,7 @@ mod readiness;
 
 use readiness::{Progress, Readiness};
 
-use crate::graph::TaskId;
+use crate::graph::{JobGraph, JobType, TaskId};
 use crate::job::{Attempt, Context, HookResult, Produced, Scheduler, TaskState};
 
 /// Runs a job at its configured parallelism, region by region.
@@ -17,6 +17,9 @@ use crate::job::{Attempt, Context, HookResult, Produced, Scheduler, TaskState};
 #[derive(Clone, Debug, Default)]
 pub struct DefaultScheduler {
     readiness: Readiness,
+    /// Whether the regions that are ready ask for their slots as one. In a streaming job of several
+    /// profiles, one region might otherwise take for good the only slots that fit another.
+    asks_as_one: bool,
 }
 
 impl DefaultScheduler {
@@ -31,20 +34,33 @@ impl DefaultScheduler {
     }
 
     fn schedule_ready(&mut self, cx: &mut Context) -> HookResult {
+        let mut together = Vec::new();
         for region in self.readiness.take_ready() {
             // The tasks of a region leave `Created`, and come back to it, together.
-            if cx.task_state(cx.execution().region_tasks(region)[0]) == TaskState::Created {
-                cx.schedule_region(region)?;
+            let tasks = cx.execution().region_tasks(region);
+            match cx.task_state(tasks[0]) {
+                TaskState::Created if self.asks_as_one => together.extend(tasks),
+                TaskState::Created => cx.schedule_region(region)?,
+                _ => {}
             }
         }
-        Ok(())
+        cx.schedule(&together)
     }
+}
+
+fn has_several_profiles(graph: &JobGraph) -> bool {
+    let mut profiles =
+        graph.vertices().map(|(id, _)| graph.sharing_group(graph.sharing_group_of(id)).profile());
+    let first = profiles.next();
+    profiles.any(|profile| Some(profile) != first)
 }
 
 impl Scheduler for DefaultScheduler {
     fn start(&mut self, cx: &mut Context) -> HookResult {
         cx.lay_out_as_configured()?;
         self.readiness = Readiness::new(cx.execution());
+        self.asks_as_one =
+            cx.graph().job_type() == JobType::Streaming && has_several_profiles(cx.graph());
         cx.execution().regions().for_each(|region| self.readiness.consider(region));
         self.schedule_ready(cx)
     }

@@ -94,6 +94,7 @@ impl Readiness {
     /// The regions listed since the last call, upstream ones first.
     pub(super) fn take_ready(&mut self) -> Drain<'_, RegionId> {
         self.ready.sort_unstable();
+        self.ready.dedup();
         self.ready.drain(..)
     }
 
