@@ -1,0 +1,70 @@
+//! The checks that follow every step: the pool against the books.
+
+use slotwheel::{Counts, Mode, SlotRef, SlotState};
+
+use crate::site::Site;
+
+/// Who, by the test's own records, is using a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// Each lease or token of a tenant is a holder by itself.
+    Tenant(usize),
+    Job(usize),
+}
+
+/// Promise 1.
+pub(crate) fn check_holders(site: &Site<'_>, holdings: &[(SlotRef, Holder)]) {
+    for (position, &(slot, holder)) in holdings.iter().enumerate() {
+        let rival = holdings[..position].iter().find(|other| other.0 == slot && other.1 != holder);
+        assert!(rival.is_none(), "promise 1: {holder:?} holds the same slot as {rival:?}");
+        let is_held = match site.books.stay(slot) {
+            Some(stay) => stay.free_since.is_none(),
+            None => site.books.lost.contains(&slot),
+        };
+        assert!(is_held, "promise 1: {slot:?} was freed or expired under {holder:?}");
+    }
+}
+
+/// Promise 2.
+pub(crate) fn check_slots(site: &mut Site<'_>, counts: &Counts) {
+    for position in 0..site.books.stays.len() {
+        let stay = site.books.stays[position];
+        let status = site.driver.slot(stay.slot);
+        let status = status.unwrap_or_else(|| panic!("promise 2: {stay:?} has vanished"));
+        let state = stay.free_since.map_or(SlotState::Leased, |since| SlotState::Free { since });
+        let shown = (*status.id, status.worker, site.kind(status.profile), status.state);
+        assert_eq!(shown, (stay.id, stay.worker, stay.kind, state), "promise 2: a slot's record");
+        site.books.stays[position].booking = site.kind(status.booking);
+    }
+    let (books, free) = (&site.books, site.books.free().count());
+    assert_eq!(
+        (counts.accepted, counts.free + counts.earmarked, counts.leased, counts.gone),
+        (books.accepted, free, books.stays.len() - free, books.gone.len() as u64),
+        "promise 2: accepted, free, leased and gone"
+    );
+    assert_eq!(counts.workers, books.workers.len(), "promise 2: the workers");
+    assert_eq!(counts.panics, site.fuse.panics(), "the pool caught a panic that was not planned");
+    if counts.earmarked > 0 {
+        site.journal.reach("slot earmarked");
+    }
+}
+
+/// Promise 4, for a driver that has asked for no poll by now.
+pub(crate) fn check_nothing_is_overdue(site: &Site<'_>, counts: &Counts) {
+    let (books, now) = (&site.books, site.now());
+    let is_wanted = |booking| {
+        let booking = site.profile(booking);
+        let mut profiles = site.driver.profiles();
+        books.mode == Mode::Declared
+            && profiles.any(|counts| counts.profile == booking && counts.booked <= counts.required)
+    };
+    let due = books.free().filter(|stay| books.is_due(stay, now));
+    let due = due.inspect(|_| site.journal.reach("due slot kept"));
+    let unwanted: Vec<_> = due.filter(|stay| !is_wanted(stay.booking)).collect();
+    assert!(unwanted.len() <= counts.earmarked, "promise 4: {unwanted:?} stayed until {now}");
+
+    let silent = books.workers.iter().find(|(_, at)| **at + books.heartbeat_timeout <= now);
+    assert!(silent.is_none(), "promise 4: the silent worker {silent:?} stayed until {now}");
+    let late = books.timers.values().find(|&&at| at <= now);
+    assert!(late.is_none(), "promise 4: the timer for {late:?} has not fired by {now}");
+}

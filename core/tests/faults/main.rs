@@ -1,0 +1,127 @@
+//! Seeded runs of a whole system: a pool, its workers, several jobs and some direct users.
+//!
+//! Each run is a *storm* of faults and then a *calm*, in which every job must end. The promises
+//! are checked after every step, against records that the test keeps itself.
+//!
+//! `SLOTWHEEL_SEEDS` is the number of seeds, and `SLOTWHEEL_FIRST_SEED` the first. A run of one
+//! seed prints all its steps.
+
+mod audit;
+mod books;
+mod fleet;
+mod journal;
+mod network;
+mod plans;
+mod run;
+mod site;
+#[path = "../support/size.rs"]
+mod size;
+mod storm;
+mod supply;
+mod tenants;
+mod traps;
+mod world;
+
+use std::collections::BTreeSet;
+use std::panic::{self, AssertUnwindSafe};
+use std::thread;
+
+use journal::Journal;
+use size::size;
+use world::World;
+
+/// A simulation that no longer gets to one of these has stopped testing it.
+const MUST_BE_REACHED: &[&str] = &[
+    "Default finished",
+    "Default stopped",
+    "Adaptive finished",
+    "Adaptive stopped",
+    "AdaptiveBatch finished",
+    "Speculative finished",
+    "concurrent attempts",
+    "rescale",
+    "job failed",
+    "job canceled",
+    "job suspended",
+    "scheduler panicked",
+    "placement or waker panicked",
+    "stale report",
+    "stale handle",
+    "outdated registration",
+    "idle expiry",
+    "due slot kept",
+    "slot restored",
+    "slot earmarked",
+    "lease lost",
+    "heartbeat timeout",
+    "worker replaced",
+    "worker drained",
+    "leader changed",
+    "bulk granted",
+    "request timed out",
+];
+
+/// One seed in this many runs twice, for promise 8.
+const REPLAY_EVERY: u64 = 16;
+
+fn simulate(seed: u64, journal: &Journal) -> Result<(), String> {
+    let run = AssertUnwindSafe(|| World::new(seed, journal).run());
+    panic::catch_unwind(run).map_err(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
+    })
+}
+
+/// Runs `seed` twice with its steps written down, and gives them if they are the same.
+fn replay(seed: u64) -> Result<Vec<String>, String> {
+    let [first, second] = [(); 2].map(|()| {
+        let journal = Journal::verbose();
+        let outcome = simulate(seed, &journal);
+        journal.note(format_args!("{outcome:?}"));
+        journal.into_lines()
+    });
+    match first.iter().zip(&second).find(|(first, second)| first != second) {
+        Some((first, second)) => Err(format!("promise 8: `{first}` replayed as `{second}`")),
+        None => Ok(first),
+    }
+}
+
+/// The failed seeds, a few at most, and all that the others reached.
+fn survey(seeds: impl Iterator<Item = u64>) -> (Vec<(u64, String)>, BTreeSet<&'static str>) {
+    let journal = Journal::default();
+    let failure = |seed| {
+        let replayed = || if seed % REPLAY_EVERY == 0 { replay(seed).map(drop) } else { Ok(()) };
+        Some((seed, simulate(seed, &journal).and_then(|()| replayed()).err()?))
+    };
+    (seeds.filter_map(failure).take(10).collect(), journal.into_reached())
+}
+
+#[test]
+fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
+    let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let (mut failures, mut reached) = (Vec::new(), BTreeSet::new());
+    thread::scope(|scope| {
+        let part = |offset| (first..first + count).skip(offset).step_by(threads);
+        let parts: Vec<_> =
+            (0..threads).map(part).map(|seeds| scope.spawn(|| survey(seeds))).collect();
+        for (failed, seen) in parts.into_iter().map(|part| part.join().unwrap()) {
+            failures.extend(failed);
+            reached.extend(seen);
+        }
+    });
+    failures.sort();
+
+    let shown = if count == 1 { Some(first) } else { failures.first().map(|failure| failure.0) };
+    if let Some(seed) = shown {
+        let steps = replay(seed).unwrap_or_else(|difference| vec![difference]);
+        let from = if count == 1 { 0 } else { steps.len().saturating_sub(40) };
+        println!("seed {seed}:\n{}", steps[from..].join("\n"));
+    }
+    let lines: Vec<_> = failures.iter().map(|(seed, why)| format!("seed {seed}: {why}")).collect();
+    let advice = "replay one with SLOTWHEEL_SEEDS=1 SLOTWHEEL_FIRST_SEED=<seed>";
+    assert!(failures.is_empty(), "{advice}\n{}", lines.join("\n"));
+
+    let missed: Vec<_> = MUST_BE_REACHED.iter().filter(|&case| !reached.contains(case)).collect();
+    assert!(count < 200 || missed.is_empty(), "no seed reached {missed:?}");
+}

@@ -1,0 +1,59 @@
+//! The test's own idea of which slots serve which requirements.
+
+use slotwheel::{Profile, Resources};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Unknown,
+    Any,
+    Cpu,
+    Gpu,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Self; 4] = [Self::Unknown, Self::Any, Self::Cpu, Self::Gpu];
+
+    pub(crate) fn profile(self) -> Profile {
+        match self {
+            Self::Unknown => Profile::Unknown,
+            Self::Any => Profile::Any,
+            Self::Cpu => Resources::new().cpu_millis(1000).into(),
+            Self::Gpu => Resources::new().cpu_millis(4000).into(),
+        }
+    }
+
+    pub(crate) fn of(profile: &Profile) -> Self {
+        Self::ALL.into_iter().find(|kind| kind.profile() == *profile).unwrap()
+    }
+
+    pub(crate) fn fits(self, requirement: Self) -> bool {
+        self == Self::Any || requirement == Self::Unknown || self == requirement
+    }
+}
+
+/// Slots, or requirements, counted by kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally([usize; 4]);
+
+impl Tally {
+    /// Whether these slots could serve all of `needs` at once.
+    pub(crate) fn covers(self, needs: Self) -> bool {
+        let [_, any, cpu, gpu] = self.0;
+        let [_, for_any, for_cpu, for_gpu] = needs.0;
+        for_any + for_cpu.saturating_sub(cpu) + for_gpu.saturating_sub(gpu) <= any
+            && needs.0.iter().sum::<usize>() <= any + cpu + gpu
+    }
+
+    /// What is certain to be left when any `count` of these slots are taken.
+    pub(crate) fn less(self, count: usize) -> Self {
+        Self(self.0.map(|slots| slots.saturating_sub(count)))
+    }
+}
+
+impl FromIterator<Kind> for Tally {
+    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
+        let mut tally = Self::default();
+        kinds.into_iter().for_each(|kind| tally.0[kind as usize] += 1);
+        tally
+    }
+}
