@@ -120,7 +120,7 @@ natives! {
     fn load(env, pool: jlong, worker: JString<'local>) -> jlong {
         let worker = worker.try_to_string(env)?;
         let load = POOLS.with(pool, |pool| Ok(pool.load(&worker)))?;
-        Ok(pack(load.free as u32, load.reserved as u32))
+        Ok(pack(load.free, load.reserved))
     }
 
     fn slotsOf(env, pool: jlong, worker: JString<'local>) -> JLongArray<'local> {

@@ -6,8 +6,8 @@ use slotwheel::WorkerRef;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Load {
-    pub(crate) free: usize,
-    pub(crate) reserved: usize,
+    pub(crate) free: u32,
+    pub(crate) reserved: u32,
 }
 
 /// Both collections go by [`WorkerRef::index`].

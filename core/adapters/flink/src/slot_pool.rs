@@ -140,7 +140,7 @@ impl SlotPool {
             }));
         }
         let added = verdicts.iter().filter(|&&verdict| verdict == Verdict::Added).count();
-        self.occupancy.update(worker, |load| load.free += added);
+        self.occupancy.update(worker, |load| load.free += added as u32);
         self.dismiss_if_empty(worker);
         Ok(verdicts)
     }
@@ -158,13 +158,13 @@ impl SlotPool {
         let SlotStatus { slot, worker, booking, payload: &handle, .. } =
             status.ok_or_else(|| refused(ReserveError::Gone))?;
         let moves_demand = booking != profile && **booking != Profile::Any;
+        // Read before the claim's fence, so that this cache miss overlaps the others.
+        let Load { free, reserved } = self.occupancy.load(worker);
 
         let lease = self.driver.reserve(slot, profile).map_err(refused)?;
         self.leases.insert(id, (lease, requirement));
-        self.occupancy.update(worker, |load| {
-            load.free -= 1;
-            load.reserved += 1;
-        });
+        self.occupancy
+            .update(worker, |load| *load = Load { free: free - 1, reserved: reserved + 1 });
         self.reserved += 1;
         Ok((handle, moves_demand))
     }
