@@ -29,8 +29,9 @@ final class FlinkBench {
                 }
                 measure(workload, size, periodNanos);
             }
-            System.out.println(
-                    measure(workload, size, periodNanos).entrySet().stream()
+            System.out.println(measure(workload, size, periodNanos)
+                            .entrySet()
+                            .stream()
                             .sorted((a, b) -> b.getKey().compareTo(a.getKey()))
                             .map(figure -> figure.getKey() + "=" + figure.getValue())
                             .collect(Collectors.joining(" ")));
@@ -42,16 +43,15 @@ final class FlinkBench {
         if (workload.equals("offer")) {
             return PoolWorkloads.offer(size);
         }
-        double nanos =
-                switch (workload) {
-                    case "reserve" -> PoolWorkloads.reserve(size, periodNanos);
-                    case "idle-check" -> PoolWorkloads.idleCheck(size, periodNanos);
-                    case "expire" -> PoolWorkloads.expire(size);
-                    case "plan-streaming" -> PlanWorkloads.plan(size, true);
-                    case "plan-batch" -> PlanWorkloads.plan(size, false);
-                    case "failover" -> PlanWorkloads.failover(size);
-                    default -> throw new IllegalArgumentException("no workload " + workload);
-                };
+        double nanos = switch (workload) {
+            case "reserve" -> PoolWorkloads.reserve(size, periodNanos);
+            case "idle-check" -> PoolWorkloads.idleCheck(size, periodNanos);
+            case "expire" -> PoolWorkloads.expire(size);
+            case "plan-streaming" -> PlanWorkloads.plan(size, true);
+            case "plan-batch" -> PlanWorkloads.plan(size, false);
+            case "failover" -> PlanWorkloads.failover(size);
+            default -> throw new IllegalArgumentException("no workload " + workload);
+        };
         return Map.of("ns_per_op", nanos);
     }
 }

@@ -48,11 +48,8 @@ final class Harness {
 
     /** An implementation of {@code type} whose every method returns what {@code answer} gives. */
     static <T> T standIn(Class<T> type, Supplier<Object> answer) {
-        return type.cast(
-                Proxy.newProxyInstance(
-                        type.getClassLoader(),
-                        new Class<?>[] {type},
-                        (proxy, method, arguments) -> answer.get()));
+        return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type},
+                (proxy, method, arguments) -> answer.get()));
     }
 
     static <T> T standIn(Class<T> type) {

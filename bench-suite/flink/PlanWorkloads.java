@@ -67,11 +67,10 @@ final class PlanWorkloads {
         var source = graph.getVerticesTopologically().iterator().next().getJobVertexId();
         var failed = new ExecutionVertexID(source, 0);
         var cause = new Exception("the source failed");
-        return Harness.nanosOnce(
-                () -> {
-                    int restarted = strategy.getTasksNeedingRestart(failed, cause).size();
-                    Harness.expectCount("tasks to restart", 2L * parallelism, restarted);
-                });
+        return Harness.nanosOnce(() -> {
+            int restarted = strategy.getTasksNeedingRestart(failed, cause).size();
+            Harness.expectCount("tasks to restart", 2L * parallelism, restarted);
+        });
     }
 
     private static JobGraph job(int parallelism, boolean streaming) throws Exception {
@@ -83,13 +82,9 @@ final class PlanWorkloads {
             vertex.setSlotSharingGroup(sharing);
             vertex.setInvokableClass(AbstractInvokable.class);
         }
-        sink.connectNewDataSetAsInput(
-                source,
-                DistributionPattern.ALL_TO_ALL,
+        sink.connectNewDataSetAsInput(source, DistributionPattern.ALL_TO_ALL,
                 streaming ? ResultPartitionType.PIPELINED : ResultPartitionType.BLOCKING,
-                new IntermediateDataSetID(),
-                false,
-                false);
+                new IntermediateDataSetID(), false, false);
         var job = new JobGraph(new JobID(), "all-to-all", source, sink);
         job.setJobType(streaming ? JobType.STREAMING : JobType.BATCH);
         job.setExecutionConfig(new ExecutionConfig());
@@ -98,31 +93,20 @@ final class PlanWorkloads {
 
     private static DefaultExecutionGraph layOut(JobGraph job) throws Exception {
         var executor = Harness.standIn(ScheduledExecutorService.class);
-        return DefaultExecutionGraphBuilder.buildGraph(
-                job,
-                new Configuration(),
-                executor,
-                executor,
-                PlanWorkloads.class.getClassLoader(),
-                new StandaloneCompletedCheckpointStore(1),
-                new CheckpointsCleaner(),
-                new StandaloneCheckpointIDCounter(),
-                Duration.ofSeconds(10),
-                VoidBlobWriter.getInstance(),
-                NOPLogger.NOP_LOGGER,
+        return DefaultExecutionGraphBuilder.buildGraph(job, new Configuration(), executor, executor,
+                PlanWorkloads.class.getClassLoader(), new StandaloneCompletedCheckpointStore(1),
+                new CheckpointsCleaner(), new StandaloneCheckpointIDCounter(),
+                Duration.ofSeconds(10), VoidBlobWriter.getInstance(), NOPLogger.NOP_LOGGER,
                 Harness.standIn(ShuffleMaster.class),
                 Harness.standIn(JobMasterPartitionTracker.class),
                 PartitionLocationConstraint.fromJobType(job.getJobType()),
                 Harness.standIn(ExecutionDeploymentListener.class),
-                (attempt, from, to) -> {},
-                0L,
-                new DefaultVertexAttemptNumberStore(),
+                (attempt, from, to)
+                        -> {},
+                0L, new DefaultVertexAttemptNumberStore(),
                 SchedulerBase.computeVertexParallelismStore(job),
-                NoOpCheckpointStatsTracker.INSTANCE,
-                false,
-                new ExecutionJobVertex.Factory(),
-                ResultPartitionType::isBlockingOrBlockingPersistentResultPartition,
-                false,
+                NoOpCheckpointStatsTracker.INSTANCE, false, new ExecutionJobVertex.Factory(),
+                ResultPartitionType::isBlockingOrBlockingPersistentResultPartition, false,
                 UnregisteredMetricGroups.createUnregisteredJobManagerJobMetricGroup(),
                 NonAdaptiveExecutionPlanSchedulingContext.INSTANCE);
     }

@@ -51,22 +51,15 @@ final class PoolWorkloads {
             workers[worker] = new TaskManagerLocation(id, address, 1, hostName, "node");
         }
         var acknowledged = CompletableFuture.completedFuture(Acknowledge.get());
-        gateway =
-                Harness.standIn(
-                        TaskManagerGateway.class,
-                        () -> {
-                            returned++;
-                            return acknowledged;
-                        });
-        pool =
-                new DefaultDeclarativeSlotPoolFactory()
-                        .create(
-                                new JobID(),
-                                requirements -> {},
-                                Duration.ofMillis(IDLE_TIMEOUT),
-                                Duration.ofSeconds(10),
-                                Duration.ZERO,
-                                Harness.standIn(ComponentMainThreadExecutor.class));
+        gateway = Harness.standIn(TaskManagerGateway.class, () -> {
+            returned++;
+            return acknowledged;
+        });
+        pool = new DefaultDeclarativeSlotPoolFactory().create(new JobID(),
+                requirements
+                -> {},
+                Duration.ofMillis(IDLE_TIMEOUT), Duration.ofSeconds(10), Duration.ZERO,
+                Harness.standIn(ComponentMainThreadExecutor.class));
         demand(size);
     }
 
@@ -83,12 +76,11 @@ final class PoolWorkloads {
     static double reserve(int size, long periodNanos) {
         var bench = new PoolWorkloads(size);
         bench.fill();
-        Runnable batch =
-                () -> {
-                    for (int i = 0; i < BATCH; i++) {
-                        bench.use(bench.random.nextInt(size), RECENTLY);
-                    }
-                };
+        Runnable batch = () -> {
+            for (int i = 0; i < BATCH; i++) {
+                bench.use(bench.random.nextInt(size), RECENTLY);
+            }
+        };
         double nanos = Harness.meanNanos(periodNanos, batch) / BATCH;
         int free = bench.pool.getFreeSlotTracker().getAvailableSlots().size();
         Harness.expectCount("free slots", size, free);

@@ -33,7 +33,8 @@ final class ClusterSettings {
         var shipped = GlobalConfiguration.loadConfiguration(flink.resolve("conf").toString());
         settings.put("env.java.opts.all",
                 shipped.get(CoreOptions.FLINK_JVM_OPTIONS)
-                        + " -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Duser.timezone=UTC -Djava.io.tmpdir="
+                        + (" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Duser.timezone=UTC "
+                           + "-Djava.io.tmpdir=")
                         + temporary);
         settings.put("jobmanager.memory.process.size", "900m");
         settings.put("taskmanager.memory.process.size", "1400m");

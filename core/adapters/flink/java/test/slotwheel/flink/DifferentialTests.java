@@ -97,7 +97,8 @@ final class DifferentialTests {
             default -> expire();
         }
         Map<String, Object> found = ours.observe(ids, workers);
-        stock.observe(ids, workers).forEach((what, expected) -> Expect.equal(expected, found.get(what), what));
+        stock.observe(ids, workers)
+                .forEach((what, expected) -> Expect.equal(expected, found.get(what), what));
     }
 
     private void both(Function<ObservedPool, Object> call) {
@@ -131,90 +132,87 @@ final class DifferentialTests {
         Collections.shuffle(shuffled, random);
         List<SlotOffer> offers = new ArrayList<>();
         for (AllocationID id : shuffled.subList(0, random.nextInt(5))) {
-                    // Among several unmet profiles, Flink books an "any" slot by hash order.
-                    boolean isAny =
-                            random.nextInt(4) == 0 && stock.unmet().getResources().size() <= 1;
-                    note(isAny, "any slot");
-                    ResourceProfile profile = isAny ? ResourceProfile.ANY : pick(CONCRETE);
-                    offers.add(new SlotOffer(id, random.nextInt(8), profile));
-                }
-                TaskManagerLocation worker = pick(workers);
-                if (random.nextInt(4) == 0) {
-                    both(side
-                            -> List.copyOf(side.pool.registerSlots(
-                                    offers, worker, side.gateway, side.time.now())));
-                } else {
-                    both(side
-                            -> List.copyOf(side.pool.offerSlots(
-                                    offers, worker, side.gateway, side.time.now())));
-                }
+            // Among several unmet profiles, Flink books an "any" slot by hash order.
+            boolean isAny = random.nextInt(4) == 0 && stock.unmet().getResources().size() <= 1;
+            note(isAny, "any slot");
+            ResourceProfile profile = isAny ? ResourceProfile.ANY : pick(CONCRETE);
+            offers.add(new SlotOffer(id, random.nextInt(8), profile));
         }
-
-        private void reserve(AllocationID id) {
-            ResourceProfile requirement = requirement();
-            boolean isIndefinite = random.nextBoolean();
-            Long since = stock.freeSince().get(id);
-            boolean isMismatch = since != null
-                    && !stock.pool.getFreeSlotTracker()
-                                .getSlotInfo(id)
-                                .getResourceProfile()
-                                .isMatching(requirement);
-            ResourceCounter booked = stock.booked();
-            both(side -> side.occupy(id, requirement, isIndefinite));
-            note(!booked.equals(stock.booked()), "rebooking");
-            if (note(isMismatch, "mismatch")) {
-                undoReservation(id, since);
-            }
-        }
-
-        /** Flink leaves a slot reserved that it has found not to fit. Ours leaves it free. */
-        private void undoReservation(AllocationID id, long since) {
-            Set<ResourceID> lifted = Set.copyOf(blocked);
-            blocked.clear();
-            stock.pool.freeReservedSlot(id, null, since);
-            stock.signals.remove(stock.signals.size() - 1);
-            blocked.addAll(lifted);
-        }
-
-        private void loseOrBlock(ResourceID worker) {
-            if (random.nextBoolean()) {
-                both(side -> side.pool.releaseSlots(worker, Fixtures.CAUSE));
-            } else if (!blocked.remove(worker)) {
-                blocked.add(worker);
-            }
-        }
-
-        /** When more slots are due than can be spared, Flink chooses among them by hash order. */
-        private void expire() {
-            long now = stock.time.now();
-            Map<AllocationID, Long> since = stock.freeSince();
-            stock.pool.releaseIdleSlots(now);
-            // The wrong clock, as the adaptive scheduler passes it.
-            ours.pool.releaseIdleSlots(System.currentTimeMillis());
-
-            Expect.equal(stock.booked(), ours.booked(), "the slots that stay, by booking");
-            Expect.equal(stock.returned.size(), ours.returned.size(), "the number returned");
-            for (AllocationID id : ours.returned) {
-                Expect.that(now - since.get(id) >= TIMEOUT.toMillis(), id + " went early");
-            }
-            note(!ours.returned.isEmpty(), "expiry");
-            note(!stock.returned.containsAll(ours.returned), "other choice");
-            List.copyOf(ours.returned).forEach(id -> stock.pool.releaseSlot(id, Fixtures.CAUSE));
-            List.copyOf(stock.returned).forEach(id -> ours.pool.releaseSlot(id, Fixtures.CAUSE));
-        }
-
-        private ResourceProfile requirement() {
-            return random.nextBoolean() ? ResourceProfile.UNKNOWN : pick(CONCRETE);
-        }
-
-        private <T> T pick(List<T> choices) {
-            return choices.get(random.nextInt(choices.size()));
-        }
-
-        private boolean note(boolean isReached, String hardCase) {
-            if (isReached) {
-                reached.add(hardCase);
-            }
-            return isReached;
+        TaskManagerLocation worker = pick(workers);
+        if (random.nextInt(4) == 0) {
+            both(side
+                    -> List.copyOf(side.pool.registerSlots(
+                            offers, worker, side.gateway, side.time.now())));
+        } else {
+            both(side
+                    -> List.copyOf(
+                            side.pool.offerSlots(offers, worker, side.gateway, side.time.now())));
         }
     }
+
+    private void reserve(AllocationID id) {
+        ResourceProfile requirement = requirement();
+        boolean isIndefinite = random.nextBoolean();
+        Long since = stock.freeSince().get(id);
+        boolean isMismatch = since != null
+                && !stock.pool.getFreeSlotTracker().getSlotInfo(id).getResourceProfile().isMatching(
+                        requirement);
+        ResourceCounter booked = stock.booked();
+        both(side -> side.occupy(id, requirement, isIndefinite));
+        note(!booked.equals(stock.booked()), "rebooking");
+        if (note(isMismatch, "mismatch")) {
+            undoReservation(id, since);
+        }
+    }
+
+    /** Flink leaves a slot reserved that it has found not to fit. Ours leaves it free. */
+    private void undoReservation(AllocationID id, long since) {
+        Set<ResourceID> lifted = Set.copyOf(blocked);
+        blocked.clear();
+        stock.pool.freeReservedSlot(id, null, since);
+        stock.signals.remove(stock.signals.size() - 1);
+        blocked.addAll(lifted);
+    }
+
+    private void loseOrBlock(ResourceID worker) {
+        if (random.nextBoolean()) {
+            both(side -> side.pool.releaseSlots(worker, Fixtures.CAUSE));
+        } else if (!blocked.remove(worker)) {
+            blocked.add(worker);
+        }
+    }
+
+    /** When more slots are due than can be spared, Flink chooses among them by hash order. */
+    private void expire() {
+        long now = stock.time.now();
+        Map<AllocationID, Long> since = stock.freeSince();
+        stock.pool.releaseIdleSlots(now);
+        // The wrong clock, as the adaptive scheduler passes it.
+        ours.pool.releaseIdleSlots(System.currentTimeMillis());
+
+        Expect.equal(stock.booked(), ours.booked(), "the slots that stay, by booking");
+        Expect.equal(stock.returned.size(), ours.returned.size(), "the number returned");
+        for (AllocationID id : ours.returned) {
+            Expect.that(now - since.get(id) >= TIMEOUT.toMillis(), id + " went early");
+        }
+        note(!ours.returned.isEmpty(), "expiry");
+        note(!stock.returned.containsAll(ours.returned), "other choice");
+        List.copyOf(ours.returned).forEach(id -> stock.pool.releaseSlot(id, Fixtures.CAUSE));
+        List.copyOf(stock.returned).forEach(id -> ours.pool.releaseSlot(id, Fixtures.CAUSE));
+    }
+
+    private ResourceProfile requirement() {
+        return random.nextBoolean() ? ResourceProfile.UNKNOWN : pick(CONCRETE);
+    }
+
+    private <T> T pick(List<T> choices) {
+        return choices.get(random.nextInt(choices.size()));
+    }
+
+    private boolean note(boolean isReached, String hardCase) {
+        if (isReached) {
+            reached.add(hardCase);
+        }
+        return isReached;
+    }
+}

@@ -42,11 +42,8 @@ final class LifeCycleTests {
     private static KernelSlotPool open() {
         var time = new VirtualTime();
         return new PoolFactory(new DefaultDeclarativeSlotPoolFactory(), time.clock)
-                .create(new JobID(),
-                        demand
-                        -> {},
-                        Duration.ofSeconds(50), Fixtures.RPC_TIMEOUT, Duration.ZERO,
-                        time.mainThread);
+                .create(new JobID(), demand -> {
+                }, Duration.ofSeconds(50), Fixtures.RPC_TIMEOUT, Duration.ZERO, time.mainThread);
     }
 
     private static void closed() throws Exception {
@@ -75,7 +72,7 @@ final class LifeCycleTests {
         try {
             method.invoke(target, arguments);
         } catch (InvocationTargetException e) {
-            throw(Exception) e.getCause();
+            throw (Exception) e.getCause();
         }
     }
 

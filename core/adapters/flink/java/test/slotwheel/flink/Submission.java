@@ -97,7 +97,7 @@ final class Submission {
         try (Stream<Path> files = Files.walk(folder.resolve("output"))) {
             // The names of uncommitted files begin with a dot.
             for (Path part : files.filter(file -> file.getFileName().toString().startsWith("part-"))
-                                     .toList()) {
+                            .toList()) {
                 lines.addAll(Files.readAllLines(part));
             }
         }

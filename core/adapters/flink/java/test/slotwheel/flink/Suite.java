@@ -28,29 +28,29 @@ final class Suite {
         }
         System.out.println(suite.passed + " passed, " + suite.failed + " failed");
         System.exit(suite.failed == 0 ? 0 : 1);
-            }
+    }
 
-            private void poolTests(Path scratch) {
-                LifeCycleTests.run(this);
-                DifferentialTests.run(this);
-                ServiceTests.run(this);
-                StartupTests.run(this, scratch);
-            }
+    private void poolTests(Path scratch) {
+        LifeCycleTests.run(this);
+        DifferentialTests.run(this);
+        ServiceTests.run(this);
+        StartupTests.run(this, scratch);
+    }
 
-            /** Says whether the test passed. */
-            boolean test(String name, Action body) {
-                long start = System.nanoTime();
-                try {
-                    body.run();
-                } catch (Exception | AssertionError | LinkageError e) {
-                    failed++;
-                    System.out.println("FAIL " + name);
-                    e.printStackTrace(System.out);
-                    return false;
-                }
-                passed++;
-                System.out.printf(
-                        Locale.ROOT, "ok   %s (%.1f s)%n", name, (System.nanoTime() - start) / 1e9);
-                return true;
-            }
+    /** Says whether the test passed. */
+    boolean test(String name, Action body) {
+        long start = System.nanoTime();
+        try {
+            body.run();
+        } catch (Exception | AssertionError | LinkageError e) {
+            failed++;
+            System.out.println("FAIL " + name);
+            e.printStackTrace(System.out);
+            return false;
         }
+        passed++;
+        System.out.printf(
+                Locale.ROOT, "ok   %s (%.1f s)%n", name, (System.nanoTime() - start) / 1e9);
+        return true;
+    }
+}
