@@ -33,19 +33,27 @@ pub(crate) fn bench(rows: &[Row]) -> Markup {
     let costs = Vec::from_iter(groups.values().filter_map(|group| cost(group, &subjects)));
     let latencies =
         Vec::from_iter(groups.values().filter_map(|group| latency(group, rows, &subjects)));
+    let parts = [("Cost against size", costs), ("Latency percentiles", latencies)];
     let body = html! {
-        p.note { "Each figure is the median of its rounds. Every scale is logarithmic, and lower is better." }
-        @for (heading, cards) in [("Cost against size", costs), ("Latency percentiles", latencies)] {
-            @if !cards.is_empty() { h2.part { (heading) } div.cards { @for card in cards { (card) } } }
+        p.note { "Each figure is the median of its rounds, on a logarithmic scale." }
+        @for (heading, cards) in parts {
+            @if !cards.is_empty() {
+                h2.part { (heading) }
+                div.cards { @for card in cards { (card) } }
+            }
         }
         details.run {
             summary { "All figures" }
             section.wide {
                 table {
-                    tr { th { "workload" } th { "subject" } th.number { "size" } th.number { "threads" } th { "metric" } th.number { "value" } }
+                    tr {
+                        th { "workload" } th { "subject" } th.number { "size" }
+                        th.number { "threads" } th { "metric" } th.number { "value" }
+                    }
                     @for Row { case, metric, value } in rows {
                         tr {
-                            td { (case.workload) } td { (case.subject) } td.number { (text::count(case.size as u64)) }
+                            td { (case.workload) } td { (case.subject) }
+                            td.number { (text::count(case.size as u64)) }
                             td.number { (case.threads) } td { (metric) } td.number { (value) }
                         }
                     }
@@ -103,7 +111,10 @@ fn card(Row { case, .. }: &Row, detail: &str, chart: &Markup) -> Markup {
     let help = case.workload.to_possible_value().and_then(|it| Some(it.get_help()?.to_string()));
     html! {
         section {
-            h2 { (case.workload) " " small { (text::counted(case.threads as u64, "thread")) ", " (detail) } }
+            h2 {
+                (case.workload) " "
+                small { (text::counted(case.threads as u64, "thread")) ", " (detail) }
+            }
             p.note { (help.unwrap_or_default().trim_end_matches(" (only when named)")) }
             (chart)
         }
@@ -156,9 +167,12 @@ fn dots(curves: &Curves, subjects: &Subjects, metric: &str) -> Markup {
     let marks = html! {
         @for (number, points) in curves.values().enumerate() {
             @let (value, y) = (points[0].1, chart.y((subjects.len() - 1 - number) as f64));
-            @let (offset, anchor) = if chart.x.fraction(value) > 0.8 { (-10.0, "end") } else { (10.0, "start") };
+            @let is_at_edge = chart.x.fraction(value) > 0.8;
+            @let (offset, anchor) = if is_at_edge { (-10.0, "end") } else { (10.0, "start") };
             circle class=(colours[number]) cx=(chart.x(value)) cy=(y) r="5" {}
-            text.value x=(chart.x(value) + offset) y=(y + 4.0) text-anchor=(anchor) { (quantity(metric, value)) }
+            text.value x=(chart.x(value) + offset) y=(y + 4.0) text-anchor=(anchor) {
+                (quantity(metric, value))
+            }
         }
     };
     chart.draw("The cost of each subject", &marks)

@@ -34,14 +34,17 @@ impl Chart {
     pub(super) fn draw(&self, description: &str, marks: &Markup) -> Markup {
         let (right, bottom) = (self.width - RIGHT, self.height - BOTTOM);
         html! {
-            svg viewBox={ "0 0 " (self.width) " " (self.height) } role="img" aria-label=(description) {
+            svg viewBox={ "0 0 " (self.width) " " (self.height) }
+                role="img" aria-label=(description) {
                 @for (value, label) in &self.x.ticks {
                     path.grid d={ "M" (self.x(*value)) " " (TOP) "V" (bottom) } {}
                     text x=(self.x(*value)) y=(bottom + 18.0) text-anchor="middle" { (label) }
                 }
                 @for (value, label) in &self.y.ticks {
                     path.grid d={ "M" (self.left) " " (self.y(*value)) "H" (right) } {}
-                    text x=(self.left - 8.0) y=(tenths(self.y(*value) + 4.0)) text-anchor="end" { (label) }
+                    text x=(self.left - 8.0) y=(tenths(self.y(*value) + 4.0)) text-anchor="end" {
+                        (label)
+                    }
                 }
                 (marks)
             }

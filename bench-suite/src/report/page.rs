@@ -13,7 +13,8 @@ pub(super) fn page(command: &str, title: &str, body: &Markup) -> Markup {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) " · slotwheel " (command) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }

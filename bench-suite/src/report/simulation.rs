@@ -35,13 +35,20 @@ pub(crate) fn simulation(files: &[&str], runs: &[Summary], sections: &[Markup]) 
             section { h2 { "Side by side" } (comparison(runs)) }
             @for (position, (run, section)) in runs.iter().zip(sections).enumerate() {
                 details.run open[position < 4] {
-                    summary { @for (key, value) in &run.sweep { code { (text::name(&format!("{key}={value}"))) } " " } }
+                    summary {
+                        @for (key, value) in &run.sweep {
+                            code { (text::name(&format!("{key}={value}"))) } " "
+                        }
+                    }
                     (section)
                 }
             }
         }
         @if !assumptions.is_empty() {
-            section { h2 { "Assumed" } ul { @for line in assumptions { li { (text::line(line)) } } } }
+            section {
+                h2 { "Assumed" }
+                ul { @for line in assumptions { li { (text::line(line)) } } }
+            }
         }
     };
     page("simulate", &text::name(&files.join(", ")), &body)
@@ -82,12 +89,14 @@ pub(crate) fn run_section(run: &Summary, record: &Record, runs: usize) -> Option
 }
 
 fn comparison(runs: &[Summary]) -> Markup {
+    let rows = summary::side_by_side(runs.iter());
     let swept = runs.first().map_or(0, |run| run.sweep.len());
     html! {
         div.wide {
             table.figures {
-                @for (row, (label, values)) in summary::side_by_side(runs.iter()).iter().enumerate() {
-                    tr.swept[row < swept].same[runs.len() > 1 && values.iter().all(|it| *it == values[0])] {
+                @for (row, (label, values)) in rows.iter().enumerate() {
+                    @let is_same = runs.len() > 1 && values.iter().all(|it| *it == values[0]);
+                    tr.swept[row < swept].same[is_same] {
                         th { (label) } @for value in values { td { (value) } }
                     }
                 }
@@ -112,7 +121,10 @@ fn events(trace: &Trace, view: View) -> Markup {
         div.scroll {
             table {
                 @for (_, (at, kind, what)) in &events {
-                    tr { td.number { (text::time(*at)) } td { i class=(class(*kind)) {} (text::line(what)) } }
+                    tr {
+                        td.number { (text::time(*at)) }
+                        td { i class=(class(*kind)) {} (text::line(what)) }
+                    }
                 }
             }
         }
@@ -137,10 +149,16 @@ fn lanes(trace: &Trace, view: View) -> Markup {
     html! {
         div.scroll {
             table {
-                tr { th { "vertex" } th.number { "parallelism" } th.number { "from" } th.number { "to" } }
+                tr {
+                    th { "vertex" }
+                    @for label in ["parallelism", "from", "to"] { th.number { (label) } }
+                }
                 @for (number, (lane, extent)) in shown.iter().zip(extents).enumerate() {
                     tr {
-                        td { i class=(colour(number)) {} (lane.vertex) @if has_many_jobs { " " small { (lane.job) } } }
+                        td {
+                            i class=(colour(number)) {} (lane.vertex)
+                            @if has_many_jobs { " " small { (lane.job) } }
+                        }
                         td.number { (widths(&lane.widths)) }
                         @for time in [extent.map(|it| it.0), extent.map(|it| it.1)] {
                             td.number { (time.map_or("–".into(), text::time)) }

@@ -69,7 +69,8 @@ pub(super) fn timeline(trace: &Trace, row_ends: &[u32], view: View) -> Markup {
         (workers(&chart, row_ends, view))
         @if has_bars { (bars(&chart, trace)) } @else { (cells(&chart, trace, rows, view)) }
         @for (at, _, what) in incidents {
-            path.incident d=(chart.line(&[(*at as f64, 0.0), (*at as f64, -(rows as f64))])) { title { (what) } }
+            @let ends = [(*at as f64, 0.0), (*at as f64, -(rows as f64))];
+            path.incident d=(chart.line(&ends)) { title { (what) } }
         }
     };
     html! {
@@ -82,7 +83,9 @@ pub(super) fn timeline(trace: &Trace, row_ends: &[u32], view: View) -> Markup {
             } @else {
                 "At this size, each cell shows the vertex that ran longest in it."
             }
-            @if trace.event_counts[Kind::Incident as usize] > 0 { " At a dashed line, workers fail or change speed." }
+            @if trace.event_counts[Kind::Incident as usize] > 0 {
+                " At a dashed line, workers fail or change speed."
+            }
         }
     }
 }
@@ -97,9 +100,12 @@ fn workers(chart: &Chart, row_ends: &[u32], view: View) -> Markup {
     });
     html! {
         @for (group, top, bottom) in groups {
-            @if group % 2 == 0 { path.band d={ "M" (left) " " (top) "H" (right) "V" (bottom) "H" (left) } {} }
+            @if group % 2 == 0 {
+                path.band d={ "M" (left) " " (top) "H" (right) "V" (bottom) "H" (left) } {}
+            }
             @if bottom - top >= 9.0 {
-                text x=(left - 8.0) y=(tenths(if every == 1 { top.midpoint(bottom) + 4.0 } else { top + 9.0 })) text-anchor="end" {
+                @let y = if every == 1 { top.midpoint(bottom) + 4.0 } else { top + 9.0 };
+                text x=(left - 8.0) y=(tenths(y)) text-anchor="end" {
                     @if row_ends.len() < 1000 { "worker " } @else { "w " } (group * every + 1)
                 }
             }
@@ -146,8 +152,9 @@ fn bar(chart: &Chart, trace: &Trace, span: &Span, (top, bottom): (f64, f64)) -> 
             width=(tenths(if width > 3.0 { width - 0.6 } else { width.max(0.6) }))
             height=(tenths(chart.y(bottom) - y).max(0.2)) {
             title {
-                (trace.lanes[span.lane as usize].vertex) ", task " (span.index) ": " (ending) " after "
-                (text::time(span.end - span.start)) ", from " (text::time(span.start))
+                (trace.lanes[span.lane as usize].vertex) ", task " (span.index) ": "
+                (ending) " after " (text::time(span.end - span.start))
+                ", from " (text::time(span.start))
             }
         }
     }

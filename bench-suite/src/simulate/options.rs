@@ -11,7 +11,7 @@ use super::input::workload::{MAX_SLOTS, MAX_WORKERS, Millis, parse_time};
 
 #[derive(Args, Clone)]
 pub(crate) struct Options {
-    /// Flink job details, job plans or stream graphs, Spark event logs, or job files; all share one pool
+    /// Flink job details, plans or stream graphs, Spark event logs, or job files, on one pool
     #[arg(value_name = "FILE", required = true)]
     pub(super) files: Vec<PathBuf>,
 

@@ -15,9 +15,12 @@ use super::input::workload::{Cost, JobSpec, Millis, Output, Time, millis, with_d
 use super::options::Options;
 use super::sizing::{self, Fleet};
 use super::sweep::Settings;
+use crate::memory;
 use crate::report::text;
 
 const MAX_CHECKPOINTS: u64 = 10_000_000;
+/// A low estimate, by which a run that cannot fit is refused before it begins.
+const BYTES_PER_TASK: u64 = 200;
 
 /// A file, as the user named it.
 pub(super) struct Source {
@@ -67,9 +70,14 @@ impl Scenario {
             let widths = job.spec.graph.vertices().map(|(_, it)| it.parallelism().unwrap_or(1));
             widths.map(u64::from).sum::<u64>() * job.spec.arrivals.len() as u64
         });
-        ensure!(tasks.sum::<u64>() <= MAX_TASKS.into(), "a run may have at most {MAX_TASKS} tasks");
+        let tasks: u64 = tasks.sum();
+        ensure!(tasks <= MAX_TASKS.into(), "a run may have at most {MAX_TASKS} tasks");
         scenario.fleet =
             sizing::fleet(&needs, &settings.options, &scenario.config, &mut scenario.assumptions)?;
+        // Asking the system takes longer than a small run does.
+        if tasks >= 100_000 {
+            memory::require(&format!("a run of {tasks} tasks"), tasks * BYTES_PER_TASK)?;
+        }
         Ok(scenario)
     }
 

@@ -49,11 +49,15 @@ fn an_open_vertex_is_sized_by_its_input_and_shares_its_work() {
 fn a_reader_ends_no_sooner_than_its_writers() {
     for (exchange, scheduler) in [("pipelined", "default"), ("hybrid-full", "adaptive-batch")] {
         let input = format!("from = 'a', exchange = '{exchange}', partitioning");
-        let run = Folder::with(job("batch", &[
-            "name = 'a', parallelism = 2, task-times = ['5s', '9s']",
-            &format!("name = 'b', parallelism = 2, task-time = '1s', inputs = [{{ {input} = 'forward' }}]"),
-            &format!("name = 'c', parallelism = 1, task-time = '1s', inputs = [{{ {input} = 'hash' }}]"),
-        ]))
+        let reads = |way| format!("task-time = '1s', inputs = [{{ {input} = '{way}' }}]");
+        let run = Folder::with(job(
+            "batch",
+            &[
+                "name = 'a', parallelism = 2, task-times = ['5s', '9s']",
+                &format!("name = 'b', parallelism = 2, {}", reads("forward")),
+                &format!("name = 'c', parallelism = 1, {}", reads("hash")),
+            ],
+        ))
         .run(&format!("--workers 5 --scheduler {scheduler}"));
         let ends =
             ["jobs/0/vertices/1/end_ms", "jobs/0/vertices/2/start_ms", "jobs/0/vertices/2/end_ms"];

@@ -76,7 +76,8 @@ fn stage(id: usize, parents: &[usize]) -> Value {
 }
 
 fn job_start(id: usize, at: u64, stages: &[Value]) -> Value {
-    json!({"Event": "SparkListenerJobStart", "Job ID": id, "Submission Time": at, "Stage Infos": stages})
+    let event = "SparkListenerJobStart";
+    json!({"Event": event, "Job ID": id, "Submission Time": at, "Stage Infos": stages})
 }
 
 fn task_end(stage: usize, launched: u64, finished: u64) -> Value {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
 use slotwheel::placement::Builtin;
@@ -25,6 +25,8 @@ use crate::simulate::scenario::Scenario;
 
 /// A restart strategy may allow failures without end, and even without time passing.
 const MAX_FAILURES: u64 = 1_000_000;
+/// Timers may ask to be woken every millisecond of a year.
+const MAX_MOMENTS: u64 = 100_000_000;
 /// With nothing left on the agenda, a job that waits this long will wait for ever.
 const PATIENCE: Millis = DAY;
 
@@ -46,7 +48,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
     let mut engine = Engine::new(pool, cluster, world);
 
     let mut last_happening = 0;
-    loop {
+    for _ in 0..MAX_MOMENTS {
         while let Some(happening) = engine.world.agenda.take_due(engine.world.now) {
             last_happening = engine.world.now;
             engine.happen(happening)?;
@@ -67,6 +69,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         engine.world.now = next;
         clock.advance_to(Timestamp::from_millis(next));
     }
+    bail!("the run has more than {MAX_MOMENTS} moments at which something happens")
 }
 
 struct Engine<'a> {

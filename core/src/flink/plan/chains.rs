@@ -25,13 +25,14 @@ pub(super) fn outline(nodes: Vec<Node>) -> Result<Outline, PlanError> {
     let mut outline = Outline::default();
     let mut step_of = vec![None; nodes.len()];
     let mut step_heads = Vec::new();
-    // A ring of forward edges has no head. Starting anywhere leaves a cycle for the graph to refuse.
+    // A ring of forward edges has no head. Any start leaves a cycle for the graph to refuse.
     for head in heads.into_iter().chain(0..nodes.len()) {
         let (mut names, mut unvisited) = (Vec::new(), vec![head]);
         while let Some(member) = unvisited.pop() {
             if step_of[member].is_none() {
                 step_of[member] = Some(outline.steps.len());
-                names.push(nodes[member].operator.as_deref().unwrap_or(&nodes[member].id.text));
+                let Node { operator, id, .. } = &nodes[member];
+                names.push(operator.as_deref().filter(|name| !name.is_empty()).unwrap_or(&id.text));
                 unvisited.extend(followers[member].iter().rev());
             }
         }

@@ -57,7 +57,7 @@ fn line_up_masked(nodes: &mut [Node]) -> bool {
 
 fn step(node: &Node, details: Option<&Details>, producers: &[usize]) -> Result<Step, PlanError> {
     let links = producers.iter().zip(node.inputs()).map(|(&from, input)| Link::new(from, input));
-    let name = details.and_then(|details| details.name.clone());
+    let name = details.and_then(|details| details.name.clone()).filter(|name| !name.is_empty());
     let name = name.or_else(|| node.description.as_deref().map(name_from));
     Ok(Step {
         name: name.filter(|name| !name.is_empty()).unwrap_or_else(|| node.id.text.clone()),
