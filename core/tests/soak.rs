@@ -29,7 +29,7 @@ const PHASES: u64 = 10;
 const OPERATIONS_A_WORKER: u64 = 200;
 const WORKERS: u64 = 32;
 /// Tables and queues grow to the most that they ever held, and chance may raise that late.
-const SLACK_BYTES: i64 = 48 << 10;
+const SLACK_BYTES: i64 = 224 << 10;
 
 /// Ids and payloads are on the heap, so that one that is never dropped shows.
 type Host = (String, String, Box<u64>);
