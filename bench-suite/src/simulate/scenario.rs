@@ -20,7 +20,7 @@ use crate::report::text;
 
 const MAX_CHECKPOINTS: u64 = 10_000_000;
 /// A low estimate, by which a run that cannot fit is refused before it begins.
-const BYTES_PER_TASK: u64 = 200;
+const BYTES_PER_TASK: u64 = 64;
 
 /// A file, as the user named it.
 pub(super) struct Source {
