@@ -1,7 +1,7 @@
 //! The promises that can be checked on any pool at rest.
 
 use slotwheel::placement::Placement;
-use slotwheel::{Driver, Host, Pool, Profile, SlotState};
+use slotwheel::{Driver, Host, Pool, Profile, SlotState, SlotStatus};
 
 /// Checks a pool after a [`race`](crate::race), once the driver has no work left.
 ///
@@ -13,17 +13,8 @@ use slotwheel::{Driver, Host, Pool, Profile, SlotState};
 /// If a promise is broken, with its number.
 #[track_caller]
 pub fn audit<H: Host, P: Placement>(pool: &Pool<H, P>, driver: &Driver<H, P>) {
-    let slots: Vec<_> = driver.workers().flat_map(|worker| driver.slots_of(worker)).collect();
-    let free: Vec<_> = slots.iter().filter(|slot| slot.state != SlotState::Leased).collect();
-    let counts = pool.counts();
-    assert!(
-        (counts.slots, counts.free + counts.earmarked) == (slots.len(), free.len()),
-        "promise 2 (no slot is lost) is broken: the workers have {} slots, {} of them free, but \
-         the pool has {counts:?}",
-        slots.len(),
-        free.len(),
-    );
-    if counts.waiting > 0 {
+    let free = counted_free_slots(pool, driver);
+    if pool.counts().waiting > 0 {
         return;
     }
     // A slot that was accepted beyond all demand is for the driver alone to hand out.
@@ -36,4 +27,23 @@ pub fn audit<H: Host, P: Placement>(pool: &Pool<H, P>, driver: &Driver<H, P>) {
         "promise 5 (a free slot is found) is broken: an acquire misses {hidden} of {} free slots",
         leases.len(),
     );
+}
+
+/// The free slots, once it is clear that the pool counts as many. This changes nothing.
+#[track_caller]
+pub(crate) fn counted_free_slots<'a, H: Host, P: Placement>(
+    pool: &Pool<H, P>,
+    driver: &'a Driver<H, P>,
+) -> Vec<SlotStatus<'a, H>> {
+    let slots = driver.workers().flat_map(|worker| driver.slots_of(worker));
+    let (leased, free): (Vec<_>, Vec<_>) = slots.partition(|slot| slot.state == SlotState::Leased);
+    let counts = pool.counts();
+    assert!(
+        (counts.leased, counts.free + counts.earmarked) == (leased.len(), free.len()),
+        "promise 2 (no slot is lost) is broken: {} slots are leased and {} free, but the pool has \
+         {counts:?}",
+        leased.len(),
+        free.len(),
+    );
+    free
 }

@@ -39,8 +39,9 @@ pub fn build(placement: Arc<dyn Placement>, mode: Mode, shards: usize) -> (Users
     let profile = |resources| pool.profile(resources).expect("there is room for two profiles");
     let cpu = profile(Resources::new().cpu_millis(1000));
     let gpu = profile(Resources::new().cpu_millis(8000));
-    let operator = Operator::new(driver, clock, cpu.clone());
-    (Users { pool, cpu, gpu }, operator)
+    let users = Users { pool, cpu, gpu };
+    let operator = Operator::new(driver, &users, clock);
+    (users, operator)
 }
 
 /// Runs `victim`, and freezes it after `steps` for as long as `others` takes. Says whether it had

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use slotwheel::sync::{AtomicBool, Ordering};
 use slotwheel::time::ManualClock;
-use slotwheel::{Cause, Driver, Event, ProfileRef, Registration, WorkerRef};
+use slotwheel::{Cause, Driver, Event, Pool, ProfileRef, Registration, WorkerRef};
 
 use super::erased::Erased;
 use super::seat::{Ids, Seat};
 use super::users::Users;
-use crate::audit::audit;
+use crate::audit::{audit, counted_free_slots};
 use crate::engine::note;
 
 /// The idle timeout.
@@ -46,6 +46,7 @@ pub struct Operator {
     pub returned: Vec<u64>,
     /// The slots that left the pool while they were held.
     pub lost: Vec<u64>,
+    pool: Pool<Ids, Erased>,
     clock: ManualClock,
     cpu: ProfileRef,
     alarm: Arc<Alarm>,
@@ -54,15 +55,12 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub(super) fn new(
-        mut driver: Driver<Ids, Erased>,
-        clock: ManualClock,
-        cpu: ProfileRef,
-    ) -> Self {
+    pub(super) fn new(mut driver: Driver<Ids, Erased>, users: &Users, clock: ManualClock) -> Self {
+        let (pool, cpu) = (users.pool.clone(), users.cpu.clone());
         let alarm = Arc::new(Alarm::default());
         driver.set_waker(&Waker::from(Arc::clone(&alarm)));
         let (returned, lost) = Default::default();
-        Self { driver, returned, lost, clock, cpu, alarm, has_work: false, offered: 0 }
+        Self { driver, returned, lost, pool, clock, cpu, alarm, has_work: false, offered: 0 }
     }
 
     /// Offers CPU slots, and registers their workers. Slots 10 to 19 are those of worker 1.
@@ -133,10 +131,11 @@ impl Operator {
     }
 
     /// Polls for as long as the driver asks for it, and no longer: a lost wake-up stays lost.
-    /// Says whether it polled.
+    /// Then checks the counts, and says whether it polled.
     pub fn rest(&mut self) -> bool {
         for polls in 0..MAX_POLLS {
             if !self.has_work && !self.alarm.has_rung() {
+                counted_free_slots(&self.pool, &self.driver);
                 return polls > 0;
             }
             self.poll();
@@ -152,23 +151,29 @@ impl Operator {
         true
     }
 
-    /// Checks a pool whose leases have all been dropped, and lets its slots expire.
+    /// Checks a pool whose leases have all been dropped: each slot is found, and then expires.
     pub fn finish(&mut self, users: &Users) {
         self.rest();
-        let counts = users.pool.counts();
+        audit(&users.pool, &self.driver);
+        self.let_all_expire();
+    }
+
+    /// The second half of [`finish`](Self::finish). The first releases each slot once more, which
+    /// would give a timer back to one that the race had left without.
+    pub fn let_all_expire(&mut self) {
+        self.rest();
+        let counts = self.pool.counts();
         assert!(
             counts.leased + counts.earmarked + counts.waiting == 0,
             "promise 2 (no slot is lost) is broken: nobody holds or wants a slot, but {counts:?}"
         );
-        audit(&users.pool, &self.driver);
-
         self.driver.set_demand(&self.cpu, 0);
         self.rest();
         let due = self.driver.now() + TIMEOUT + Duration::from_millis(1);
         while self.driver.next_deadline().is_some_and(|deadline| deadline <= due) {
             self.sleep();
         }
-        let counts = users.pool.counts();
+        let counts = self.pool.counts();
         assert!(counts.slots == 0, "promise 4 (a due slot goes) is broken: {counts:?}");
         let mut gone = [&self.returned[..], &self.lost].concat();
         gone.sort_unstable();

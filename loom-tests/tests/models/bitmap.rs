@@ -47,6 +47,10 @@ fn an_insert_does_not_trust_a_stalled_one() {
         let set = set_of(&[]);
         race(|| insert_and_find(&set, 0), || insert_and_find(&set, 1))
     });
+    Model::new("two inserts of one member").reaches([(1, 1)], || {
+        let set = set_of(&[]);
+        race(|| insert_and_find(&set, 1), || insert_and_find(&set, 1))
+    });
 }
 
 /// A stalled clear must not succeed after the member has come, gone and come again.

@@ -29,7 +29,7 @@ fn release_against_expiry() {
             host.driver.slot(slot).expect("a slot just used stays").state == SlotState::Leased
         };
         let (_, was_still_held) = race(|| held.release(), poll);
-        host.finish(&users);
+        host.let_all_expire();
         was_still_held
     });
 }
@@ -42,7 +42,7 @@ fn reserve_against_expiry() {
         let slot = users.slot(0);
         host.pass_timeout();
         let outcome = (race(|| users.reserve(slot), || host.poll()).0.is_ok(), host.returned.len());
-        host.finish(&users);
+        host.let_all_expire();
         outcome
     });
 }
@@ -55,7 +55,7 @@ fn a_whole_use_against_expiry() {
         host.start_with(&[0]);
         host.pass_timeout();
         let outcome = (race(|| users.acquire().is_some(), || host.poll()).0, host.returned.len());
-        host.finish(&users);
+        host.let_all_expire();
         outcome
     });
 }
@@ -66,7 +66,7 @@ fn two_releases_against_the_taking_of_the_inbox() {
         let (users, mut host) = rig::plain();
         let [first, second] = hold_for_long(&users, &mut host, [0, 1]);
         race3(|| first.release(), || second.release(), || host.poll());
-        host.finish(&users);
+        host.let_all_expire();
     });
 }
 
@@ -84,7 +84,7 @@ fn the_filed_bit_outlives_the_slot() {
             host.poll();
         };
         race(|| held.release(), replace_and_use);
-        host.finish(&users);
+        host.let_all_expire();
         departure(&host, 0)
     });
 }
@@ -100,7 +100,7 @@ fn a_second_push_against_the_reading_of_the_first() {
         host.pass_timeout();
         race(|| held.release(), || host.poll());
         assert_eq!(host.returned, [0]);
-        host.finish(&users);
+        host.let_all_expire();
     });
 }
 
@@ -114,9 +114,9 @@ fn a_hand_back_against_its_timer() {
         host.rest();
         let held = rig::answer(&mut request);
         host.pass_timeout();
-        race(|| drop(held), || host.poll());
+        race(|| drop(held), || (host.poll(), host.poll()));
         let free = users.pool.counts().free;
-        host.finish(&users);
+        host.let_all_expire();
         free
     });
 }

@@ -59,6 +59,10 @@ fn a_late_bit_clear_against_cell_reuse() {
                 host.offer_as(if is_same_class { &users.cpu } else { &users.gpu }, &[2]);
             };
             race(|| held.release(), replace);
+            // While a slot is held, a stray bit shows in the counts.
+            let held = users.hold(1);
+            host.rest();
+            held.release();
             host.finish(&users);
         });
     }

@@ -18,6 +18,7 @@ fn acquire_against_acquire() {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 1]);
         let (first, second) = race(|| users.acquire(), || users.acquire());
+        host.rest();
         let outcome = (first.map(Held::release), second.map(Held::release));
         host.finish(&users);
         outcome
@@ -44,6 +45,7 @@ fn three_acquires_share_two_warm_slots() {
         host.start_with(&[0, 10]);
         users.hold(0).release();
         let taken = race3(|| users.acquire(), || users.acquire(), || users.acquire());
+        host.rest();
         let outcome = <[_; 3]>::from(taken).map(|held| held.is_some());
         host.finish(&users);
         outcome
@@ -58,6 +60,7 @@ fn stealing_against_release() {
         let held = users.hold(1);
         users.hold(0).release();
         let (_, stolen) = race(|| held.release(), || users.acquire());
+        host.rest();
         let outcome = stolen.expect("one slot is free, and only one can be in transit").release();
         host.finish(&users);
         outcome
@@ -77,6 +80,7 @@ fn a_release_hides_one_slot_at_most() {
             [users.acquire(), users.acquire()]
         };
         let (_, taken) = race(|| held.release(), reuse_then_search);
+        host.rest();
         let outcome = taken.into_iter().all(|held| held.is_some());
         host.finish(&users);
         outcome

@@ -103,7 +103,23 @@ fn release_against_enqueue_beside_another_waiter() {
     });
 }
 
-/// The flag is still raised when the slot is handed back, so that release wakes nobody.
+/// The signal is raised already, so the release wakes nobody, and the poll must see its slot.
+#[test]
+fn a_hand_back_against_the_lowering_of_the_signal() {
+    Model::new("a hand-back against a poll that is due").reaches([0, 1], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let mut request = users.pool.request(users.wanting(1).indefinite());
+        host.rest();
+        let held = answer(&mut request);
+        host.driver.set_demand(&users.cpu, 0);
+        race(|| drop(held), || host.poll());
+        let free = users.pool.counts().free;
+        host.finish(&users);
+        free
+    });
+}
+
 #[test]
 fn hand_backs_against_a_poll() {
     Model::new("two hand-backs against a poll").reaches([0, 1, 2], || {
