@@ -28,8 +28,9 @@ const THREADS: u64 = 3;
 const PHASES: u64 = 10;
 const OPERATIONS_A_WORKER: u64 = 200;
 const WORKERS: u64 = 32;
-/// Tables and queues grow to the most that they ever held, and chance may raise that late.
-const SLACK_BYTES: i64 = 224 << 10;
+/// Each of the wheel's buckets keeps up to a chunk, and each profile more than were ever in use at
+/// once costs a set of free slots and the placement's lane. Chance may raise either late in a run.
+const SLACK_BYTES: i64 = 512 << 10;
 
 /// Ids and payloads are on the heap, so that one that is never dropped shows.
 type Host = (String, String, Box<u64>);
