@@ -13,7 +13,7 @@ const SLOTS: u64 = 3;
 fn main() -> Result<(), Box<dyn Error>> {
     let (pool, driver) = Pool::builder().idle_timeout(Duration::from_millis(200)).build()?;
     let (driver, events) = driver.spawn()?;
-    let core = pool.profile(Resources::new().cpu_millis(1000))?;
+    let core = pool.profile(Resources::new().with_cpu_millis(1000))?;
 
     let worker = driver.with(|driver| driver.register(1, Registration::new()))?;
     let tasks: Vec<_> = (0..8)

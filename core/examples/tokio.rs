@@ -31,7 +31,7 @@ async fn drive(mut driver: Driver) {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let (pool, mut driver) = Pool::builder().build()?;
-    let core = pool.profile(Resources::new().cpu_millis(1000))?;
+    let core = pool.profile(Resources::new().with_cpu_millis(1000))?;
     let worker = driver.register(1, Registration::new())?;
     driver.offer(worker, &core, (0..3).map(|id| (id, ())))?;
     tokio::spawn(drive(driver));

@@ -12,7 +12,7 @@
 //! use slotwheel::{Pool, Registration, Resources};
 //!
 //! let (pool, mut driver) = Pool::builder().build()?;
-//! let small = pool.profile(Resources::new().cpu_millis(1000))?;
+//! let small = pool.profile(Resources::new().with_cpu_millis(1000))?;
 //!
 //! let worker = driver.register(1, Registration::new())?;
 //! driver.offer(worker, &small, (0..8).map(|id| (id, ())))?;

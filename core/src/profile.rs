@@ -8,8 +8,10 @@ use std::fmt;
 /// ```
 /// use slotwheel::{Profile, Resources};
 ///
-/// let gpu: Profile = Resources::new().cpu_millis(4000).heap_bytes(8 << 30).extra("gpu", 1).into();
-/// assert_eq!(gpu.to_string(), "cpu 4, heap 8 GiB, gpu 1");
+/// let gpu = Resources::new().with_cpu_millis(4000).with_heap_bytes(8 << 30).with_extra("gpu", 1);
+/// assert_eq!((gpu.cpu_millis(), gpu.heap_bytes(), gpu.network_bytes()), (4000, 8 << 30, 0));
+/// assert!(gpu.extras().eq([("gpu", 1)]));
+/// assert_eq!(Profile::from(gpu).to_string(), "cpu 4, heap 8 GiB, gpu 1");
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[must_use]
@@ -30,33 +32,33 @@ impl Resources {
     }
 
     /// Sets the cpu, in thousandths of a core.
-    pub fn cpu_millis(mut self, millis: u64) -> Self {
+    pub fn with_cpu_millis(mut self, millis: u64) -> Self {
         self.cpu_millis = millis;
         self
     }
 
     /// Sets the heap memory. An engine with one kind of memory needs only this one.
-    pub fn heap_bytes(self, bytes: u64) -> Self {
-        self.memory(0, bytes)
+    pub fn with_heap_bytes(self, bytes: u64) -> Self {
+        self.with_memory(0, bytes)
     }
 
     /// Sets the off-heap memory.
-    pub fn off_heap_bytes(self, bytes: u64) -> Self {
-        self.memory(1, bytes)
+    pub fn with_off_heap_bytes(self, bytes: u64) -> Self {
+        self.with_memory(1, bytes)
     }
 
     /// Sets the memory that the engine manages itself.
-    pub fn managed_bytes(self, bytes: u64) -> Self {
-        self.memory(2, bytes)
+    pub fn with_managed_bytes(self, bytes: u64) -> Self {
+        self.with_memory(2, bytes)
     }
 
     /// Sets the memory for network buffers.
-    pub fn network_bytes(self, bytes: u64) -> Self {
-        self.memory(3, bytes)
+    pub fn with_network_bytes(self, bytes: u64) -> Self {
+        self.with_memory(3, bytes)
     }
 
     /// Sets the amount of a named resource, in a unit of the host's choice.
-    pub fn extra(mut self, name: impl Into<String>, amount: u64) -> Self {
+    pub fn with_extra(mut self, name: impl Into<String>, amount: u64) -> Self {
         match amount {
             0 => self.extras.remove(&name.into()),
             _ => self.extras.insert(name.into(), amount),
@@ -64,7 +66,37 @@ impl Resources {
         self
     }
 
-    fn memory(mut self, kind: usize, bytes: u64) -> Self {
+    /// The cpu, in thousandths of a core.
+    pub fn cpu_millis(&self) -> u64 {
+        self.cpu_millis
+    }
+
+    /// The heap memory.
+    pub fn heap_bytes(&self) -> u64 {
+        self.memory[0]
+    }
+
+    /// The off-heap memory.
+    pub fn off_heap_bytes(&self) -> u64 {
+        self.memory[1]
+    }
+
+    /// The memory that the engine manages itself.
+    pub fn managed_bytes(&self) -> u64 {
+        self.memory[2]
+    }
+
+    /// The memory for network buffers.
+    pub fn network_bytes(&self) -> u64 {
+        self.memory[3]
+    }
+
+    /// The named resources that are not zero, in the order of their names.
+    pub fn extras(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.extras.iter().map(|(name, &amount)| (name.as_str(), amount))
+    }
+
+    fn with_memory(mut self, kind: usize, bytes: u64) -> Self {
         self.memory[kind] = bytes;
         self
     }
@@ -108,8 +140,8 @@ impl Profile {
     /// ```
     /// use slotwheel::{Profile, Resources};
     ///
-    /// let small = Profile::from(Resources::new().cpu_millis(1000));
-    /// let large = Profile::from(Resources::new().cpu_millis(4000));
+    /// let small = Profile::from(Resources::new().with_cpu_millis(1000));
+    /// let large = Profile::from(Resources::new().with_cpu_millis(4000));
     /// assert!(large.fits(&Profile::Unknown) && Profile::Any.fits(&small));
     /// assert!(!large.fits(&small));
     /// ```

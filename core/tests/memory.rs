@@ -22,7 +22,7 @@ fn acquire_reserve_and_release_allocate_nothing() {
         let builder = Pool::builder().mode(mode).placement(Previous(strategy()));
         let builder = builder.clock(clock.clone()).heartbeat_timeout(Duration::MAX);
         let (pool, mut driver) = builder.build().unwrap();
-        let cpu = pool.profile(Resources::new().cpu_millis(1)).unwrap();
+        let cpu = pool.profile(Resources::new().with_cpu_millis(1)).unwrap();
         driver.set_demand(&cpu, 5000);
         let mut hint = Hint::new();
         for id in 0..625 {

@@ -38,7 +38,7 @@ type Strategy = Previous<Spread>;
 
 /// Each is new, and is offered by a few workers in turn.
 fn profile_of(pool: &Pool<Host, Strategy>, worker: u64) -> ProfileRef {
-    pool.profile(Resources::new().extra("model", 1 + worker / 8)).unwrap()
+    pool.profile(Resources::new().with_extra("model", 1 + worker / 8)).unwrap()
 }
 
 fn operate(pool: &Pool<Host, Strategy>, newest_worker: &AtomicU64, operations: u64) {

@@ -15,8 +15,8 @@ use crate::table::{ProfileId, ProfileRef, Table};
 /// use std::time::Duration;
 ///
 /// let (pool, _driver) = Pool::builder().build()?;
-/// let cpu = pool.profile(Resources::new().cpu_millis(1000))?;
-/// let gpu = pool.profile(Resources::new().extra("gpu", 1))?;
+/// let cpu = pool.profile(Resources::new().with_cpu_millis(1000))?;
+/// let gpu = pool.profile(Resources::new().with_extra("gpu", 1))?;
 /// let request = Request::new().slots(&cpu, 8).slots(&gpu, 1).timeout(Duration::from_secs(30));
 /// assert_eq!(request.len(), 9);
 /// # Ok::<(), Box<dyn std::error::Error>>(())

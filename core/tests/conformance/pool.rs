@@ -88,7 +88,8 @@ impl Replay {
         let builder = Pool::builder().mode(Mode::Declared).clock(clock.clone());
         let builder = builder.idle_timeout(Duration::from_millis(idle_timeout_ms));
         let (pool, driver) = builder.heartbeat_timeout(Duration::MAX).build().unwrap();
-        let sized = |n: u64| Resources::new().cpu_millis(1000 * n).heap_bytes(n << 30).into();
+        let sized =
+            |n: u64| Resources::new().with_cpu_millis(1000 * n).with_heap_bytes(n << 30).into();
         let profiles = [
             ("unknown", Profile::Unknown),
             ("any", Profile::Any),

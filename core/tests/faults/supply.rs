@@ -17,8 +17,8 @@ impl Kind {
         match self {
             Self::Unknown => Profile::Unknown,
             Self::Any => Profile::Any,
-            Self::Cpu => Resources::new().cpu_millis(1000).into(),
-            Self::Gpu => Resources::new().cpu_millis(4000).into(),
+            Self::Cpu => Resources::new().with_cpu_millis(1000).into(),
+            Self::Gpu => Resources::new().with_cpu_millis(4000).into(),
         }
     }
 

@@ -232,7 +232,7 @@ pub(crate) fn record(placement: Builtin, seed: u64) -> Vec<Call> {
         .shards(1 << rng.u8(..3))
         .build()
         .unwrap();
-    let [cpu, gpu] = [1, 2].map(|cpu| pool.profile(Resources::new().cpu_millis(cpu)).unwrap());
+    let [cpu, gpu] = [1, 2].map(|cpu| pool.profile(Resources::new().with_cpu_millis(cpu)).unwrap());
     let (unknown, (counter, token)) = (pool.profile(Profile::Unknown).unwrap(), Default::default());
     let stage = &Stage { pool, clock, unknown, cpu, gpu, counter, token };
     let mut actor = |thread| Actor { stage, thread, rng: rng.fork(), calls: Vec::new() };

@@ -83,14 +83,14 @@ fn a_streaming_job_waits_without_limit_for_the_slots_of_a_batch_job() {
 
 #[test]
 fn a_missing_profile_holds_up_only_its_own_group() {
-    let gpu = Profile::from(Resources::new().extra("gpu", 1));
+    let gpu = Profile::from(Resources::new().with_extra("gpu", 1));
     let mut graph = JobGraph::builder("mixed", JobType::Batch);
     let group = graph.sharing_group("training", gpu.clone());
     graph.vertex(Vertex::new("train").with_parallelism(2).with_sharing_group(group));
     graph.vertex(Vertex::new("report").with_parallelism(1));
 
     let mut cluster = Cluster::new(0, 0);
-    cluster.add_worker(2, Resources::new().cpu_millis(1000).into());
+    cluster.add_worker(2, Resources::new().with_cpu_millis(1000).into());
     let mut job = cluster.submit(graph.build().unwrap(), JobOptions::new());
     assert_eq!(cluster.step(&mut job).tasks(), [(1, 0)]);
     let worker = cluster.add_worker(2, gpu);

@@ -53,8 +53,8 @@ impl<P: Placement> Fixture<P> {
     pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Self {
         let clock = ManualClock::new();
         let (pool, driver) = builder.clock(clock.clone()).build().unwrap();
-        let cpu = pool.profile(Resources::new().cpu_millis(1000)).unwrap();
-        let gpu = pool.profile(Resources::new().extra("gpu", 1)).unwrap();
+        let cpu = pool.profile(Resources::new().with_cpu_millis(1000)).unwrap();
+        let gpu = pool.profile(Resources::new().with_extra("gpu", 1)).unwrap();
         let [any, unknown] = [Profile::Any, Profile::Unknown].map(|p| pool.profile(p).unwrap());
         Self { pool, driver, clock, cpu, gpu, any, unknown }
     }

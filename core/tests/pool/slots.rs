@@ -31,7 +31,7 @@ fn every_slot_is_handed_out_once_and_comes_back() {
 #[test]
 fn a_slot_fits_its_own_profile_and_unknown_and_any_fits_all() {
     let mut f = on_request();
-    let big = f.pool.profile(Resources::new().cpu_millis(4000)).unwrap();
+    let big = f.pool.profile(Resources::new().with_cpu_millis(4000)).unwrap();
     f.offer(1, &big, 0..1);
     assert!(f.take(&f.cpu).is_none(), "a bigger slot does not fit a smaller requirement");
     assert_eq!(f.take(&f.unknown).unwrap().profile(), big);
@@ -178,13 +178,13 @@ fn profiles_are_limited_but_forgotten_when_unused() {
     let mut f = on_request();
     let worker = f.worker(1, 0..0);
     for round in 0..3000 {
-        let profile = f.pool.profile(Resources::new().heap_bytes(round + 1)).unwrap();
+        let profile = f.pool.profile(Resources::new().with_heap_bytes(round + 1)).unwrap();
         f.driver.offer(worker, &profile, [(round, ())]).unwrap();
         assert_eq!(f.take(&profile).map(|lease| *lease.id()), Some(round));
         f.driver.remove_slot(f.slot(round));
         f.run();
     }
-    let kept = (0..).map_while(|n| f.pool.profile(Resources::new().network_bytes(n)).ok());
+    let kept = (0..).map_while(|n| f.pool.profile(Resources::new().with_network_bytes(n)).ok());
     assert_eq!(kept.collect::<Vec<_>>().len(), 1024 - 4);
 }
 

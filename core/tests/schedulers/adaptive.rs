@@ -186,7 +186,7 @@ fn a_job_runs_on_until_it_can_meet_higher_lower_bounds() {
 
 #[test]
 fn each_group_is_as_wide_as_the_slots_of_its_profile() {
-    let [cpu, gpu] = ["cpu", "gpu"].map(|kind| Profile::from(Resources::new().extra(kind, 1)));
+    let [cpu, gpu] = ["cpu", "gpu"].map(|kind| Profile::from(Resources::new().with_extra(kind, 1)));
     let mut cluster = Cluster::new();
     let mut graph = JobGraph::builder("inference", JobType::Streaming);
     for (profile, slots) in [(cpu, 5), (gpu, 2)] {

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, secs};
 use crate::graphs::{fixed, second};
 
 fn profile(kind: &str) -> Profile {
-    Resources::new().extra(kind, 1).into()
+    Resources::new().with_extra(kind, 1).into()
 }
 
 /// Two regions of one task. The first can run anywhere, and the second needs a gpu.

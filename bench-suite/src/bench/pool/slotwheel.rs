@@ -28,7 +28,7 @@ impl<P: Placement> Cluster<P> {
     pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Result<Self> {
         let builder = builder.heartbeat_timeout(HEARTBEAT_TIMEOUT);
         let (pool, driver) = builder.build()?;
-        let profile = pool.profile(Resources::new().cpu_millis(1000))?;
+        let profile = pool.profile(Resources::new().with_cpu_millis(1000))?;
         Ok(Self { pool, driver, profile })
     }
 

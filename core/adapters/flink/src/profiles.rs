@@ -27,7 +27,7 @@ impl Profiles {
             let profile = match number {
                 UNKNOWN => Profile::Unknown,
                 ANY => Profile::Any,
-                _ => Resources::new().extra("flink-profile", number.into()).into(),
+                _ => Resources::new().with_extra("flink-profile", number.into()).into(),
             };
             let interned = intern(profile.clone()).or_else(|_| {
                 // This cache may be all that keeps some profiles in use.
