@@ -15,7 +15,7 @@ const WORN: u32 = 1 << 31;
 
 /// Names one timer of the [`Wheel`](crate::Wheel) that issued it.
 ///
-/// A key survives re-arming. It goes stale for good when its timer fires or is cancelled. Both
+/// A key survives re-arming. It goes stale for good when its timer fires or is canceled. Both
 /// `Key` and `Option<Key>` take 8 bytes.
 ///
 /// ```

@@ -29,7 +29,7 @@
 //! bucket. There are eight levels of 256 buckets, one level for each byte of a deadline. When a
 //! bucket above the lowest level falls due, its records cascade to lower levels.
 //!
-//! Cancelling or re-arming leaves the old record behind, dead. Once dead records outnumber live
+//! Canceling or re-arming leaves the old record behind, dead. Once dead records outnumber live
 //! ones, each further cancel or re-arm sweeps a few, so memory stays in proportion to the greatest
 //! number of timers even if the wheel is never polled. Storage grows in pieces, so no call copies
 //! all timers.

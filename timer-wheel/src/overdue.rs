@@ -3,7 +3,7 @@
 use alloc::collections::BTreeMap;
 
 /// Entry indices in firing order. Such timers are rare, so they are simply kept sorted, and
-/// removed at once when cancelled.
+/// removed at once when canceled.
 pub(crate) struct Overdue {
     /// By deadline, then arrival.
     order: BTreeMap<(u64, u64), u32>,

@@ -1,4 +1,4 @@
-//! Arming, cancelling and firing.
+//! Arming, canceling and firing.
 
 use alloc::vec::Vec;
 use core::fmt;
@@ -29,7 +29,7 @@ pub enum Polled<T> {
 
 /// Timers that each carry a `T`.
 ///
-/// Inserting, cancelling and re-arming take constant time, or logarithmic time for a deadline
+/// Inserting, canceling and re-arming take constant time, or logarithmic time for a deadline
 /// that polling has already passed. A new wheel allocates nothing.
 ///
 /// ```
@@ -72,7 +72,7 @@ impl<T> Wheel<T> {
         }
     }
 
-    /// The number of timers that have neither fired nor been cancelled.
+    /// The number of timers that have neither fired nor been canceled.
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -122,7 +122,7 @@ impl<T> Wheel<T> {
     /// When to poll next, or `None` if there is no timer. Ask again after arming one.
     ///
     /// No timer is due before this tick. It may be earlier than the first deadline if timers
-    /// were cancelled or re-armed, or if the last poll did not report [`Polled::Idle`]. Polling
+    /// were canceled or re-armed, or if the last poll did not report [`Polled::Idle`]. Polling
     /// early is harmless, and after a poll at `now` reports `Idle` the answer is later than `now`.
     #[inline]
     pub fn next_deadline(&self) -> Option<u64> {

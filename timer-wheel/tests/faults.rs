@@ -85,11 +85,11 @@ fn having_been_overdue_leaves_no_mark_on_a_reused_entry() {
 }
 
 #[test]
-fn a_due_but_undelivered_timer_can_be_cancelled_or_rearmed() {
+fn a_due_but_undelivered_timer_can_be_canceled_or_rearmed() {
     let mut wheel = Wheel::new();
-    let [_, cancelled, rearmed] = ['a', 'b', 'c'].map(|name| wheel.insert(64, name));
+    let [_, canceled, rearmed] = ['a', 'b', 'c'].map(|name| wheel.insert(64, name));
     assert_eq!(next_due(&mut wheel, 64), Some('a'));
-    assert_eq!(wheel.cancel(cancelled), Some('b'));
+    assert_eq!(wheel.cancel(canceled), Some('b'));
     assert!(wheel.rearm(rearmed, 65));
     assert_eq!(all_due(&mut wheel, 64), []);
     assert_eq!(all_due(&mut wheel, 65), ['c']);
@@ -116,7 +116,7 @@ fn a_shortened_deadline_fires_at_the_new_time_only() {
 }
 
 #[test]
-fn cancelling_while_a_bucket_drains_gives_each_timer_one_outcome() {
+fn canceling_while_a_bucket_drains_gives_each_timer_one_outcome() {
     let mut wheel = Wheel::new();
     let keys: Vec<_> = (0..2000).map(|timer| wheel.insert(70_000, timer)).collect();
     let mut ended = Vec::new();
@@ -133,12 +133,12 @@ fn cancelling_while_a_bucket_drains_gives_each_timer_one_outcome() {
 #[test]
 fn a_dead_record_does_not_speak_for_the_next_timer_in_its_entry() {
     let mut wheel = Wheel::new();
-    let cancelled = wheel.insert(500, 'x');
+    let canceled = wheel.insert(500, 'x');
     let moved = wheel.insert(500, 'b');
     wheel.insert(500, 'a');
     wheel.rearm(moved, 900);
     wheel.rearm(moved, 500);
-    wheel.cancel(cancelled);
+    wheel.cancel(canceled);
     wheel.insert(500, 'c');
     assert_eq!(all_due(&mut wheel, 1000), ['a', 'b', 'c']);
 }
@@ -167,14 +167,14 @@ fn one_thread_cancels_while_another_drains() {
     let mut wheel = Wheel::new();
     let keys: Vec<_> = (0..1000).map(|timer| wheel.insert(7, timer)).collect();
     let wheel = Mutex::new(wheel);
-    let (cancelled, fired) = thread::scope(|scope| {
+    let (canceled, fired) = thread::scope(|scope| {
         let cancel = |key| wheel.lock().unwrap().cancel(key);
-        let cancelled = scope.spawn(move || keys.into_iter().rev().filter_map(cancel).collect());
+        let canceled = scope.spawn(move || keys.into_iter().rev().filter_map(cancel).collect());
         let fired: BTreeSet<_> =
             iter::from_fn(|| next_due(&mut wheel.lock().unwrap(), 7)).collect();
-        (cancelled.join().unwrap(), fired)
+        (canceled.join().unwrap(), fired)
     });
-    assert!(fired.is_disjoint(&cancelled) && fired.len() + cancelled.len() == 1000);
+    assert!(fired.is_disjoint(&canceled) && fired.len() + canceled.len() == 1000);
 }
 
 #[test]

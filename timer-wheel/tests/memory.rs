@@ -40,7 +40,7 @@ fn endless_rearming_into_the_past() {
 }
 
 #[test]
-fn endless_cancelling_and_inserting() {
+fn endless_canceling_and_inserting() {
     stays_bounded(|wheel, key, _| {
         let payload = wheel.cancel(*key).unwrap();
         *key = wheel.insert(u64::MAX, payload);

@@ -77,7 +77,7 @@ impl<H: Host, P: Placement> Client<H, P> {
         WaitReason::of(request, &kernel.gauges, kernel.table())
     }
 
-    /// Ends one of this client's requests as [`Cancelled`](RequestError::Cancelled), unless it
+    /// Ends one of this client's requests as [`Canceled`](RequestError::Canceled), unless it
     /// has already ended in another way.
     pub fn cancel(&self, request: RequestId) {
         if self.is_own_pool(request.pool) {

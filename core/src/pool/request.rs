@@ -176,9 +176,9 @@ pub enum RequestError {
     /// The resource manager [said](crate::Driver::report_unavailable) that no more slots will come.
     #[error("no more slots can be had: {0}")]
     Unavailable(WaitReason),
-    /// It was cancelled.
-    #[error("the request was cancelled")]
-    Cancelled,
+    /// It was canceled.
+    #[error("the request was canceled")]
+    Canceled,
     /// Ask again once others have ended, or raise the [limit](crate::Builder::queue_limit).
     #[error("the queue is at its limit of {limit} waiting requests")]
     QueueFull {

@@ -288,7 +288,7 @@ impl Tenants {
                 site.journal.reach("request timed out");
                 return assert!(ask.deadline <= site.now(), "promise 6: an early timeout");
             }
-            Err(RequestError::Cancelled) => return assert!(ask.is_canceled),
+            Err(RequestError::Canceled) => return assert!(ask.is_canceled),
             Err(RequestError::QueueFull { .. } | RequestError::Unavailable(_)) => return,
             Err(error) => panic!("request {} failed: {error}", ask.serial),
         };

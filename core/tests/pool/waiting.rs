@@ -76,7 +76,7 @@ fn a_gpu_that_is_lost_stops_blocking_others() {
 }
 
 #[test]
-fn the_slot_for_a_cancelled_request_goes_to_the_next() {
+fn the_slot_for_a_canceled_request_goes_to_the_next() {
     let mut f = on_request();
     let client = f.pool.client(1);
     let [first, second] =
@@ -87,9 +87,9 @@ fn the_slot_for_a_cancelled_request_goes_to_the_next() {
     client.cancel(first);
     f.worker(1, 0..1);
     f.run();
-    let cancelled = client.next_event().unwrap();
+    let canceled = client.next_event().unwrap();
     assert!(
-        matches!(cancelled, ClientEvent::Failed { request, error: RequestError::Cancelled } if request == first)
+        matches!(canceled, ClientEvent::Failed { request, error: RequestError::Canceled } if request == first)
     );
     assert!(
         matches!(client.next_event(), Some(ClientEvent::Granted { request, .. }) if request == second)
@@ -305,7 +305,7 @@ fn a_waker_that_panics_loses_nothing() {
 }
 
 #[test]
-fn timers_fire_in_order_and_can_be_moved_and_cancelled() {
+fn timers_fire_in_order_and_can_be_moved_and_canceled() {
     let mut f = on_request();
     let client = f.pool.client(1);
     for (tag, time) in [(3, 10), (1, 99), (2, 10), (4, 5), (1, 10)] {

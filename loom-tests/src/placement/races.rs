@@ -30,7 +30,7 @@ pub(super) const STANDARD: &[Race] = &[
     on_request("acquire against loss", &["gone", "other"], acquire_against_loss),
     on_request("acquire against offer", &["taken", "empty"], acquire_against_offer),
     on_request("release against enqueue", &["at once", "on waking"], release_against_enqueue),
-    on_request("cancel against grant", &["granted", "cancelled"], cancel_against_grant),
+    on_request("cancel against grant", &["granted", "canceled"], cancel_against_grant),
     on_request("timeout against grant", &["granted", "timed out"], timeout_against_grant),
     on_request("two bulk requests", &["first", "second"], two_bulk_requests),
     Race {
@@ -126,7 +126,7 @@ fn cancel_against_grant(trial: &mut Trial<'_>) -> &'static str {
     trial.rest();
     let outcome = match client.next_event() {
         Some(ClientEvent::Granted { .. }) => "granted",
-        Some(ClientEvent::Failed { error: RequestError::Cancelled, .. }) => "cancelled",
+        Some(ClientEvent::Failed { error: RequestError::Canceled, .. }) => "canceled",
         other => panic!("promise 6 (a request ends once) is broken: it ended in {other:?}"),
     };
     trial.rest();

@@ -14,7 +14,7 @@ use tokio_util::time::delay_queue;
 use super::queue::TimerQueue;
 use crate::bench::sample::POLL_BUDGET;
 
-/// In an array of deadlines, marks a timer that has fired or is cancelled.
+/// In an array of deadlines, marks a timer that has fired or is canceled.
 const UNARMED: u64 = u64::MAX;
 
 static PAUSED_RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -179,7 +179,7 @@ impl TimerQueue for HashWheel {
     }
 }
 
-/// Logs a timer that a lazy queue has come to, unless it has been re-armed or cancelled since.
+/// Logs a timer that a lazy queue has come to, unless it has been re-armed or canceled since.
 fn fire_if_current(deadlines: &mut [u64], timer: u32, deadline: u64, fired: &mut Vec<u32>) {
     if deadlines[timer as usize] == deadline {
         deadlines[timer as usize] = UNARMED;

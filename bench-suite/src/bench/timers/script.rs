@@ -167,7 +167,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_check_refuses_early_late_repeated_cancelled_and_missing_timers() {
+    fn the_check_refuses_early_late_repeated_canceled_and_missing_timers() {
         let script =
             Script { shift: 0, inserts: vec![1, 1, 2], rearms: vec![(1, 2)], cancels: vec![2] };
         assert!(script.check(&[0, 1], &[0, 1, 2]).is_ok());

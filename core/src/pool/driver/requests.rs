@@ -46,7 +46,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
             Message::Request(submission) => self.enqueue(client, submission),
             Message::Cancel { arrival } => {
                 if self.requests.get(&arrival).is_some_and(|waiting| waiting.client == client) {
-                    self.fail(arrival, RequestError::Cancelled);
+                    self.fail(arrival, RequestError::Canceled);
                 }
             }
             Message::Declare { profile, sufficient, desired } => {
@@ -84,10 +84,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn close_client(&mut self, client: ClientId) {
         let shelved = self.links.remove(&client).map(|link| link.shelved);
         for arrival in shelved.into_iter().flatten() {
-            self.fail(arrival, RequestError::Cancelled);
+            self.fail(arrival, RequestError::Canceled);
         }
         while let Some(arrival) = self.waitlist.head(client, &[]) {
-            self.fail(arrival, RequestError::Cancelled);
+            self.fail(arrival, RequestError::Canceled);
         }
         while let Some((&(_, tag), _)) = self.alarms.range((client, 0)..=(client, u64::MAX)).next()
         {

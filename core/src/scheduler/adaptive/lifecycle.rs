@@ -48,7 +48,7 @@ pub(super) enum Event {
     Deployed,
     CheckpointCompleted,
     CheckpointFailed,
-    /// Tasks are being cancelled, for a failure or a rescale.
+    /// Tasks are being canceled, for a failure or a rescale.
     Failover,
     /// The cancellations and the backoff are over.
     Reset,
