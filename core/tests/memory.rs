@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use allocation_counter::measure;
-use slotwheel::placement::{Builtin, FirstFree, Hint, Locality, Packed, Previous, Spread};
+use slotwheel::placement::{AnyPlacement, FirstFree, Hint, Locality, Packed, Previous, Spread};
 use slotwheel::time::ManualClock;
 use slotwheel::{Mode, Pool, Profile, Registration, Request, Resources};
 
 #[test]
 fn acquire_reserve_and_release_allocate_nothing() {
-    let strategies: [fn() -> Builtin; 4] = [
-        || Builtin::FirstFree(FirstFree),
-        || Builtin::Locality(Locality::new()),
-        || Builtin::Spread(Spread::new()),
-        || Builtin::Packed(Packed::new()),
+    let strategies: [fn() -> AnyPlacement; 4] = [
+        || AnyPlacement::FirstFree(FirstFree),
+        || AnyPlacement::Locality(Locality::new()),
+        || AnyPlacement::Spread(Spread::new()),
+        || AnyPlacement::Packed(Packed::new()),
     ];
     for (strategy, mode) in
         strategies.iter().flat_map(|s| [(s, Mode::OnRequest), (s, Mode::Declared)])

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::config::Config;
 use super::keys;
-use crate::placement::{Builtin, Locality, Packed, Spread};
-use crate::{Builder, DefaultHost, Mode, Pool};
+use crate::placement::{AnyPlacement, Locality, Packed, Spread};
+use crate::{DefaultHost, Mode, Pool, PoolBuilder};
 
 impl Config {
     /// A pool's builder with the [`placement`](Self::placement) and the idle, request and
     /// heartbeat timeouts set. As in Flink 2, the mode is [`Mode::Declared`].
-    pub fn pool_builder(&self) -> Builder<DefaultHost, Builtin> {
+    pub fn pool_builder(&self) -> PoolBuilder<DefaultHost, AnyPlacement> {
         Pool::builder()
             .mode(Mode::Declared)
             .placement(self.placement())
@@ -21,11 +21,11 @@ impl Config {
 
     /// `taskmanager.load-balance.mode`: `SLOTS` and `TASKS` spread over the workers,
     /// `MIN_RESOURCES` packs, and `NONE`, the default, goes by locality.
-    pub fn placement(&self) -> Builtin {
+    pub fn placement(&self) -> AnyPlacement {
         match self.choice(keys::LOAD_BALANCE) {
-            Some("SLOTS" | "TASKS") => Builtin::Spread(Spread::new()),
-            Some("MIN_RESOURCES") => Builtin::Packed(Packed::new()),
-            _ => Builtin::Locality(Locality::new()),
+            Some("SLOTS" | "TASKS") => AnyPlacement::Spread(Spread::new()),
+            Some("MIN_RESOURCES") => AnyPlacement::Packed(Packed::new()),
+            _ => AnyPlacement::Locality(Locality::new()),
         }
     }
 

@@ -44,7 +44,7 @@ pub struct Deployment {
     pub(super) slot: SlotRef,
     pub(super) worker: WorkerRef,
     pub(super) parallelism: u32,
-    pub(super) restore: Option<u64>,
+    pub(super) checkpoint: Option<u64>,
 }
 
 impl Deployment {
@@ -74,8 +74,8 @@ impl Deployment {
     }
 
     /// The checkpoint or savepoint to resume from, if there is one.
-    pub fn restore(&self) -> Option<u64> {
-        self.restore
+    pub fn checkpoint(&self) -> Option<u64> {
+        self.checkpoint
     }
 }
 

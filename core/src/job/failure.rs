@@ -35,7 +35,7 @@ pub enum Failure {
     },
     /// Too few slots existed for the whole of the request timeout.
     #[error("the job needs {needed} slots{}, but {existing} exist", of_profile(profile))]
-    NotEnoughSlots {
+    TooFewSlots {
         /// What the slots must fit.
         profile: Box<Profile>,
         /// How many the job needs at one time.

@@ -11,9 +11,9 @@
 //! | [`Spread`] | as `Locality`, and otherwise the least used worker |
 //! | [`Packed`] | as `Locality`, and otherwise the most used worker |
 //! | [`Previous`] | the slot that the request had before, or else what the wrapped strategy picks |
-//! | [`Builtin`] | one of the first four, chosen at run time |
+//! | [`AnyPlacement`] | one of the first four, chosen at run time |
 
-mod builtin;
+mod any;
 mod by_load;
 mod containers;
 mod hint;
@@ -22,7 +22,7 @@ mod previous;
 mod strategy;
 mod view;
 
-pub use builtin::Builtin;
+pub use any::AnyPlacement;
 pub use by_load::{Packed, Spread};
 pub use containers::{PerWorker, WorkerSet};
 pub use hint::Hint;

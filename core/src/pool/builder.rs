@@ -34,7 +34,7 @@ use crate::time::{Clock, CoarseClock};
 /// # Ok::<(), slotwheel::BuildError>(())
 /// ```
 #[must_use]
-pub struct Builder<H = DefaultHost, P = DefaultPlacement> {
+pub struct PoolBuilder<H = DefaultHost, P = DefaultPlacement> {
     settings: Settings,
     clock: Box<dyn Clock>,
     placement: P,
@@ -53,7 +53,7 @@ struct Settings {
 
 impl Pool {
     /// Begins a pool with the default settings.
-    pub fn builder() -> Builder {
+    pub fn builder() -> PoolBuilder {
         let settings = Settings {
             mode: Mode::default(),
             idle_timeout: Duration::from_secs(50),
@@ -63,20 +63,20 @@ impl Pool {
             shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
         };
         let clock = Box::new(CoarseClock::new());
-        Builder { settings, clock, placement: DefaultPlacement::default(), host: PhantomData }
+        PoolBuilder { settings, clock, placement: DefaultPlacement::default(), host: PhantomData }
     }
 }
 
-impl<H: Host, P: Placement> Builder<H, P> {
+impl<H: Host, P: Placement> PoolBuilder<H, P> {
     /// Sets the types of the ids and the payload.
-    pub fn host<T: Host>(self) -> Builder<T, P> {
+    pub fn host<T: Host>(self) -> PoolBuilder<T, P> {
         let Self { settings, clock, placement, .. } = self;
-        Builder { settings, clock, placement, host: PhantomData }
+        PoolBuilder { settings, clock, placement, host: PhantomData }
     }
 
     /// Sets the strategy that chooses among free slots.
-    pub fn placement<Q: Placement>(self, placement: Q) -> Builder<H, Q> {
-        Builder { settings: self.settings, clock: self.clock, placement, host: PhantomData }
+    pub fn placement<Q: Placement>(self, placement: Q) -> PoolBuilder<H, Q> {
+        PoolBuilder { settings: self.settings, clock: self.clock, placement, host: PhantomData }
     }
 
     /// Sets the clock. The default is a [`CoarseClock`].
@@ -144,8 +144,8 @@ impl<H: Host, P: Placement> Builder<H, P> {
     }
 }
 
-impl<H, P> fmt::Debug for Builder<H, P> {
+impl<H, P> fmt::Debug for PoolBuilder<H, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Builder").field(&self.settings).finish()
+        f.debug_tuple("PoolBuilder").field(&self.settings).finish()
     }
 }

@@ -20,7 +20,7 @@ mod share;
 #[cfg(feature = "driver-thread")]
 mod thread;
 
-pub use builder::Builder;
+pub use builder::PoolBuilder;
 pub use client::Client;
 pub use counts::Counts;
 pub use driver::{Driver, ProfileCounts, SlotState, SlotStatus};

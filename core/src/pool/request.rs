@@ -179,7 +179,7 @@ pub enum RequestError {
     /// It was canceled.
     #[error("the request was canceled")]
     Canceled,
-    /// Ask again once others have ended, or raise the [limit](crate::Builder::queue_limit).
+    /// Ask again once others have ended, or raise the [limit](crate::PoolBuilder::queue_limit).
     #[error("the queue is at its limit of {limit} waiting requests")]
     QueueFull {
         /// The pool's limit.

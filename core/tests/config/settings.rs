@@ -5,7 +5,7 @@ use std::time::Duration;
 use slotwheel::flink::{Config, ConfigError};
 use slotwheel::graph::{JobType, Packing};
 use slotwheel::job::{ExponentialDelay, Failover, JobOptions, RestartStrategy};
-use slotwheel::placement::Builtin;
+use slotwheel::placement::AnyPlacement;
 use slotwheel::scheduler::{
     Adaptive, AdaptiveBatch, AnyScheduler, AutoParallelism, HybridStart, SlowTaskDetector,
     Speculative,
@@ -133,7 +133,7 @@ fn job_and_pool_keys_reach_their_builders() {
         .request_timeout(Duration::from_secs(9))
         .keep_slots(false);
     assert_eq!(config.job_options(0), Ok(expected));
-    assert!(matches!(config.placement(), Builtin::Spread(_)));
+    assert!(matches!(config.placement(), AnyPlacement::Spread(_)));
     let (pool, _driver) = config.pool_builder().build().unwrap();
     assert_eq!(pool.client(1).request_timeout(), Duration::from_secs(9));
 }

@@ -309,7 +309,10 @@ impl Run {
             assert!(!self.absorbed.lost.contains(&(edge, source)), "{attempt} reads lost {source}");
         }
         let checkpoints = self.absorbed.checkpoint..=self.told.checkpoint;
-        assert!(checkpoints.contains(&new.restore()), "{new:?} should resume in {checkpoints:?}");
+        assert!(
+            checkpoints.contains(&new.checkpoint()),
+            "{new:?} should resume in {checkpoints:?}"
+        );
 
         let is_resized =
             |old: &Deployment| old.task() == task && old.parallelism() != new.parallelism();

@@ -8,13 +8,13 @@ mod record;
 #[path = "../support/size.rs"]
 mod size;
 
-use slotwheel::placement::{Builtin, FirstFree, Locality, Packed, Spread};
+use slotwheel::placement::{AnyPlacement, FirstFree, Locality, Packed, Spread};
 
 use check::{check, overlaps};
 use model::{Call, Effect, Step, TIMEOUT, Verb};
 use size::size;
 
-fn check_recorded(placement: fn() -> Builtin) {
+fn check_recorded(placement: fn() -> AnyPlacement) {
     let (mut overlapping, mut empty) = (0, 0);
     for seed in 0..size("SLOTWHEEL_HISTORIES", 10) {
         let history = record::record(placement(), seed);
@@ -32,22 +32,22 @@ fn check_recorded(placement: fn() -> Builtin) {
 
 #[test]
 fn first_free() {
-    check_recorded(|| Builtin::FirstFree(FirstFree));
+    check_recorded(|| AnyPlacement::FirstFree(FirstFree));
 }
 
 #[test]
 fn locality() {
-    check_recorded(|| Builtin::Locality(Locality::new()));
+    check_recorded(|| AnyPlacement::Locality(Locality::new()));
 }
 
 #[test]
 fn spread() {
-    check_recorded(|| Builtin::Spread(Spread::new()));
+    check_recorded(|| AnyPlacement::Spread(Spread::new()));
 }
 
 #[test]
 fn packed() {
-    check_recorded(|| Builtin::Packed(Packed::new()));
+    check_recorded(|| AnyPlacement::Packed(Packed::new()));
 }
 
 const OFFER: Step = Step::Offer { at: 0 };

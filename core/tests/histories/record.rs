@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use slotwheel::placement::{Builtin, Hint, Previous};
+use slotwheel::placement::{AnyPlacement, Hint, Previous};
 use slotwheel::time::{Clock, ManualClock, Timestamp};
 use slotwheel::{
     Cause, DefaultHost, Driver, Event, Lease, LeaseToken, Pool, Profile, ProfileRef, Registration,
@@ -20,7 +20,7 @@ const USERS: usize = 3;
 const CALLS_A_USER: usize = 300;
 const SLOTS: usize = 5;
 
-type Strategy = Previous<Builtin>;
+type Strategy = Previous<AnyPlacement>;
 type Held<'a> = Lease<'a, DefaultHost, Strategy>;
 
 /// Now and then gives the processor away inside a call, so that calls overlap on one core too.
@@ -222,7 +222,7 @@ impl Keeper<'_> {
 }
 
 /// All calls, in the order in which they began. The seed decides what threads try, but not when.
-pub(crate) fn record(placement: Builtin, seed: u64) -> Vec<Call> {
+pub(crate) fn record(placement: AnyPlacement, seed: u64) -> Vec<Call> {
     let (mut rng, clock) = (Rng::with_seed(seed), ManualClock::new());
     let (pool, driver) = (Pool::builder().placement(Previous(placement)))
         .clock(DrowsyClock(clock.clone()))

@@ -23,7 +23,7 @@ fn only_the_failed_region_restarts_and_in_its_own_slot() {
     let after = cluster.after(BACKOFF, &mut job);
     assert_eq!(after.tasks(), [(0, 2), (1, 2)]);
     let again = after.of(1, 2);
-    assert_eq!((again.attempt().number(), again.restore()), (1, Some(5)));
+    assert_eq!((again.attempt().number(), again.checkpoint()), (1, Some(5)));
     assert_eq!((again.slot(), job.state()), (before.of(1, 2).slot(), JobState::Running));
 }
 

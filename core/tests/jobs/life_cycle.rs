@@ -145,7 +145,7 @@ fn a_job_stops_with_a_savepoint_and_resumes_at_another_parallelism() {
         cluster.submit(graph.rescaled(|_, _| 4).unwrap(), JobOptions::new().resume_from(17));
     let deployed = cluster.step(&mut job).deployed;
     assert_eq!(
-        Vec::from_iter(deployed.iter().map(|d| (d.parallelism(), d.restore()))),
+        Vec::from_iter(deployed.iter().map(|d| (d.parallelism(), d.checkpoint()))),
         [(4, Some(17)); 8]
     );
 }
@@ -164,7 +164,7 @@ fn a_job_runs_on_if_its_savepoint_fails_or_a_task_does() {
     fail(&mut job, running.of(0, 0));
     assert_eq!(cluster.settle(&mut job).other.last(), Some(&Action::AbortSavepoint { request }));
     job.handle(Report::SavepointCompleted { request, checkpoint: 2 });
-    assert_eq!(cluster.after(BACKOFF, &mut job).of(0, 0).restore(), None);
+    assert_eq!(cluster.after(BACKOFF, &mut job).of(0, 0).checkpoint(), None);
     assert_eq!(job.state(), JobState::Running);
 
     let mut batch = cluster.submit(shuffled(&[1]), JobOptions::new());

@@ -54,7 +54,7 @@ fn slots_that_another_job_holds_for_good_do_not_count() {
     cluster.after(TIMEOUT, &mut second);
     assert!(matches!(
         second.outcome(),
-        Some(Outcome::Failed(Failure::NotEnoughSlots { needed: 4, existing: 2, .. }))
+        Some(Outcome::Failed(Failure::TooFewSlots { needed: 4, existing: 2, .. }))
     ));
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use slotwheel::placement::{DefaultPlacement, Placement};
 use slotwheel::time::{ManualClock, Timestamp};
 use slotwheel::{
-    Builder, Client, ClientEvent, DefaultHost, Driver, Event, Mode, OwnedLease, Pool, Profile,
+    Client, ClientEvent, DefaultHost, Driver, Event, Mode, OwnedLease, Pool, PoolBuilder, Profile,
     ProfileRef, Refusal, Registration, Resources, ReturnedSlot, SlotRef, WorkerRef,
 };
 
@@ -29,7 +29,7 @@ pub(crate) struct Fixture<P: Placement = DefaultPlacement> {
     pub(crate) unknown: ProfileRef,
 }
 
-pub(crate) fn builder() -> Builder {
+pub(crate) fn builder() -> PoolBuilder {
     Pool::builder().heartbeat_timeout(Duration::MAX)
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn at(millis: u64) -> Timestamp {
 }
 
 impl<P: Placement> Fixture<P> {
-    pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Self {
+    pub(crate) fn new(builder: PoolBuilder<DefaultHost, P>) -> Self {
         let clock = ManualClock::new();
         let (pool, driver) = builder.clock(clock.clone()).build().unwrap();
         let cpu = pool.profile(Resources::new().with_cpu_millis(1000)).unwrap();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use slotwheel::placement::{
-    Builtin, FreeSlots, Hint, Locality, Packed, Placement, Previous, SlotInfo, Spread,
+    AnyPlacement, FreeSlots, Hint, Locality, Packed, Placement, Previous, SlotInfo, Spread,
 };
 use slotwheel::{Mode, Registration, Request, SlotRef, WorkerRef};
 
@@ -30,9 +30,9 @@ fn picked<P: Placement>(f: &Fixture<P>, preferred: &[WorkerRef]) -> u64 {
 #[test]
 fn preferences_go_to_the_worker_and_then_to_its_machine() {
     let strategies = [
-        Builtin::Locality(Locality::new()),
-        Builtin::Spread(Spread::new()),
-        Builtin::Packed(Packed::new()),
+        AnyPlacement::Locality(Locality::new()),
+        AnyPlacement::Spread(Spread::new()),
+        AnyPlacement::Packed(Packed::new()),
     ];
     for strategy in strategies {
         let (mut f, w) = cluster(strategy, &[1; 9]);
@@ -83,8 +83,11 @@ fn spread_fills_equal_workers_to_within_one_slot() {
 fn spread_and_packed_pick_the_least_and_the_most_used_worker_that_fits() {
     for seed in 0..20 {
         let (mut rng, spread) = (fastrand::Rng::with_seed(seed), seed % 2 == 0);
-        let strategy =
-            if spread { Builtin::Spread(Spread::new()) } else { Builtin::Packed(Packed::new()) };
+        let strategy = if spread {
+            AnyPlacement::Spread(Spread::new())
+        } else {
+            AnyPlacement::Packed(Packed::new())
+        };
         let mut f = Fixture::new(builder().placement(strategy));
         let (mut leases, mut next_id) = (Vec::new(), 0);
         for _ in 0..400 {

@@ -31,7 +31,7 @@ fn a_job_follows_its_workers_from_submission_to_its_end() {
     assert_eq!(cluster[job].running(), [0, 0]);
     cluster.advance(secs(11));
     assert_eq!(cluster[job].running(), [2, 2]);
-    assert!(cluster[job].live.values().all(|task| task.restore() == Some(7)));
+    assert!(cluster[job].live.values().all(|task| task.checkpoint() == Some(7)));
 
     cluster.add_worker(8);
     cluster.advance(secs(29));
@@ -95,7 +95,7 @@ fn a_rescale_waits_for_a_checkpoint_and_needs_no_restart_strategy() {
     cluster.advance(secs(99));
     assert_eq!(cluster[job].running(), [1]);
     cluster.report(job, Report::CheckpointCompleted(4));
-    let restored: Vec<_> = cluster[job].live.values().map(|task| task.restore()).collect();
+    let restored: Vec<_> = cluster[job].live.values().map(|task| task.checkpoint()).collect();
     assert_eq!(restored, [Some(4); 2]);
 }
 
@@ -143,7 +143,10 @@ fn a_job_stops_with_a_savepoint_and_resumes_at_another_parallelism() {
 
     let options = JobOptions::new().resume_from(9);
     let job = cluster.try_submit(&streaming(fixed(2)), Adaptive::new(), 1, options).unwrap();
-    assert_eq!(cluster[job].live.values().map(|t| t.restore()).collect::<Vec<_>>(), [Some(9); 2]);
+    assert_eq!(
+        cluster[job].live.values().map(|t| t.checkpoint()).collect::<Vec<_>>(),
+        [Some(9); 2]
+    );
 }
 
 #[test]

@@ -6,8 +6,8 @@ use anyhow::Result;
 use slotwheel::placement::{DefaultPlacement, Placement};
 use slotwheel::time::Clock;
 use slotwheel::{
-    Builder, DefaultHost, Driver, Event, Lease, Mode, Pool, ProfileRef, Registration, Resources,
-    SlotRef, WorkerRef,
+    DefaultHost, Driver, Event, Lease, Mode, Pool, PoolBuilder, ProfileRef, Registration,
+    Resources, SlotRef, WorkerRef,
 };
 
 use super::subject::{Reserving, SlotPool, idle_timeout};
@@ -25,7 +25,7 @@ pub(crate) struct Cluster<P: Placement = DefaultPlacement> {
 }
 
 impl<P: Placement> Cluster<P> {
-    pub(crate) fn new(builder: Builder<DefaultHost, P>) -> Result<Self> {
+    pub(crate) fn new(builder: PoolBuilder<DefaultHost, P>) -> Result<Self> {
         let builder = builder.heartbeat_timeout(HEARTBEAT_TIMEOUT);
         let (pool, driver) = builder.build()?;
         let profile = pool.profile(Resources::new().with_cpu_millis(1000))?;

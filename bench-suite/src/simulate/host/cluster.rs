@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use slotwheel::placement::Builtin;
+use slotwheel::placement::AnyPlacement;
 use slotwheel::{DefaultHost, Driver, Event, ProfileRef, Refusal, Registration, WorkerRef};
 
 use super::agenda::{Agenda, Happening};
@@ -13,7 +13,7 @@ use crate::simulate::scenario::Scenario;
 
 /// The pool's driver, in which a worker's id is its position and a slot's id its row.
 pub(super) struct Cluster {
-    pub(super) driver: Driver<DefaultHost, Builtin>,
+    pub(super) driver: Driver<DefaultHost, AnyPlacement>,
     profile: ProfileRef,
     workers: Vec<Worker>,
     /// The workers that have a slot to offer, by rank and position.
@@ -49,7 +49,7 @@ struct Elastic {
 
 impl Cluster {
     pub(super) fn new(
-        mut driver: Driver<DefaultHost, Builtin>,
+        mut driver: Driver<DefaultHost, AnyPlacement>,
         profile: ProfileRef,
         Scenario { options, config, fleet, .. }: &Scenario,
     ) -> Result<Self> {
@@ -67,7 +67,7 @@ impl Cluster {
             profile,
             workers: Vec::new(),
             offering: BTreeSet::new(),
-            spreads: matches!(config.placement(), Builtin::Spread(_)),
+            spreads: matches!(config.placement(), AnyPlacement::Spread(_)),
             elastic,
             missing: 0,
             live_slots: 0,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
-use slotwheel::placement::Builtin;
+use slotwheel::placement::AnyPlacement;
 use slotwheel::time::{ManualClock, Timestamp};
 use slotwheel::{DefaultHost, Pool, Profile};
 
@@ -73,7 +73,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
 }
 
 struct Engine<'a> {
-    pool: Pool<DefaultHost, Builtin>,
+    pool: Pool<DefaultHost, AnyPlacement>,
     cluster: Cluster,
     world: World<'a>,
     incidents: Vec<&'a Incident>,
@@ -107,7 +107,7 @@ impl Wake for Alarm {
 }
 
 impl<'a> Engine<'a> {
-    fn new(pool: Pool<DefaultHost, Builtin>, cluster: Cluster, mut world: World<'a>) -> Self {
+    fn new(pool: Pool<DefaultHost, AnyPlacement>, cluster: Cluster, mut world: World<'a>) -> Self {
         let Scenario { options, jobs, fleet, .. } = world.scenario;
         for (position, worker) in fleet.workers.iter().enumerate() {
             world.agenda.plan(worker.joins, Happening::WorkerJoins(position));

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use slotwheel::DefaultHost;
 use slotwheel::graph::{JobType, TaskId, VertexId};
 use slotwheel::job::{Action, AttemptId, AttemptState, Deployment, Failure, Job, Report, Restart};
-use slotwheel::placement::Builtin;
+use slotwheel::placement::AnyPlacement;
 use slotwheel::scheduler::AnyScheduler;
 
 use super::agenda::{Agenda, Happening};
@@ -18,7 +18,7 @@ use crate::simulate::input::workload::Millis;
 use crate::simulate::record::{Ending, Kind, Record, Span, VertexResult};
 use crate::simulate::scenario::Scenario;
 
-pub(super) type HostedJob = Job<AnyScheduler, Notes, DefaultHost, Builtin>;
+pub(super) type HostedJob = Job<AnyScheduler, Notes, DefaultHost, AnyPlacement>;
 
 /// What all submissions have in common.
 pub(super) struct World<'a> {

@@ -63,7 +63,7 @@ impl Context {
             slot,
             worker,
             parallelism: self.execution().tasks(attempt.task().vertex).len() as u32,
-            restore: self.checkpoint,
+            checkpoint: self.checkpoint,
         }));
         self.hooks.push_back(Hook::Deployed(attempt));
     }
@@ -149,7 +149,7 @@ impl Context {
             JobType::Batch => (0, 0),
         };
         let is_own_left_out = matches!(reason, WaitReason::HeldIndefinitely { .. });
-        Some(Failure::NotEnoughSlots {
+        Some(Failure::TooFewSlots {
             profile: Box::new(profile.clone()),
             needed: all.max(needed + held),
             existing: count + if is_own_left_out { held } else { 0 },

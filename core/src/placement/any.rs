@@ -10,7 +10,7 @@ use crate::ids::SlotRef;
 /// Any one of the built-in strategies, for a host that reads its choice from a configuration.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Builtin {
+pub enum AnyPlacement {
     /// See [`FirstFree`].
     FirstFree(FirstFree),
     /// See [`Locality`].
@@ -35,7 +35,7 @@ macro_rules! forward {
     )*};
 }
 
-impl Placement for Builtin {
+impl Placement for AnyPlacement {
     forward! {
         fn propose(free: &FreeSlots<'_>, hint: &Hint) -> Option<SlotRef>;
         fn on_register(worker: usize, attributes: &Attributes);
