@@ -9,8 +9,8 @@ use crate::time::Timestamp;
 pub(super) enum Alarm {
     /// The backoff of this failover is over.
     Backoff(u32),
-    /// The scheduler's timer of this token.
-    Scheduler(u32),
+    /// The scheduler's timer of this tag.
+    Scheduler(u64),
     /// The pool's queue was full, and may have room now.
     Retry,
 }

@@ -267,7 +267,7 @@ fn call(scheduler: &mut impl Scheduler, cx: &mut Context, hook: Hook) -> HookRes
         Hook::Reset(id) => {
             cx.reset(id).map_or(Ok(()), |tasks| scheduler.on_tasks_reset(cx, &tasks))
         }
-        Hook::Timer(token) => scheduler.on_timer(cx, token),
+        Hook::Timer(tag) => scheduler.on_timer(cx, tag),
         Hook::ShareChanged => scheduler.on_share_changed(cx),
         Hook::CheckpointCompleted => scheduler.on_checkpoint_completed(cx),
         Hook::CheckpointFailed => scheduler.on_checkpoint_failed(cx),

@@ -78,7 +78,7 @@ pub trait Scheduler {
     }
 
     /// The time of [`Context::set_timer`] has come.
-    fn on_timer(&mut self, cx: &mut Context, token: u32) -> HookResult {
+    fn on_timer(&mut self, cx: &mut Context, tag: u64) -> HookResult {
         Ok(())
     }
 

@@ -93,7 +93,7 @@ impl Scheduler for AnyScheduler {
         on_task_running(attempt: &Attempt);
         on_task_finished(attempt: &Attempt, produced: &Produced);
         on_task_failed(attempt: &Attempt);
-        on_timer(token: u32);
+        on_timer(tag: u64);
         on_share_changed();
         on_checkpoint_completed();
         on_checkpoint_failed();

@@ -138,7 +138,7 @@ macro_rules! forward {
 impl Scheduler for Brittle {
     forward! {
         start();
-        on_timer(token: u32);
+        on_timer(token: u64);
         on_share_changed();
         on_checkpoint_completed();
         on_checkpoint_failed();

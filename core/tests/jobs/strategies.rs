@@ -20,7 +20,7 @@ use crate::support::{BACKOFF, fail, keyed, restarting, shuffled, task, vertex};
 struct Puppet {
     winners: Vec<AttemptId>,
     resets: Vec<Vec<TaskId>>,
-    timers: Vec<u32>,
+    timers: Vec<u64>,
     shares: Vec<u32>,
     panics: bool,
 }
@@ -41,9 +41,9 @@ impl Scheduler for Puppet {
         Ok(())
     }
 
-    fn on_timer(&mut self, cx: &mut Context, token: u32) -> HookResult {
-        self.timers.push(token);
-        cx.cancel_timer(token + 1);
+    fn on_timer(&mut self, cx: &mut Context, tag: u64) -> HookResult {
+        self.timers.push(tag);
+        cx.cancel_timer(tag + 1);
         Ok(())
     }
 
@@ -216,7 +216,7 @@ fn a_scheduler_can_lift_the_request_timeout() {
 fn a_timer_that_is_moved_or_canceled_does_not_fire_even_if_it_was_due() {
     let mut cluster = Cluster::new(0, 0);
     let mut job = cluster.submit_with(keyed(&[1]), Puppet::default(), JobOptions::new());
-    job.with_scheduler(|_, cx| [1, 2, 5].map(|token| cx.set_timer(token, cx.now() + BACKOFF)));
+    job.with_scheduler(|_, cx| [1, 2, 5].map(|tag| cx.set_timer(tag, cx.now() + BACKOFF)));
     cluster.clock.advance(BACKOFF);
     cluster.run_driver();
     job.with_scheduler(|_, cx| cx.set_timer(5, cx.now() + BACKOFF));

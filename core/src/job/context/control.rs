@@ -262,14 +262,14 @@ impl Context {
         self.commands.push(Command::Block(worker, self.now + duration));
     }
 
-    /// Has `on_timer` called with `token` once it is `at`. Setting a token again moves its timer.
-    pub fn set_timer(&mut self, token: u32, at: Timestamp) {
-        self.alarms.set(Alarm::Scheduler(token), at);
+    /// Has `on_timer` called with `tag` once it is `at`. Setting a tag again moves its timer.
+    pub fn set_timer(&mut self, tag: u64, at: Timestamp) {
+        self.alarms.set(Alarm::Scheduler(tag), at);
     }
 
-    /// Cancels the timer of `token`, if it has one.
-    pub fn cancel_timer(&mut self, token: u32) {
-        self.alarms.cancel(Alarm::Scheduler(token));
+    /// Cancels the timer of `tag`, if it has one.
+    pub fn cancel_timer(&mut self, tag: u64) {
+        self.alarms.cancel(Alarm::Scheduler(tag));
     }
 
     fn check_active(&self) -> Result<(), SchedulerError> {

@@ -18,7 +18,7 @@ pub(in crate::job) enum Hook {
     Failover(Vec<TaskId>),
     /// The tasks of this failover are reset only as it is delivered, so it cannot go stale.
     Reset(u32),
-    Timer(u32),
+    Timer(u64),
     ShareChanged,
     CheckpointCompleted,
     CheckpointFailed,

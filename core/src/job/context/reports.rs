@@ -106,7 +106,7 @@ impl Context {
     pub(in crate::job) fn fire(&mut self, tag: u64) {
         match self.alarms.fire(tag) {
             Some(Alarm::Backoff(failover)) => self.stop_awaiting(failover, 1),
-            Some(Alarm::Scheduler(token)) => self.hooks.push_back(Hook::Timer(token)),
+            Some(Alarm::Scheduler(tag)) => self.hooks.push_back(Hook::Timer(tag)),
             Some(Alarm::Retry) => self.slots.resume(),
             None => {}
         }

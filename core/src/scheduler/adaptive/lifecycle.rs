@@ -7,7 +7,7 @@ use super::phase::{Level, Phases, Timing};
 use crate::job::{Context, HookResult, SchedulerError};
 use crate::time::Timestamp;
 
-const TIMER: u32 = 0;
+const TIMER: u64 = 0;
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {

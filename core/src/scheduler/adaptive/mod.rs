@@ -242,7 +242,7 @@ impl Scheduler for Adaptive {
         self.handle(cx, Event::Failover)
     }
 
-    fn on_timer(&mut self, cx: &mut Context, _: u32) -> HookResult {
+    fn on_timer(&mut self, cx: &mut Context, _: u64) -> HookResult {
         self.handle(cx, Event::Timer)
     }
 

@@ -12,7 +12,7 @@ use super::batch::{AdaptiveBatch, HybridStart};
 use crate::graph::TaskId;
 use crate::job::{Attempt, AttemptState, Context, HookResult, Produced, Scheduler, SchedulerError};
 
-const CHECK_TIMER: u32 = 0;
+const CHECK_TIMER: u64 = 0;
 
 /// Wraps [`AdaptiveBatch`], and races its slow tasks against further attempts on other workers.
 ///
@@ -163,7 +163,7 @@ impl Scheduler for Speculative {
         self.batch.on_failover(cx, tasks)
     }
 
-    fn on_timer(&mut self, cx: &mut Context, _: u32) -> HookResult {
+    fn on_timer(&mut self, cx: &mut Context, _: u64) -> HookResult {
         self.check_pending = false;
         self.check(cx)?;
         self.plan_check(cx);
