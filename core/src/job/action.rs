@@ -14,6 +14,7 @@ pub enum Action {
     Deploy(Deployment),
     /// Stop an attempt, and report that it has ended. Its slot is held until then, or until the
     /// pool loses the slot.
+    #[non_exhaustive]
     Cancel {
         /// An attempt that was deployed earlier.
         attempt: AttemptId,
@@ -21,6 +22,7 @@ pub enum Action {
         worker: WorkerRef,
     },
     /// Take a savepoint, and report whether it completed.
+    #[non_exhaustive]
     TakeSavepoint {
         /// To be repeated in the report.
         request: u32,

@@ -11,6 +11,7 @@ use crate::{Profile, RequestError, TooManyProfiles, WorkerRef};
 pub enum Failure {
     /// A worker or the scheduler reported that an attempt failed.
     #[error("attempt {attempt} failed: {cause}")]
+    #[non_exhaustive]
     Task {
         /// The attempt.
         attempt: AttemptId,
@@ -19,6 +20,7 @@ pub enum Failure {
     },
     /// The pool lost slots in which attempts ran. Those of one worker make one failure.
     #[error("attempt {attempt} lost its slot")]
+    #[non_exhaustive]
     SlotLost {
         /// The first of the attempts.
         attempt: AttemptId,
@@ -27,6 +29,7 @@ pub enum Failure {
     },
     /// A task was about to be deployed, but a partition that it reads is gone.
     #[error("task {task} needs the lost result of task {producer}")]
+    #[non_exhaustive]
     InputLost {
         /// The consumer.
         task: TaskId,
@@ -35,6 +38,7 @@ pub enum Failure {
     },
     /// Too few slots existed for the whole of the request timeout.
     #[error("the job needs {needed} slots{}, but {existing} exist", of_profile(profile))]
+    #[non_exhaustive]
     TooFewSlots {
         /// What the slots must fit.
         profile: Box<Profile>,

@@ -19,6 +19,7 @@ pub enum Event<H: Host = DefaultHost> {
     /// A slot has left the pool while it was held. Whatever runs on it should fail.
     LeaseLost(LostLease<H>),
     /// A worker is no longer registered. This follows the events about its slots.
+    #[non_exhaustive]
     WorkerLost {
         /// The host's id of the worker.
         id: H::WorkerId,
@@ -28,6 +29,7 @@ pub enum Event<H: Host = DefaultHost> {
         cause: Cause,
     },
     /// A worker's block has begun or been extended. Ask it for no slots meanwhile.
+    #[non_exhaustive]
     WorkerBlocked {
         /// The host's id of the worker.
         id: H::WorkerId,
@@ -35,6 +37,7 @@ pub enum Event<H: Host = DefaultHost> {
         until: Timestamp,
     },
     /// A worker's block has ended, and it may offer its slots again.
+    #[non_exhaustive]
     WorkerUnblocked {
         /// The host's id of the worker.
         id: H::WorkerId,

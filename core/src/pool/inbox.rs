@@ -16,6 +16,7 @@ use crate::sync::{Mutex, lock};
 #[non_exhaustive]
 pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     /// A request has its slots. Every request ends in this or in `Failed`, once.
+    #[non_exhaustive]
     Granted {
         /// The request.
         request: RequestId,
@@ -23,6 +24,7 @@ pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
         leases: Vec<OwnedLease<H, P>>,
     },
     /// A request has ended without slots.
+    #[non_exhaustive]
     Failed {
         /// The request.
         request: RequestId,
@@ -30,6 +32,7 @@ pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
         error: RequestError,
     },
     /// A slot that the client holds has left the pool. Those of one worker come together.
+    #[non_exhaustive]
     LeaseLost {
         /// The slot.
         slot: SlotRef,

@@ -99,7 +99,7 @@ impl Run {
                 self.orders.insert(attempt, Order { deployment, worker_id, is_canceled: false });
                 self.send(site, network, attempt);
             }
-            Action::Cancel { attempt, worker } => {
+            Action::Cancel { attempt, worker, .. } => {
                 assert_eq!(self.deployed.get(&attempt).map(Deployment::worker), Some(worker));
                 if let Some(order) = self.orders.get_mut(&attempt) {
                     assert!(!order.is_canceled, "{attempt} was canceled twice");
@@ -107,7 +107,7 @@ impl Run {
                     self.send(site, network, attempt);
                 }
             }
-            Action::TakeSavepoint { request } => self.savepoint = Some(request),
+            Action::TakeSavepoint { request, .. } => self.savepoint = Some(request),
             Action::AbortSavepoint { .. } => self.savepoint = None,
             Action::Ended(outcome) => self.check_end(site, &outcome),
             _ => panic!("{action:?} is new to this test"),

@@ -261,8 +261,8 @@ impl Tenants {
         let mut answers = Vec::new();
         while let Some(event) = self.client.next_event() {
             let (request, answer) = match event {
-                ClientEvent::Granted { request, leases } => (request, Ok(leases)),
-                ClientEvent::Failed { request, error } => (request, Err(error)),
+                ClientEvent::Granted { request, leases, .. } => (request, Ok(leases)),
+                ClientEvent::Failed { request, error, .. } => (request, Err(error)),
                 _ => continue,
             };
             let is_it = |ask: &Ask| matches!(ask.channel, Channel::Client(id) if id == request);

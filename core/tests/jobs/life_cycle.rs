@@ -80,8 +80,10 @@ fn a_failure_that_may_not_restart_fails_the_job_with_its_cause() {
     assert_eq!((job.state(), job.outcome()), (JobState::Failing, None));
     job.cancel();
     assert_eq!(cluster.settle(&mut job).canceled.len(), 3);
-    let failure = Failure::Task { attempt: failed.attempt(), cause: "out of memory".into() };
-    assert_eq!(job.outcome(), Some(&Outcome::Failed(failure)));
+    let Some(Outcome::Failed(Failure::Task { attempt, cause, .. })) = job.outcome() else {
+        panic!("{:?}", job.outcome())
+    };
+    assert_eq!((*attempt, cause.as_str()), (failed.attempt(), "out of memory"));
     cluster.assert_all_free();
 }
 
@@ -132,7 +134,10 @@ fn a_job_stops_with_a_savepoint_and_resumes_at_another_parallelism() {
     assert_eq!(job.stop_with_savepoint(), Err(SavepointError::NotRunning));
     let running = cluster.step(&mut job);
     let request = job.stop_with_savepoint().unwrap();
-    assert_eq!(cluster.step(&mut job).other, [Action::TakeSavepoint { request }]);
+    let actions = cluster.step(&mut job).other;
+    assert!(
+        matches!(actions[..], [Action::TakeSavepoint { request: sent, .. }] if sent == request)
+    );
 
     // The tasks' reports may overtake that of the savepoint.
     finish(&mut job, &running.deployed);

@@ -134,8 +134,8 @@ pub(crate) fn told(events: &[Event]) -> Vec<String> {
         Event::Returned(slot) => format!("return {} {:?}", slot.id, slot.cause),
         Event::LeaseLost(lost) => format!("lose lease {} {:?}", lost.id, lost.cause),
         Event::WorkerLost { id, cause, .. } => format!("lose worker {id} {cause:?}"),
-        Event::WorkerBlocked { id, until } => format!("block {id} until {}", until.as_millis()),
-        Event::WorkerUnblocked { id } => format!("unblock {id}"),
+        Event::WorkerBlocked { id, until, .. } => format!("block {id} until {}", until.as_millis()),
+        Event::WorkerUnblocked { id, .. } => format!("unblock {id}"),
         Event::Demand(demand) => demand.profiles.iter().fold("demand".into(), |text, each| {
             format!(
                 "{text} [{}: {} required, {} missing]",

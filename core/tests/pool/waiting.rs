@@ -89,7 +89,7 @@ fn the_slot_for_a_canceled_request_goes_to_the_next() {
     f.run();
     let canceled = client.next_event().unwrap();
     assert!(
-        matches!(canceled, ClientEvent::Failed { request, error: RequestError::Canceled } if request == first)
+        matches!(canceled, ClientEvent::Failed { request, error: RequestError::Canceled, .. } if request == first)
     );
     assert!(
         matches!(client.next_event(), Some(ClientEvent::Granted { request, .. }) if request == second)

@@ -22,7 +22,7 @@ fn removing_a_worker_reports_its_leases_and_leaves_other_workers_alone() {
     assert_eq!(told(&f.run()), expected);
     let lost = (leases[0].slot(), worker);
     assert!(
-        matches!(client.next_event(), Some(ClientEvent::LeaseLost { slot, worker }) if (slot, worker) == lost)
+        matches!(client.next_event(), Some(ClientEvent::LeaseLost { slot, worker, .. }) if (slot, worker) == lost)
     );
     assert!(client.next_event().is_none() && !other.is_lost());
     drop(leases);

@@ -159,7 +159,7 @@ impl Cluster {
                     let text = || format!("worker {} is blocked as slow", id + 1);
                     record.tell(self.now(), Kind::Speculation, text);
                 }
-                Event::WorkerUnblocked { id } => {
+                Event::WorkerUnblocked { id, .. } => {
                     self.change(id as usize, |worker| worker.takes_no_work = false);
                 }
                 _ => {}
