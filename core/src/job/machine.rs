@@ -92,7 +92,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         observer: O,
     ) -> Result<Self, SchedulerError> {
         let lanes = Lanes::new(&graph, |profile| client.profile(profile))?;
-        let mut cx = Context::new(&graph, options, lanes, client.now(), O::ENABLED);
+        let mut cx = Context::new(&graph, options, lanes, client.now(), observer.is_enabled());
         guarded(|| scheduler.start(&mut cx))?;
         let mut job = Self { scheduler, observer, cx, link: Some(Link::new(client)) };
         job.settle();

@@ -11,10 +11,37 @@ use crate::time::Timestamp;
 ///
 /// The job calls it after it has done its own work. A panic passes on to the host and leaves the
 /// job sound, so the host may catch it and go on.
+///
+/// ```
+/// use slotwheel::graph::{JobGraph, JobType, Vertex};
+/// use slotwheel::job::{Job, JobOptions, JobState, Observer};
+/// use slotwheel::{Pool, scheduler::DefaultScheduler, time::Timestamp};
+///
+/// struct Latest(Option<JobState>);
+///
+/// impl Observer for Latest {
+///     fn on_job_state(&mut self, _: Timestamp, state: JobState) {
+///         self.0 = Some(state);
+///     }
+/// }
+///
+/// let (pool, _driver) = Pool::builder().build()?;
+/// let mut graph = JobGraph::builder("watched", JobType::Batch);
+/// graph.vertex(Vertex::new("work").with_parallelism(1));
+/// let (graph, scheduler) = (graph.build()?, DefaultScheduler::new());
+/// let mut job =
+///     Job::with_options(graph, scheduler, pool.client(1), JobOptions::new(), Latest(None))?;
+///
+/// job.cancel();
+/// assert_eq!(job.observer().0, Some(JobState::Canceled));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[allow(unused_variables)]
 pub trait Observer {
-    /// If false, the job records nothing and calls no hook.
-    const ENABLED: bool = true;
+    /// Asked once, at the start. If false, the job records nothing and calls no hook.
+    fn is_enabled(&self) -> bool {
+        true
+    }
 
     /// The job has entered `state`.
     fn on_job_state(&mut self, now: Timestamp, state: JobState) {}
@@ -30,7 +57,9 @@ pub trait Observer {
 }
 
 impl Observer for () {
-    const ENABLED: bool = false;
+    fn is_enabled(&self) -> bool {
+        false
+    }
 }
 
 /// A call to an observer that has yet to be made.
