@@ -19,7 +19,7 @@ fn acquire_reserve_and_release_allocate_nothing() {
         strategies.iter().flat_map(|s| [(s, Mode::OnRequest), (s, Mode::Declared)])
     {
         let clock = ManualClock::new();
-        let builder = Pool::builder().mode(mode).placement(Previous(strategy()));
+        let builder = Pool::builder().mode(mode).placement(Previous::new(strategy()));
         let builder = builder.clock(clock.clone()).heartbeat_timeout(Duration::MAX);
         let (pool, mut driver) = builder.build().unwrap();
         let cpu = pool.profile(Resources::new().with_cpu_millis(1)).unwrap();

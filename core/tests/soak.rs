@@ -77,7 +77,8 @@ struct Cluster {
 impl Cluster {
     fn new() -> Self {
         let clock = ManualClock::new();
-        let builder = Pool::builder().host::<Host>().placement(Previous(Spread::new())).shards(4);
+        let builder =
+            Pool::builder().host::<Host>().placement(Previous::new(Spread::new())).shards(4);
         let builder = builder.idle_timeout(Duration::from_secs(20)).clock(clock.clone());
         let (pool, driver) =
             builder.heartbeat_timeout(Duration::from_secs(WORKERS)).build().unwrap();

@@ -8,7 +8,19 @@ use crate::ids::SlotRef;
 /// Takes the hint's [previous slot](Hint::previous) if it is free and fits, and otherwise asks
 /// the strategy inside.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Previous<P>(pub P);
+pub struct Previous<P>(P);
+
+impl<P> Previous<P> {
+    /// Wraps `inner`.
+    pub const fn new(inner: P) -> Self {
+        Self(inner)
+    }
+
+    /// The strategy inside.
+    pub fn inner(&self) -> &P {
+        &self.0
+    }
+}
 
 impl<P: Placement> Placement for Previous<P> {
     #[inline]

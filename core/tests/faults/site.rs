@@ -43,7 +43,7 @@ pub(crate) struct Site<'a> {
 
 fn placement(rng: &mut Rng, journal: &Journal) -> Box<dyn Placement> {
     fn boxed(inner: impl Placement, is_wrapped: bool) -> Box<dyn Placement> {
-        if is_wrapped { Box::new(Previous(inner)) } else { Box::new(inner) }
+        if is_wrapped { Box::new(Previous::new(inner)) } else { Box::new(inner) }
     }
     let (choice, is_wrapped) = (rng.usize(..4), rng.bool());
     let name = ["FirstFree", "Locality", "Spread", "Packed"][choice];

@@ -224,7 +224,7 @@ impl Keeper<'_> {
 /// All calls, in the order in which they began. The seed decides what threads try, but not when.
 pub(crate) fn record(placement: AnyPlacement, seed: u64) -> Vec<Call> {
     let (mut rng, clock) = (Rng::with_seed(seed), ManualClock::new());
-    let (pool, driver) = (Pool::builder().placement(Previous(placement)))
+    let (pool, driver) = (Pool::builder().placement(Previous::new(placement)))
         .clock(DrowsyClock(clock.clone()))
         .idle_timeout(Duration::from_millis(TIMEOUT))
         .request_timeout(Duration::MAX)

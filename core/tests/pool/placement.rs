@@ -145,7 +145,7 @@ fn spread_follows_a_slot_that_is_rebooked() {
 
 #[test]
 fn the_previous_slot_wins_if_it_is_free_and_fits() {
-    let (mut f, w) = cluster(Previous(Spread::new()), &[2, 2]);
+    let (mut f, w) = cluster(Previous::new(Spread::new()), &[2, 2]);
     f.offer(0, &f.gpu.clone(), 5..6);
     let take = |previous| {
         let hint = Hint::new().previous(f.slot(previous)).prefer(w[0]);

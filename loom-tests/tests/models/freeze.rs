@@ -113,7 +113,7 @@ fn first_free() {
 
 #[test]
 fn previous_and_locality() {
-    freeze_every_call(|| Previous(Locality::new()));
+    freeze_every_call(|| Previous::new(Locality::new()));
 }
 
 #[test]

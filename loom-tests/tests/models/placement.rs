@@ -26,7 +26,7 @@ fn locality() {
 
 #[test]
 fn previous() {
-    check_placement(|| Previous(FirstFree));
+    check_placement(|| Previous::new(FirstFree));
 }
 
 #[test]
