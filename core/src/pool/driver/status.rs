@@ -83,7 +83,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     /// Whether the worker called `id` is on the blocklist.
-    pub fn is_blocked(&self, id: &H::WorkerId) -> bool {
+    pub fn is_blocked<Q>(&self, id: &Q) -> bool
+    where
+        H::WorkerId: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
         self.blocklist.contains_key(id)
     }
 

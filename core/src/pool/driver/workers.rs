@@ -1,5 +1,8 @@
 //! A worker's life: registration, heartbeats, blocking, draining and loss.
 
+use std::borrow::Borrow;
+use std::hash::Hash;
+
 use super::state::{Driver, Timer};
 use crate::ids::{Host, WorkerRef};
 use crate::placement::Placement;
@@ -88,11 +91,17 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     /// Ends a block early, and says whether there was one.
-    pub fn unblock(&mut self, id: &H::WorkerId) -> bool {
+    pub fn unblock<Q>(&mut self, id: &Q) -> bool
+    where
+        H::WorkerId: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
         self.command(|driver| {
-            let key = driver.blocklist.get(id).copied();
-            driver.disarm(key);
-            key.map(|_| driver.lift_block(id.clone())).is_some()
+            let Some((id, &key)) = driver.blocklist.get_key_value(id) else { return false };
+            let id = id.clone();
+            driver.disarm(Some(key));
+            driver.lift_block(id);
+            true
         })
     }
 
