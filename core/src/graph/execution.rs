@@ -160,6 +160,7 @@ impl ExecutionGraph {
     /// They are those of its region, of every region that reads from a restarting one, and of
     /// every region whose partition a restarting one needs and cannot read again. `lost` holds
     /// the partitions that are gone, each as its edge and the index of its producer.
+    #[doc(hidden)]
     pub fn tasks_to_restart(
         &self,
         failed: TaskId,

@@ -40,6 +40,7 @@ pub enum Packing {
 /// # Ok::<(), GraphError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct SharedSlots {
     /// Each vertex's part of `slots`.
     tasks: Vec<Range<u32>>,

@@ -9,8 +9,8 @@ use crate::graph::Packing;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Failover {
-    /// Only the regions affected; see
-    /// [`tasks_to_restart`](crate::graph::ExecutionGraph::tasks_to_restart).
+    /// The failed task's region, every region that reads from a restarting one, and every region
+    /// whose partition a restarting one needs and cannot read again.
     #[default]
     Region,
     /// All that have started.

@@ -210,6 +210,7 @@ pub struct Restart {
 
 /// Applies a strategy to the failures of one job.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct RestartTracker {
     rule: Rule,
     attempts: u32,
