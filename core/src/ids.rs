@@ -47,6 +47,9 @@ pub struct SlotRef {
 }
 
 /// One registration of a worker. Once the worker is lost, the handle names nothing, for good.
+///
+/// Jobs name workers by it. [`Driver::worker_id`](crate::Driver::worker_id) gives the host's id
+/// only while the worker is registered, so keep a map from the handles that `register` gave.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkerRef {
     pub(crate) pool: u32,
@@ -91,6 +94,21 @@ impl Debug for RequestId {
 ///
 /// The slot stays leased until the token is [redeemed](crate::Pool::redeem), which works once, or
 /// until its worker is lost. A token is not a secret: it guards against mistakes, not forgery.
+///
+/// ```
+/// use slotwheel::{LeaseToken, Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let worker = driver.register(1, Registration::new())?;
+/// driver.offer(worker, &any, [(7, ())])?;
+///
+/// let bits = pool.try_acquire(&any).expect("one slot is free").into_token().to_bits();
+/// let lease = pool.redeem(LeaseToken::from_bits(bits)).expect("the first time works");
+/// assert_eq!(*lease.id(), 7);
+/// assert!(pool.redeem(LeaseToken::from_bits(bits)).is_none());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use = "the slot stays leased until the token is redeemed"]
 pub struct LeaseToken {

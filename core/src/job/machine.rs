@@ -22,9 +22,10 @@ use crate::{Client, DefaultHost, Host, OwnedLease, WorkerRef};
 
 /// A running job: reports go in, actions come out.
 ///
-/// It is sequential, does no I/O and never blocks. Any number of jobs, on any threads, can share
-/// one pool. After [`handle`](Self::handle), and whenever its [waker](Self::set_waker) is woken,
-/// call [`poll`](Self::poll) until it gives `None`.
+/// It is sequential, does no I/O and waits for nothing but its [`Client`]'s short lock. Any number
+/// of jobs, on any threads, can share one pool. Call [`poll`](Self::poll) until it gives `None`
+/// after each call that takes `&mut self`, and whenever its [waker](Self::set_waker) is woken.
+/// Somebody must poll the pool's [`Driver`](crate::Driver) too.
 ///
 /// However a job ends, and if it is dropped, all its slots go back to the pool.
 ///
@@ -221,6 +222,9 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
 
     /// The lease under which an attempt runs, from its deployment until it ends. It has the
     /// host's own ids for the slot and the worker, and the slot's payload.
+    ///
+    /// It is `Some` when [`poll`](Self::poll) has just given the attempt's [`Action::Deploy`]. It
+    /// may be gone by the attempt's [`Action::Cancel`], so keep the ids that you will need.
     pub fn lease(&self, attempt: AttemptId) -> Option<&OwnedLease<H, P>> {
         let (place, ..) = self.cx.slots.seat_of(self.cx.tasks.find(attempt)?)?;
         self.link.as_ref()?.lease(place)

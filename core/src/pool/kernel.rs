@@ -21,6 +21,9 @@ pub enum Mode {
     OnRequest,
     /// Only offers that meet demand are accepted, and each slot is *booked* to the profile that
     /// it was wanted for. Only slots beyond demand go, at the timeout. This is Flink 2's rule.
+    ///
+    /// So offer slots in answer to [`Event::Demand`](crate::Event::Demand), which starts after
+    /// [`connect_resource_manager`](crate::Driver::connect_resource_manager).
     Declared,
 }
 

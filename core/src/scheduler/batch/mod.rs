@@ -82,6 +82,10 @@ impl AdaptiveBatch {
     ///
     /// They are unknown for a source, for a task with a hybrid input, and if the host has
     /// reported no bytes for any input of its vertex.
+    ///
+    /// # Panics
+    ///
+    /// If `task` or `cx` is not of this scheduler's job.
     pub fn input_bytes(&self, cx: &Context, task: TaskId) -> Option<u64> {
         self.layout.input_bytes(cx, task)
     }
