@@ -37,8 +37,8 @@ pub fn build(placement: Arc<dyn Placement>, mode: Mode, shards: usize) -> (Users
     let builder = builder.heartbeat_timeout(Duration::MAX).mode(mode).shards(shards);
     let (pool, driver) = builder.build().expect("the settings are valid");
     let profile = |resources| pool.profile(resources).expect("there is room for two profiles");
-    let cpu = profile(Resources::new().cpu_millis(1000));
-    let gpu = profile(Resources::new().cpu_millis(8000));
+    let cpu = profile(Resources::new().with_cpu_millis(1000));
+    let gpu = profile(Resources::new().with_cpu_millis(8000));
     let users = Users { pool, cpu, gpu };
     let operator = Operator::new(driver, &users, clock);
     (users, operator)
