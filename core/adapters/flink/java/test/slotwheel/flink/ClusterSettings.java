@@ -34,7 +34,7 @@ final class ClusterSettings {
         settings.put("env.java.opts.all",
                 shipped.get(CoreOptions.FLINK_JVM_OPTIONS)
                         + (" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Duser.timezone=UTC "
-                           + "-Djava.io.tmpdir=")
+                                + "-Djava.io.tmpdir=")
                         + temporary);
         settings.put("jobmanager.memory.process.size", "900m");
         settings.put("taskmanager.memory.process.size", "1400m");
