@@ -2,11 +2,19 @@
 //!
 //! After a race the driver is polled only if it was woken or said that it had work.
 
-use slotwheel::{Profile, Request, RequestError};
-use slotwheel_loom::rig::{self, Held, answer};
+use slotwheel::{AcquireAll, Profile, Request, RequestError};
+use slotwheel_loom::rig::{self, Erased, Held, Ids, Operator, answer};
 use slotwheel_loom::{Model, race, race3};
 
 const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a request still waits";
+
+/// Sees `request` granted, and says whether the driver had to be woken for that.
+fn is_granted_late(host: &mut Operator, request: &mut AcquireAll<Ids, Erased>) -> bool {
+    let was_waiting = request.wait_reason().is_some();
+    host.rest();
+    answer(request).expect(ASLEEP).expect("it is granted");
+    was_waiting
+}
 
 #[test]
 fn a_newcomer_does_not_overtake_a_waiter() {
@@ -17,9 +25,7 @@ fn a_newcomer_does_not_overtake_a_waiter() {
         let mut request = users.request(1);
         let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
         assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
-        let had_to_wake = request.wait_reason().is_some();
-        host.rest();
-        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        let had_to_wake = is_granted_late(&mut host, &mut request);
         host.finish(&users);
         had_to_wake
     });
@@ -57,9 +63,7 @@ fn release_against_enqueue_against_poll() {
                     Request::new().slots(if is_unknown { &unknown } else { &users.cpu }, 1);
                 let (_, mut request, ()) =
                     race3(|| held.release(), || users.pool.request(request), || host.poll());
-                let had_to_wake = request.wait_reason().is_some();
-                host.rest();
-                answer(&mut request).expect(ASLEEP).expect("it is granted");
+                let had_to_wake = is_granted_late(&mut host, &mut request);
                 host.finish(&users);
                 had_to_wake
             },
@@ -76,9 +80,7 @@ fn an_eviction_against_a_bulk_request() {
         let held = users.hold(1);
         users.hold(0).release();
         let (_, (mut request, ())) = race(|| held.release(), || (users.request(2), host.poll()));
-        let had_to_wake = request.wait_reason().is_some();
-        host.rest();
-        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        let had_to_wake = is_granted_late(&mut host, &mut request);
         host.finish(&users);
         had_to_wake
     });
@@ -94,9 +96,7 @@ fn release_against_enqueue_beside_another_waiter() {
         let other = users.pool.acquire(&users.gpu);
         host.rest();
         let (_, (mut request, ())) = race(|| held.release(), || (users.request(1), host.poll()));
-        let had_to_wake = request.wait_reason().is_some();
-        host.rest();
-        answer(&mut request).expect(ASLEEP).expect("it is granted");
+        let had_to_wake = is_granted_late(&mut host, &mut request);
         drop(other);
         host.finish(&users);
         had_to_wake
