@@ -63,7 +63,6 @@ fn the_default_workloads_report_their_metrics_as_json() {
         "plan-streaming slotwheel 1 ns_per_op",
         "plan-batch slotwheel 1 ns_per_op",
         "failover slotwheel 1 ns_per_op",
-        "job slotwheel 1 ns_per_op",
     ] {
         assert!(found.contains(wanted), "{wanted} is missing");
     }
@@ -91,6 +90,12 @@ fn placements_and_the_handover_run_when_named() {
     let found = distinct(&rows("--only placement,handover --slots 100"), &["subject", "threads"]);
     let wanted = ["first-free 1", "locality 1", "packed 1", "previous 1", "spread 1"];
     assert!(wanted.iter().chain(&["slotwheel 1", "slotwheel 2"]).all(|&row| found.contains(row)));
+}
+
+#[test]
+fn the_job_workload_runs_when_named() {
+    let found = distinct(&rows("--only job --slots 100"), &["workload", "subject", "metric"]);
+    assert!(found.contains("job slotwheel ns_per_op"));
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(crate) enum Workload {
 
 impl Workload {
     pub(crate) fn runs_by_default(self) -> bool {
-        self < Self::TailSteady && !matches!(self, Self::Placement | Self::Handover)
+        self < Self::TailSteady && !matches!(self, Self::Placement | Self::Handover | Self::Job)
     }
 
     /// Whether it runs on the pool that `offer` has filled, if that comes before it.

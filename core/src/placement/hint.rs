@@ -1,5 +1,7 @@
 //! What a request would like.
 
+use smallvec::SmallVec;
+
 use crate::ids::{SlotRef, WorkerRef};
 
 /// Wishes about where a slot should be. They never exclude a slot, and stale handles are ignored.
@@ -7,7 +9,8 @@ use crate::ids::{SlotRef, WorkerRef};
 #[must_use]
 pub struct Hint {
     previous: Option<SlotRef>,
-    workers: Vec<WorkerRef>,
+    /// Most hints name one or two, which then cost no allocation and no further cache miss.
+    workers: SmallVec<[WorkerRef; 2]>,
     tag: u64,
 }
 
@@ -15,7 +18,7 @@ impl Hint {
     /// No wishes.
     #[inline]
     pub const fn new() -> Self {
-        Self { previous: None, workers: Vec::new(), tag: 0 }
+        Self { previous: None, workers: SmallVec::new_const(), tag: 0 }
     }
 
     /// Asks for the slot that this work had before.

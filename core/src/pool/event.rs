@@ -158,7 +158,7 @@ pub struct ProfileDemand {
     pub profile: ProfileRef,
     /// How many slots are wanted, those that the pool has included.
     pub required: usize,
-    /// How many more than it has.
+    /// How many more it could use. Where slots of either of two profiles would do, both count them.
     pub missing: usize,
 }
 

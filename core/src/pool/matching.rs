@@ -63,6 +63,25 @@ impl Needs {
         })
     }
 
+    /// How many needs could be met if `supply` had `change` more slots of `own`. A slot of
+    /// "unknown" stands for one that fits nothing else.
+    pub(super) fn met_with(&self, supply: &Supply, own: ProfileId, change: isize) -> usize {
+        let changed = |profile| match [own, ProfileId::UNKNOWN].contains(&profile) {
+            true => supply.of(profile).saturating_add_signed(change),
+            false => supply.of(profile),
+        };
+        self.matched(changed).map(|outcome| outcome.needed.min(outcome.available)).sum()
+    }
+
+    /// How many more slots for `profile` would be of use. Profiles that compete for one "any"
+    /// slot are each missing one, since either would do.
+    pub(super) fn missing(&self, supply: &Supply, profile: ProfileId) -> usize {
+        let needed = self.iter().find(|entry| entry.0 == profile).map_or(0, |entry| entry.1);
+        let own = if profile == ProfileId::UNKNOWN { 0 } else { supply.of(profile) };
+        let most = needed.saturating_sub(own).cast_signed();
+        self.met_with(supply, profile, most) - self.met_with(supply, profile, 0)
+    }
+
     /// The first profile that `supply` falls short of.
     pub(super) fn shortage(&self, supply: impl Fn(ProfileId) -> usize) -> Option<Match> {
         self.matched(supply).find(|outcome| outcome.missing() > 0)

@@ -33,7 +33,7 @@ impl Table {
 
     /// A free slot in `scope` among the cells of `worker`.
     pub(crate) fn peek_on_worker(&self, scope: Scope<'_>, worker: u32) -> Option<u32> {
-        self.workers.extents(worker).find_map(|(_, mut cells)| {
+        self.workers.cells(worker).find_map(|mut cells| {
             if cells.len() > SHORT_EXTENT {
                 return self.each_open_set(scope, |set| self.peek_within(set, &cells));
             }

@@ -3,23 +3,31 @@
 //! Only the driver writes here. Readers use it to propose slots, and the claim checks every
 //! proposal, so a stale answer costs an attempt and no more.
 
+use std::iter;
 use std::ops::Range;
 
 use super::geometry::{CAPACITY, NONE};
 use super::segments::Segments;
-use crate::sync::AtomicU32;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{AtomicU32, AtomicU64};
 
 struct Entry {
     /// Rises when the entry is given up, which is after all of its cells have fallen vacant.
     generation: AtomicU32,
     /// The newest extent. `Release` publishes that extent and its cells.
     extents: AtomicU32,
+    /// The start and end of that extent again. Most workers have no other, and a search on one
+    /// of them then misses the cache once less.
+    newest_cells: AtomicU64,
 }
 
 impl Default for Entry {
     fn default() -> Self {
-        Self { generation: AtomicU32::new(0), extents: AtomicU32::new(NONE) }
+        Self {
+            generation: AtomicU32::new(0),
+            extents: AtomicU32::new(NONE),
+            newest_cells: AtomicU64::new(0),
+        }
     }
 }
 
@@ -50,6 +58,7 @@ impl Workers {
     pub(crate) fn close(&self, worker: u32) -> u32 {
         let entry = self.entries.get_or_grow(worker);
         entry.extents.store(NONE, Relaxed);
+        entry.newest_cells.store(0, Relaxed);
         entry.generation.fetch_add(1, Relaxed) + 1
     }
 
@@ -66,13 +75,24 @@ impl Workers {
         // the link to a published extent, and then sees that owner's new generation and stops.
         record.next.store(entry.extents.load(Relaxed), Release);
         entry.extents.store(extent, Release);
+        entry.newest_cells.store(u64::from(cells.start) << 32 | u64::from(cells.end), Relaxed);
+    }
+
+    /// The cells of each of the worker's extents, newest first.
+    #[inline]
+    pub(super) fn cells(&self, worker: u32) -> impl Iterator<Item = Range<u32>> {
+        let packed = self.entries.get(worker).map_or(0, |entry| entry.newest_cells.load(Relaxed));
+        let newest = (packed >> 32) as u32..packed as u32;
+        let all = iter::once(worker).flat_map(|worker| self.extents(worker));
+        let older = all.map(|(_, cells)| cells);
+        iter::once(newest.clone()).chain(older.filter(move |cells| *cells != newest))
     }
 
     /// The number and cells of each of the worker's extents, newest first.
     pub(crate) fn extents(&self, worker: u32) -> impl Iterator<Item = (u32, Range<u32>)> {
         let generation = self.generation(worker);
         let mut next = self.entries.get(worker).map_or(NONE, |entry| entry.extents.load(Acquire));
-        std::iter::from_fn(move || {
+        iter::from_fn(move || {
             let (number, extent) = (next, self.extents.get(next)?);
             next = extent.next.load(Acquire);
             let cells = extent.start.load(Relaxed)..extent.end.load(Relaxed);

@@ -3,6 +3,7 @@
 use slotwheel::{Counts, Mode, SlotRef, SlotState};
 
 use crate::site::Site;
+use crate::supply::Kind;
 
 /// Who, by the test's own records, is using a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,21 @@ pub(crate) fn check_slots(site: &mut Site<'_>, counts: &Counts) {
     }
 }
 
+/// The most demand that the slots, less `without`, could meet. It is found as the smallest cut,
+/// which is not how the pool finds it.
+fn demand_met(site: &Site<'_>, without: Option<SlotRef>) -> usize {
+    let cut = |chosen: u32| {
+        let is_chosen = |kind: Kind| chosen >> kind as u32 & 1 == 1;
+        let others = site.driver.profiles().filter(|counts| !is_chosen(site.kind(&counts.profile)));
+        let fitting = site.books.stays.iter().filter(|stay| {
+            Some(stay.slot) != without
+                && Kind::ALL.into_iter().any(|kind| is_chosen(kind) && stay.kind.fits(kind))
+        });
+        others.map(|counts| counts.required).sum::<usize>() + fitting.count()
+    };
+    (0..1 << Kind::ALL.len()).map(cut).min().unwrap()
+}
+
 /// Promise 4, for a driver that has asked for no poll by now.
 pub(crate) fn check_nothing_is_overdue(site: &Site<'_>, counts: &Counts) {
     let (books, now) = (&site.books, site.now());
@@ -60,7 +76,11 @@ pub(crate) fn check_nothing_is_overdue(site: &Site<'_>, counts: &Counts) {
     };
     let due = books.free().filter(|stay| books.is_due(stay, now));
     let due = due.inspect(|_| site.journal.reach("due slot kept"));
-    let unwanted: Vec<_> = due.filter(|stay| !is_wanted(stay.booking)).collect();
+    let is_relied_on = |slot| {
+        books.mode == Mode::Declared && demand_met(site, Some(slot)) < demand_met(site, None)
+    };
+    let unwanted: Vec<_> =
+        due.filter(|stay| !is_wanted(stay.booking) && !is_relied_on(stay.slot)).collect();
     assert!(unwanted.len() <= counts.earmarked, "promise 4: {unwanted:?} stayed until {now}");
 
     let silent = books.workers.iter().find(|(_, at)| **at + books.heartbeat_timeout <= now);

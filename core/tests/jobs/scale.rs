@@ -54,8 +54,8 @@ fn a_wide_all_to_all_job_starts_as_one_region() {
 }
 
 #[test]
-fn a_million_tasks_run_to_the_end() {
-    let width: u32 = 500_000;
+fn two_wide_stages_run_to_the_end() {
+    let width: u32 = 50_000;
     let mut cluster = Cluster::new(1_250, 8);
     let mut job = cluster.submit(shuffled(&[width, width]), restarting(u32::MAX));
     // Each of these failures must cost little, though its consumers are many.

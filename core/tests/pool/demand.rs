@@ -123,3 +123,31 @@ fn a_new_leader_fences_the_old_and_rebuilds_from_offers() {
     assert_eq!(told(&f.run()), ["demand [cpu 1: 2 required, 0 missing]"]);
     assert_eq!(f.pool.counts().free, 2);
 }
+
+#[test]
+fn a_first_come_booking_does_not_keep_out_the_slot_that_would_complete_a_request() {
+    let mut f = declared();
+    let client = f.pool.client(1);
+    client.declare(&f.unknown, 1..=1);
+    f.worker(1, 0..1);
+    client.declare(&f.cpu, 1..=1);
+    f.driver.connect_resource_manager(0).unwrap();
+    let expected = "demand [unknown: 1 required, 1 missing] [cpu 1: 1 required, 1 missing]";
+    assert_eq!(told(&f.run()), [expected]);
+
+    assert_eq!(f.offer(2, &f.gpu.clone(), 1..3), [(2, Refusal::NotWanted)]);
+    assert!(f.gone_at(2 * IDLE).is_empty(), "both are needed, though booked to one requirement");
+    client.request(Request::new().slots(&f.unknown, 1).slots(&f.cpu, 1)).unwrap();
+    f.run();
+    assert_eq!(granted(&client).iter().map(|lease| *lease.id()).collect::<Vec<_>>(), [1, 0]);
+}
+
+#[test]
+fn demand_names_each_profile_whose_slot_would_do() {
+    let mut f = on_request();
+    f.offer(1, &f.any.clone(), 0..1);
+    let _both = f.pool.request(Request::new().slots(&f.any, 1).slots(&f.gpu, 1));
+    f.driver.connect_resource_manager(0).unwrap();
+    let expected = "demand [any: 1 required, 0 missing] [cpu 0, gpu 1: 1 required, 1 missing]";
+    assert_eq!(told(&f.run()), [expected]);
+}

@@ -203,31 +203,29 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.ledger.has_changed = false;
     }
 
+    /// Bookings are made first come, first served, and only a grant corrects them. So where there
+    /// can be grants, what counts is which demand the slots could meet under the best bookings.
+    pub(super) fn grants_can_rebook(&self) -> bool {
+        !self.links.is_empty() || !self.requests.is_empty()
+    }
+
     fn demand_by_profile(&self) -> Vec<ProfileDemand> {
+        let mut free = Supply::default();
+        self.count_free(&mut free);
+        let required = self.ledger.required();
+        let waiting: Needs =
+            self.ledger.entries().map(|entry| (entry.profile.id, entry.waiting)).collect();
         let wanted = self.ledger.entries().filter(|entry| entry.required() > 0);
-        let mut profiles: Vec<_> = wanted
-            .map(|entry| ProfileDemand {
-                profile: entry.profile.clone(),
-                required: entry.required(),
-                missing: entry.unmet(),
-            })
-            .collect();
-        if self.kernel().mode == Mode::OnRequest {
-            // Nothing is booked to a requirement, so what is missing has to be found by matching.
-            let mut free = Supply::default();
-            self.count_free(&mut free);
-            let entries = || self.ledger.entries().map(|entry| (entry.profile.id, entry));
-            let required: Needs = entries().map(|(id, entry)| (id, entry.required())).collect();
-            let waiting: Needs = entries().map(|(id, entry)| (id, entry.waiting)).collect();
-            let outcomes: Vec<_> = (required.matched(|own| self.ledger.existing.of(own)))
-                .chain(waiting.matched(|own| free.of(own)))
-                .collect();
-            for demand in &mut profiles {
-                let own = outcomes.iter().filter(|outcome| outcome.profile == demand.profile.id);
-                demand.missing = own.map(|outcome| outcome.missing()).max().unwrap_or(0);
-            }
-        }
-        profiles
+        let demands = wanted.map(|entry| {
+            let unmatched = required.missing(&self.ledger.existing, entry.profile.id);
+            let missing = match self.kernel().mode {
+                Mode::OnRequest => unmatched.max(waiting.missing(&free, entry.profile.id)),
+                Mode::Declared if self.grants_can_rebook() => unmatched.max(entry.unmet()),
+                Mode::Declared => entry.unmet(),
+            };
+            ProfileDemand { profile: entry.profile.clone(), required: entry.required(), missing }
+        });
+        demands.collect()
     }
 
     fn announce_shares(&mut self) {

@@ -105,6 +105,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         let is_surplus = || {
             let booking = self.ledger.entry(class.booking());
             booking.booked > booking.required()
+                && !(self.grants_can_rebook() && self.ledger.relies_on(own))
         };
         !is_collected && (self.kernel().mode == Mode::OnRequest || is_surplus())
     }

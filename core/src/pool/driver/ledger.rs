@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::pool::counts::Gauges;
-use crate::pool::matching::Supply;
+use crate::pool::matching::{Needs, Supply};
 use crate::table::{ClassId, ProfileId, ProfileRef};
 
 /// What is counted under one profile, as a requirement.
@@ -111,6 +111,24 @@ impl Ledger {
             }
             _ => [own, ProfileId::UNKNOWN].into_iter().find(is_unmet),
         }
+    }
+
+    pub(super) fn required(&self) -> Needs {
+        self.entries().map(|entry| (entry.profile.id, entry.required())).collect()
+    }
+
+    /// A booking for an offered slot that meets no unmet profile, if it lets more of the demand be
+    /// met all the same, by setting free a slot that is booked to a requirement that many fit.
+    pub(super) fn indirect_use_for(&self, own: ProfileId) -> Option<ProfileId> {
+        let required = self.required();
+        let met_with = |change| required.met_with(&self.existing, own, change);
+        required.profiles().find(|&profile| own.fits(profile)).filter(|_| met_with(1) > met_with(0))
+    }
+
+    /// Whether less of the demand could be met without one slot of `own`, whatever the bookings.
+    pub(super) fn relies_on(&self, own: ProfileId) -> bool {
+        let required = self.required();
+        required.met_with(&self.existing, own, -1) < required.met_with(&self.existing, own, 0)
     }
 
     #[inline]

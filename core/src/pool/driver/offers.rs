@@ -141,7 +141,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn booking_for(&self, own: ProfileId) -> Option<ProfileId> {
         match self.kernel().mode {
             Mode::OnRequest => Some(own),
-            Mode::Declared => self.ledger.unmet_for(own),
+            Mode::Declared => self.ledger.unmet_for(own).or_else(|| {
+                self.grants_can_rebook().then(|| self.ledger.indirect_use_for(own)).flatten()
+            }),
         }
     }
 
