@@ -12,7 +12,7 @@ use super::slots::{Claim, Table};
 const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 
 impl Table {
-    /// Claims the first free slot in `scope`: from the home shard, or else stolen from the next.
+    /// Claims the first free slot in `scope`: from the home shard, or else stolen from another.
     #[inline(always)]
     pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
         match self.claim_at(self.warm.guess(home, scope), scope) {
@@ -107,7 +107,11 @@ impl Table {
         home: usize,
         mut visit: impl FnMut(u32) -> Option<R>,
     ) -> Option<R> {
-        (home..set.shards.len()).chain(0..home).find_map(|number| {
+        // An odd stride reaches every shard. Each home has its own, or threads that run dry would
+        // all steal from one shard, and share the cache lines of the cells that they took in turn.
+        let (shards, stride) = (set.shards.len(), 2 * home + 1);
+        (0..shards).find_map(|step| {
+            let number = (home + step * stride) & (shards - 1);
             let shard = &set.shards[number];
             visit(self.warm.get(number, set.class)).or_else(|| {
                 shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))

@@ -47,19 +47,21 @@ fn measure<P: Placement>(
     let workers = cluster.fill(size, on_machine)?;
     let Cluster { pool, profile, .. } = &cluster;
 
-    let random_hint = || {
-        let slot = pool.find(&rng.u64(..size as u64))?;
-        Some(hint(workers[rng.usize(..workers.len())], slot))
+    let mut random_hint = || {
+        let slot = pool.find(&rng.u64(..size as u64)).context("an offered slot is unknown")?;
+        Ok(hint(workers[rng.usize(..workers.len())], slot))
     };
-    let hints: Option<Vec<_>> = iter::repeat_with(random_hint).take(size.min(1 << 18)).collect();
-    let hints = hints.context("an offered slot is unknown")?;
-    let mut hints = hints.iter().cycle();
-    let mut pick = || {
-        let lease = hints.next().and_then(|hint| pool.try_acquire_with(profile, hint));
-        lease.context("the pool gave no slot although one was free")
+    let take = |hint: &Hint| {
+        pool.try_acquire_with(profile, hint).context("the pool gave no slot although one was free")
     };
+    // Drawn apart from the timed hints, so that those meet a full worker equally often at any size.
+    let standing = (0..size / 2).map(|_| take(&random_hint()?));
+    let standing: Vec<_> = standing.collect::<Result<_>>()?;
 
-    let standing: Vec<_> = iter::repeat_with(&mut pick).take(size / 2).collect::<Result<_>>()?;
+    let hints = iter::repeat_with(random_hint).take(size.min(1 << 18));
+    let hints: Vec<_> = hints.collect::<Result<_>>()?;
+    let mut hints = hints.iter().cycle();
+    let mut pick = || take(hints.next().context("there are no hints")?);
     let passing = iter::repeat_with(&mut pick).take(WINDOW.min(size.div_ceil(4)));
     let mut passing: VecDeque<_> = passing.collect::<Result<_>>()?;
     let mean = mean_nanos(setting.period, || {
