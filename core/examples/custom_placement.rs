@@ -44,7 +44,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         driver.offer(worker, &any, (0..2).map(|slot| (format!("{name}/{slot}"), ())))?;
     }
 
-    let in_rack_two = Hint::new().tagged(2);
+    let in_rack_two = Hint::new().with_tag(2);
     let mut leases = Vec::new();
     for task in 0..3 {
         let lease = pool.try_acquire_with(&any, &in_rack_two).ok_or("no slot is free")?;

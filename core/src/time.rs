@@ -125,6 +125,8 @@ impl Clock for CoarseClock {
 
 #[cfg(target_os = "linux")]
 mod kernel_tick {
+    use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
     use super::{Duration, Timestamp};
 
     #[derive(Clone, Debug)]
@@ -134,32 +136,26 @@ mod kernel_tick {
 
     impl Default for KernelTick {
         fn default() -> Self {
-            Self { start_millis: millis(libc::clock_gettime) }
+            Self { start_millis: millis(clock_gettime) }
         }
     }
 
     impl KernelTick {
         #[inline]
         pub(super) fn now(&self) -> Timestamp {
-            Timestamp(millis(libc::clock_gettime).saturating_sub(self.start_millis))
+            Timestamp(millis(clock_gettime) - self.start_millis)
         }
 
         /// The clock trails by up to two ticks, and Linux lets another cpu take over the
         /// timekeeping after five missed ones. The last millisecond is for rounding down.
         pub(super) fn lag(&self) -> Duration {
-            Duration::from_millis(7 * millis(libc::clock_getres).max(1) + 1)
+            Duration::from_millis(7 * millis(clock_getres).max(1) + 1)
         }
     }
 
     #[inline]
-    fn millis(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> i32) -> u64 {
-        let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
-        // SAFETY: both queries only write one `timespec` through the pointer, and all zeros is a
-        // valid `timespec` should they fail.
-        let time = unsafe {
-            query(libc::CLOCK_MONOTONIC_COARSE, time.as_mut_ptr());
-            time.assume_init()
-        };
+    fn millis(query: impl Fn(ClockId) -> Timespec) -> u64 {
+        let time = query(ClockId::MonotonicCoarse);
         time.tv_sec as u64 * 1000 + u64::from(time.tv_nsec as u32 / 1_000_000)
     }
 }

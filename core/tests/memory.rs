@@ -28,7 +28,9 @@ fn acquire_reserve_and_release_allocate_nothing() {
         for id in 0..625 {
             let worker = driver.register(id, Registration::new().machine(id / 4)).unwrap();
             driver.offer(worker, &cpu, (8 * id..8 * id + 8).map(|id| (id, ()))).unwrap();
-            hint = Hint::new().prefer(worker).previous(pool.find(&id).unwrap());
+            hint = Hint::new()
+                .with_preferred_worker(worker)
+                .with_previous_slot(pool.find(&id).unwrap());
         }
         // Held past the timeout, so that their releases take the longest path, to the inbox.
         let mut leases: Vec<_> = std::iter::from_fn(|| pool.try_acquire(&cpu)).collect();

@@ -100,8 +100,8 @@ impl Cluster {
         let older = number.saturating_sub(self.rng.u64(1..WORKERS)).to_string();
         match (self.rng.u8(..8), self.driver.worker(&older)) {
             (0, Some(worker)) => _ = self.driver.remove_worker(worker),
-            (1, Some(worker)) => _ = self.driver.drain(worker),
-            (2, _) => self.driver.block(older, now + Duration::from_secs(5)),
+            (1, Some(worker)) => _ = self.driver.drain_worker(worker),
+            (2, _) => self.driver.block_worker(older, now + Duration::from_secs(5)),
             _ if number % 500 == 499 => self.driver.begin_epoch(number).unwrap(),
             _ => self.driver.connect_resource_manager(self.driver.epoch()).unwrap(),
         }

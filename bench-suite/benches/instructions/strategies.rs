@@ -77,7 +77,7 @@ pub(crate) fn placement_trait() -> Result<u64> {
     pool.placement().learn(&pool);
     counted(&mut || {
         (0..OPERATIONS).try_for_each(|turn| {
-            let hint = Hint::new().tagged(turn);
+            let hint = Hint::new().with_tag(turn);
             black_box(&pool).try_acquire_with(&profile, &hint).map(drop).context("no slot")
         })
     })?;
@@ -89,7 +89,7 @@ pub(crate) fn placement_inline() -> Result<u64> {
     logic.learn(&pool);
     counted(&mut || {
         (0..OPERATIONS).try_for_each(|turn| {
-            let hint = Hint::new().previous(logic.choose(turn).context("no choice")?);
+            let hint = Hint::new().with_previous_slot(logic.choose(turn).context("no choice")?);
             let lease = black_box(&pool).try_acquire_with(&profile, &hint).context("no slot")?;
             logic.count(lease.worker().index());
             Ok(())

@@ -16,9 +16,9 @@ pub(super) fn add_wishes(tasks: &Tasks, task: TaskId, has_state: bool, hint: &mu
         return;
     }
     if let Some((slot, worker)) = tasks.row(task).previous {
-        let so_far = hint.take().unwrap_or_default().previous(slot);
+        let so_far = hint.take().unwrap_or_default().with_previous_slot(slot);
         if has_state {
-            *hint = Some(so_far.prefer(worker));
+            *hint = Some(so_far.with_preferred_worker(worker));
             return;
         }
         *hint = Some(so_far);
@@ -27,8 +27,10 @@ pub(super) fn add_wishes(tasks: &Tasks, task: TaskId, has_state: bool, hint: &mu
     let near = inputs.filter(|&edge| is_local(tasks, edge, task));
     let spreads = near.map(|edge| (workers(tasks, edge, task).count(), edge));
     if let Some((_, edge)) = spreads.filter(|&(count, _)| count > 0).min() {
-        *hint =
-            Some(workers(tasks, edge, task).fold(hint.take().unwrap_or_default(), Hint::prefer));
+        *hint = Some(
+            workers(tasks, edge, task)
+                .fold(hint.take().unwrap_or_default(), Hint::with_preferred_worker),
+        );
     }
 }
 

@@ -18,6 +18,15 @@ pub enum Failover {
 }
 
 /// The settings of a job, for [`Job::with_options`](super::Job::with_options).
+///
+/// ```
+/// use slotwheel::job::{Failover, JobOptions, RestartStrategy};
+/// use std::time::Duration;
+///
+/// let three_tries = RestartStrategy::fixed_delay(3, Duration::from_secs(10));
+/// let options = JobOptions::new().restart_strategy(three_tries).failover(Failover::Full);
+/// assert_ne!(options, JobOptions::new());
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct JobOptions {

@@ -58,7 +58,7 @@ pub enum Report {
 /// use slotwheel::job::Produced;
 ///
 /// let (keyed, side) = (EdgeId::from_index(0), EdgeId::from_index(1));
-/// let produced = Produced::new().subpartitions(keyed, vec![10, 30]).total(side, 5);
+/// let produced = Produced::new().with_subpartition_bytes(keyed, vec![10, 30]).with_bytes(side, 5);
 /// assert_eq!((produced.bytes(keyed), produced.bytes(side)), (40, 5));
 /// assert_eq!(produced.subpartition_bytes(side), None);
 /// ```
@@ -77,14 +77,14 @@ impl Produced {
     }
 
     /// Sets the bytes in each subpartition written to `edge`.
-    pub fn subpartitions(mut self, edge: EdgeId, bytes: Vec<u64>) -> Self {
+    pub fn with_subpartition_bytes(mut self, edge: EdgeId, bytes: Vec<u64>) -> Self {
         let total = bytes.iter().copied().fold(0, u64::saturating_add);
         self.edges.push((edge, total, Some(bytes)));
         self
     }
 
     /// Sets the bytes written to `edge`, when their spread over subpartitions is not known.
-    pub fn total(mut self, edge: EdgeId, bytes: u64) -> Self {
+    pub fn with_bytes(mut self, edge: EdgeId, bytes: u64) -> Self {
         self.edges.push((edge, bytes, None));
         self
     }

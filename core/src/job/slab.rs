@@ -3,6 +3,9 @@
 use std::ops::{Index, IndexMut};
 
 /// Values under keys that are reused. Indexing with a key that is not in use panics.
+///
+/// Unlike the `slab` crate it has `u32` keys and no tag beside a value, since a job may have
+/// millions of both.
 #[derive(Debug)]
 pub(super) struct Slab<T> {
     cells: Vec<Option<T>>,

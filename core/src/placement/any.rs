@@ -21,6 +21,18 @@ pub enum AnyPlacement {
     Packed(Packed),
 }
 
+macro_rules! choices {
+    ($($name:ident),*) => {$(
+        impl From<$name> for AnyPlacement {
+            fn from(chosen: $name) -> Self {
+                Self::$name(chosen)
+            }
+        }
+    )*};
+}
+
+choices!(FirstFree, Locality, Spread, Packed);
+
 macro_rules! forward {
     ($(fn $method:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         #[inline]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::table::geometry::CAPACITY;
-use crate::table::{Bitmap, Segments};
+use crate::table::{Bitmap, Pages};
 
 fn member(worker: usize) -> u32 {
     assert!(worker < CAPACITY as usize, "{worker} is not the index of a worker");
@@ -23,7 +23,7 @@ fn member(worker: usize) -> u32 {
 /// racks.get(1000).store(7, Ordering::Relaxed);
 /// assert_eq!(racks.get(1000).load(Ordering::Relaxed), 7);
 /// ```
-pub struct PerWorker<T>(Segments<T>);
+pub struct PerWorker<T>(Pages<T>);
 
 impl<T: Default> PerWorker<T> {
     /// The value for `worker`.
@@ -39,7 +39,7 @@ impl<T: Default> PerWorker<T> {
 
 impl<T> Default for PerWorker<T> {
     fn default() -> Self {
-        Self(Segments::up_to(CAPACITY - 1))
+        Self(Pages::up_to(CAPACITY - 1))
     }
 }
 

@@ -5,6 +5,23 @@ use smallvec::SmallVec;
 use crate::ids::{SlotRef, WorkerRef};
 
 /// Wishes about where a slot should be. They never exclude a slot, and stale handles are ignored.
+///
+/// ```
+/// use slotwheel::placement::Hint;
+/// use slotwheel::{Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let far = driver.register(1, Registration::new())?;
+/// let near = driver.register(2, Registration::new())?;
+/// driver.offer(far, &any, [(10, ())])?;
+/// driver.offer(near, &any, [(20, ())])?;
+///
+/// let hint = Hint::new().with_preferred_worker(near);
+/// let leases = [(); 2].map(|()| pool.try_acquire_with(&any, &hint).expect("a slot is free"));
+/// assert_eq!(leases.map(|lease| lease.worker()), [near, far]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Hint {
@@ -22,36 +39,36 @@ impl Hint {
     }
 
     /// Asks for the slot that this work had before.
-    pub fn previous(mut self, slot: SlotRef) -> Self {
+    pub fn with_previous_slot(mut self, slot: SlotRef) -> Self {
         self.previous = Some(slot);
         self
     }
 
     /// Asks to be on `worker`, or near it. A worker that is named twice weighs twice as much.
-    pub fn prefer(mut self, worker: WorkerRef) -> Self {
+    pub fn with_preferred_worker(mut self, worker: WorkerRef) -> Self {
         self.workers.push(worker);
         self
     }
 
     /// Passes a number to a strategy of your own. The built-in ones ignore it.
-    pub fn tagged(mut self, tag: u64) -> Self {
+    pub fn with_tag(mut self, tag: u64) -> Self {
         self.tag = tag;
         self
     }
 
-    /// The slot given to [`previous`](Self::previous).
+    /// The slot given to [`with_previous_slot`](Self::with_previous_slot).
     #[inline]
     pub fn previous_slot(&self) -> Option<SlotRef> {
         self.previous
     }
 
-    /// The workers given to [`prefer`](Self::prefer).
+    /// The workers given to [`with_preferred_worker`](Self::with_preferred_worker).
     #[inline]
     pub fn preferred_workers(&self) -> &[WorkerRef] {
         &self.workers
     }
 
-    /// The number given to [`tagged`](Self::tagged), or zero.
+    /// The number given to [`with_tag`](Self::with_tag), or zero.
     #[inline]
     pub fn tag(&self) -> u64 {
         self.tag

@@ -20,7 +20,7 @@ const WORKER_WEIGHT: usize = 10;
 
 /// Prefers the hint's workers, and then the other workers on their machines.
 ///
-/// A worker scores 10 for each time that it is [preferred](Hint::prefer), and 1 for each
+/// A worker scores 10 for each time that it is [preferred](Hint::with_preferred_worker), and 1 for each
 /// preference on its [machine](crate::Registration::machine), its own included. The best score
 /// with a free slot wins. It reads 64 preferences and tries 64 workers a machine at most.
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@ use super::strategy::{Attributes, Placement};
 use super::view::{FreeSlots, SlotInfo};
 use crate::ids::SlotRef;
 
-/// Takes the hint's [previous slot](Hint::previous) if it is free and fits, and otherwise asks
+/// Takes the hint's [previous slot](Hint::with_previous_slot) if it is free and fits, and otherwise asks
 /// the strategy inside.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Previous<P>(P);

@@ -74,7 +74,10 @@ impl<'a> FreeSlots<'a> {
     /// Whether `slot` is one of them.
     #[inline(never)]
     pub fn contains(&self, slot: SlotRef) -> bool {
-        self.table.is_available(self.scope, slot.index) && self.slot_at(slot.index) == slot
+        self.table.prefetch_cell(slot.index);
+        self.table.may_be_found(self.scope, slot.index)
+            && self.table.is_available(self.scope, slot.index)
+            && self.slot_at(slot.index) == slot
     }
 
     /// One of them on the worker that has this [index](WorkerRef::index).

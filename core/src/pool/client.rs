@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::inbox::{ClientEvent, Inbox};
 use super::mailbox::{ClientId, MAX_COUNT, Mailbox, Message};
-use super::request::{Request, RequestError, WaitReason};
+use super::request::Request;
+use super::request_error::{RequestError, WaitReason};
 use crate::Profile;
 use crate::ids::{DefaultHost, Host, RequestId, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
@@ -115,7 +116,7 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::CancelTimer { tag });
     }
 
-    /// Has the driver [block](crate::Driver::block) a worker, for all clients.
+    /// Has the driver [block](crate::Driver::block_worker) a worker, for all clients.
     pub fn block_worker(&self, worker: WorkerRef, until: Timestamp) {
         self.send(Message::Block { worker, until });
     }

@@ -102,21 +102,21 @@ pub struct ReturnedSlot<H: Host = DefaultHost> {
     pub cause: Cause,
     /// The number of slots gone, this one included.
     pub(super) serial: u64,
-    pub(super) origin: Arc<Origin<H>>,
+    pub(super) worker: WorkerRef,
+    pub(super) origin: Arc<Origin>,
+    pub(super) reoffers: Arc<Reoffers<H>>,
 }
 
 /// What the slots that go back together have in common.
-pub(super) struct Origin<H: Host> {
-    pub(super) worker: WorkerRef,
+pub(super) struct Origin {
     pub(super) profile: ProfileRef,
     pub(super) booking: ProfileRef,
-    pub(super) reoffers: Arc<Reoffers<H>>,
 }
 
 impl<H: Host> ReturnedSlot<H> {
     /// The registration that it was offered under.
     pub fn worker(&self) -> WorkerRef {
-        self.origin.worker
+        self.worker
     }
 
     /// Its own profile.

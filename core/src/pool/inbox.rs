@@ -6,7 +6,7 @@ use std::mem;
 use std::task::Waker;
 
 use super::lease::OwnedLease;
-use super::request::RequestError;
+use super::request_error::RequestError;
 use super::share::Share;
 use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};

@@ -5,7 +5,7 @@ use std::iter;
 use super::counts::Gauges;
 use crate::ids::{Host, SlotRef};
 use crate::placement::{FreeSlots, Hint, Placement, SlotInfo};
-use crate::table::{Cell, Claim, ClassId, ProfileId, Scope, Store, Table};
+use crate::table::{Cell, Claim, Home, ProfileId, Scope, Store, Table};
 use crate::time::Clock;
 
 /// How often a placement may lose a race before the kernel takes the first free slot.
@@ -44,18 +44,12 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     /// The classes that the data plane may serve `requirement` from.
     #[inline]
     pub(super) fn scope(&self, requirement: ProfileId) -> Scope<'static> {
-        let (any, exact) = (ProfileId::ANY, ClassId::new(requirement, requirement));
-        match (self.mode, requirement) {
-            (Mode::OnRequest, ProfileId::UNKNOWN) => Scope::EVERY,
-            (Mode::OnRequest, _) => Scope::either(exact, ClassId::new(any, any)),
-            (Mode::Declared, ProfileId::UNKNOWN) => Scope::BOOKED_TO_UNKNOWN,
-            (Mode::Declared, _) => Scope::either(exact, ClassId::new(any, requirement)),
-        }
+        Scope::fitting(requirement, self.mode == Mode::Declared)
     }
 
     /// Claims the slot that the placement proposes, or else the first.
     #[inline(always)]
-    pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<Claim<'_>> {
+    pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<Claim<'_>> {
         let claim = match self.propose(scope, hint, home) {
             Some(slot) => self.claim_proposed(slot, scope, hint, home)?,
             None => self.table().claim_first(scope, home)?,
@@ -65,9 +59,9 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     }
 
     #[inline(always)]
-    fn propose(&self, scope: Scope<'_>, hint: &Hint, home: usize) -> Option<SlotRef> {
+    fn propose(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<SlotRef> {
         let propose =
-            move || self.placement.propose(&FreeSlots::new(self.table(), scope, home), hint);
+            move || self.placement.propose(&FreeSlots::new(self.table(), scope, home.shard), hint);
         self.table().signal.shield(propose).flatten()
     }
 
@@ -76,7 +70,7 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         first: SlotRef,
         scope: Scope<'_>,
         hint: &Hint,
-        home: usize,
+        home: Home<'_>,
     ) -> Option<Claim<'_>> {
         let later = (1..PROPOSALS).map_while(|_| self.propose(scope, hint, home));
         let mut proposals = iter::once(first).chain(later);
@@ -87,7 +81,7 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     #[inline]
     pub(super) fn release(&self, index: u32) {
         let table = self.table();
-        let cell = table.cell(index);
+        let cell = table.get_recent(index).expect("cells are never removed");
         // Before the clock is read, so that a miss on the cell overlaps with that.
         let slot = SlotInfo::of(table, index, cell);
         // The hook of a slot that is handed back is the driver's to call.

@@ -36,7 +36,7 @@ impl<H: Host, P: Placement> Lessor<H, P> {
 
     #[inline]
     pub(super) fn owned(&self, index: u32) -> OwnedLease<H, P> {
-        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home()]), index }
+        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home().shard]), index }
     }
 
     pub(super) fn redeem(&self, token: LeaseToken) -> Option<Lease<'_, H, P>> {
@@ -82,6 +82,20 @@ pub struct Lease<'pool, H: Host = DefaultHost, P: Placement = DefaultPlacement> 
 }
 
 /// A [`Lease`] that borrows nothing, and so can go to another thread or task.
+///
+/// ```
+/// use slotwheel::{Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let worker = driver.register(1, Registration::new())?;
+/// driver.offer(worker, &any, [(7, ())])?;
+///
+/// let lease = pool.try_acquire(&any).expect("one slot is free").into_owned();
+/// assert_eq!(std::thread::spawn(move || *lease.id()).join().ok(), Some(7));
+/// assert_eq!(pool.counts().free, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "dropping a lease releases its slot"]
 pub struct OwnedLease<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     anchor: Anchor<H, P>,

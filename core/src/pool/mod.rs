@@ -16,6 +16,7 @@ mod matching;
 mod pending;
 mod registration;
 mod request;
+mod request_error;
 mod share;
 #[cfg(feature = "driver-thread")]
 mod thread;
@@ -34,7 +35,8 @@ pub use kernel::Mode;
 pub use lease::{Lease, OwnedLease};
 pub use pending::{Acquire, AcquireAll};
 pub use registration::Registration;
-pub use request::{Request, RequestError, WaitReason};
+pub use request::Request;
+pub use request_error::{RequestError, WaitReason};
 pub use share::Share;
 #[cfg(feature = "driver-thread")]
 pub use thread::{DriverThread, EventReceiver};

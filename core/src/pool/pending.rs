@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 use super::inbox::{ClientEvent, Inbox};
 use super::lease::OwnedLease;
 use super::mailbox::{ClientId, Mailbox, Message};
-use super::request::{Request, RequestError, WaitReason};
+use super::request::Request;
+use super::request_error::{RequestError, WaitReason};
 use crate::ids::{DefaultHost, Host};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::sync;
@@ -91,6 +92,20 @@ impl<H: Host, P: Placement> Drop for AcquireAll<H, P> {
 }
 
 /// One slot, from [`Pool::acquire`](crate::Pool::acquire). It behaves as [`AcquireAll`] does.
+///
+/// ```
+/// use slotwheel::{Pool, Profile, Registration};
+///
+/// let (pool, mut driver) = Pool::builder().build()?;
+/// let any = pool.profile(Profile::Any)?;
+/// let in_line = pool.acquire(&any);
+///
+/// let worker = driver.register(1, Registration::new())?;
+/// driver.offer(worker, &any, [(7, ())])?;
+/// driver.poll(1024).for_each(drop);
+/// assert_eq!(*in_line.wait()?.id(), 7); // or `.await`
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "dropping it cancels the request"]
 pub struct Acquire<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     at_once: Option<OwnedLease<H, P>>,

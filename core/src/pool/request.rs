@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use super::counts::{Gauges, SupplyGauges};
 use super::matching::Needs;
-use crate::Profile;
 use crate::placement::Hint;
-use crate::table::{ProfileId, ProfileRef, Table};
+use crate::table::ProfileRef;
 
 /// A request for any number of slots, which gets all of them or none.
 ///
@@ -104,97 +102,4 @@ impl Request {
     pub(super) fn needs(&self) -> Needs {
         self.wants.iter().map(|want| (want.profile.id, want.count)).collect()
     }
-}
-
-/// Why a request is not being granted.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum WaitReason {
-    /// Enough slots exist, and it is a matter of time.
-    #[error("the slots that fit are busy for now")]
-    Busy,
-    /// Enough slots exist, but too many are held by [indefinite](Request::indefinite) requests.
-    #[error(
-        "slots for profile \"{profile}\" are held indefinitely: {needed} needed, {available} left"
-    )]
-    HeldIndefinitely {
-        /// The first profile that falls short.
-        profile: Profile,
-        /// How many slots of it are asked for.
-        needed: usize,
-        /// How many that fit it are free or will be, less those that the rest of the request needs.
-        available: usize,
-    },
-    /// Even an idle pool could not serve it.
-    #[error(
-        "too few slots exist for profile \"{profile}\": {needed} needed, {existing} in the pool"
-    )]
-    TooFewSlots {
-        /// The first profile that falls short.
-        profile: Profile,
-        /// How many slots of it are asked for.
-        needed: usize,
-        /// How many exist that fit it, less those that the rest of the request needs.
-        existing: usize,
-    },
-}
-
-impl WaitReason {
-    pub(super) fn of(request: &Request, gauges: &Gauges, table: &Table) -> Self {
-        if let Some(foreign) = request.wants.iter().find(|want| want.profile.pool != table.id) {
-            let profile = Profile::clone(&foreign.profile);
-            return Self::TooFewSlots { profile, needed: foreign.count, existing: 0 };
-        }
-        let needs = request.needs();
-        let shortage = |supply: &SupplyGauges| {
-            needs.shortage(|profile: ProfileId| supply.0[profile.index()].get() as usize)
-        };
-        match shortage(&gauges.existing) {
-            Some(short) => Self::TooFewSlots {
-                profile: Profile::clone(&table.profiles.get(short.profile)),
-                needed: short.needed,
-                existing: short.available,
-            },
-            None => {
-                shortage(&gauges.attainable).map_or(Self::Busy, |short| Self::HeldIndefinitely {
-                    profile: Profile::clone(&table.profiles.get(short.profile)),
-                    needed: short.needed,
-                    available: short.available,
-                })
-            }
-        }
-    }
-}
-
-/// Why a request ended without its slots.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RequestError {
-    /// Its timeout passed.
-    #[error("the request timed out: {0}")]
-    TimedOut(WaitReason),
-    /// The resource manager [said](crate::Driver::report_unavailable) that no more slots will come.
-    #[error("no more slots can be had: {0}")]
-    Unavailable(WaitReason),
-    /// It was canceled.
-    #[error("the request was canceled")]
-    Canceled,
-    /// Ask again once others have ended, or raise the [limit](crate::PoolBuilder::queue_limit).
-    #[error("the queue is at its limit of {limit} waiting requests")]
-    QueueFull {
-        /// The pool's limit.
-        limit: usize,
-    },
-    /// It asks for more slots than a pool can hold.
-    #[error("a request is limited to {limit} slots")]
-    TooLarge {
-        /// The most that one request may ask for.
-        limit: usize,
-    },
-    /// It names a profile that another pool made.
-    #[error("the profile belongs to another pool")]
-    ForeignProfile,
-    /// The driver has been dropped.
-    #[error("the pool's driver is gone")]
-    Closed,
 }

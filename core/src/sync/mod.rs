@@ -48,6 +48,13 @@ impl Gauge {
     }
 }
 
+/// A number above zero that is never given twice.
+pub(crate) fn unique_serial() -> u64 {
+    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    // Relaxed: only the uniqueness of the value matters.
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// A number that no other pool of this process has. The numbers start at random, so that a token
 /// from an earlier run of the program is foreign too.
 pub(crate) fn unique_pool_id() -> u32 {

@@ -16,6 +16,7 @@
 use std::ops::Range;
 
 use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS};
+use super::prefetch::prefetch;
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{AtomicU64, OnceLock};
 
@@ -42,6 +43,11 @@ impl Bitmap {
 
     pub(crate) fn contains(&self, member: u32) -> bool {
         self.0.leaf(member).is_some_and(|leaf| leaf.occupancy() & Leaf::bit(member) != 0)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, member: u32) {
+        self.0.leaf(member).inspect(|&leaf| prefetch(leaf));
     }
 
     /// Whether `member` was absent.

@@ -81,44 +81,53 @@ impl ClassId {
     }
 }
 
-/// The classes from which a claim may take.
-///
-/// It is a bit pattern, not an enum, so that the test on the hot path has no branches.
+/// The classes from which a claim may take. It is two words, so that it travels in registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scope<'a> {
-    /// Takes in each class that equals `pattern` in the bits of `mask`, and also `second`.
-    mask: u16,
-    pattern: ClassId,
-    second: ClassId,
+    /// The requirement's own class, and perhaps `BY_BOOKING`.
+    bits: u16,
     /// In place of the above: these, in this order, even if their gates are closed.
-    promised: Option<&'a [ClassId]>,
+    promised: Option<&'a &'a [ClassId]>,
 }
 
+/// A slot must not only fit the requirement, but be booked to it.
+const BY_BOOKING: u16 = ClassId::LIMIT.next_power_of_two() as u16;
+
 impl<'a> Scope<'a> {
-    pub(crate) const EVERY: Self = Self::matching(0, 0);
-    pub(crate) const BOOKED_TO_UNKNOWN: Self = Self::matching(SHAPES - 1, BOOKED_TO_UNKNOWN);
+    pub(crate) const EVERY: Self = Self::fitting(ProfileId::UNKNOWN, false);
+    pub(crate) const NOTHING: Self = Self { bits: 0, promised: Some(&[].as_slice()) };
 
-    const fn matching(mask: u16, pattern: u16) -> Self {
-        Self { mask, pattern: ClassId(pattern), second: ClassId::EMPTY, promised: None }
-    }
-
-    /// The first, or else the second.
     #[inline]
-    pub(crate) fn either(first: ClassId, second: ClassId) -> Self {
-        Self { mask: u16::MAX, pattern: first, second, promised: None }
+    pub(crate) const fn fitting(requirement: ProfileId, by_booking: bool) -> Self {
+        let flag = if by_booking { BY_BOOKING } else { 0 };
+        Self { bits: (requirement.0 * SHAPES + BOOKED_TO_ITSELF) | flag, promised: None }
     }
 
     /// Only the driver has such a scope.
-    pub(crate) fn promised(classes: &'a [ClassId]) -> Self {
-        let first = classes.first().copied().unwrap_or(ClassId::EMPTY);
-        Self { promised: Some(classes), ..Self::either(first, first) }
+    pub(crate) fn promised(classes: &'a &'a [ClassId]) -> Self {
+        let favourite = classes.first().copied().unwrap_or(ClassId::EMPTY);
+        Self { bits: favourite.0, promised: Some(classes) }
     }
 
     #[inline]
     pub(crate) fn contains(&self, class: ClassId) -> bool {
+        class == self.favourite() || self.is_every() || self.also_contains(class)
+    }
+
+    #[inline]
+    fn is_every(&self) -> bool {
+        self.bits == Self::EVERY.bits && self.promised.is_none()
+    }
+
+    #[cold]
+    fn also_contains(self, class: ClassId) -> bool {
+        let requirement = self.requirement();
         match self.promised {
             Some(classes) => classes.contains(&class),
-            None => class.0 & self.mask == self.pattern.0 || class == self.second,
+            None => {
+                class.own().fits(requirement)
+                    && (!self.is_by_booking() || class.booking() == requirement)
+            }
         }
     }
 
@@ -130,14 +139,25 @@ impl<'a> Scope<'a> {
     /// The class to try first, or [`ClassId::EMPTY`] if any will do.
     #[inline]
     pub(super) fn favourite(&self) -> ClassId {
-        if self.mask == u16::MAX { self.pattern } else { ClassId::EMPTY }
+        ClassId(self.bits % BY_BOOKING)
     }
 
     /// Its classes in order of preference, unless it is open-ended. `pair` is room for them.
     #[inline]
     pub(super) fn listed<'s>(&'s self, pair: &'s mut [ClassId; 2]) -> Option<&'s [ClassId]> {
-        *pair = [self.pattern, self.second];
-        self.promised.or((self.mask == u16::MAX).then_some(pair))
+        let booking = if self.is_by_booking() { self.requirement() } else { ProfileId::ANY };
+        *pair = [self.favourite(), ClassId::new(ProfileId::ANY, booking)];
+        self.promised.copied().or((self.favourite() != ClassId::EMPTY).then_some(pair))
+    }
+
+    #[inline]
+    fn requirement(&self) -> ProfileId {
+        ProfileId(self.favourite().0 / SHAPES)
+    }
+
+    #[inline]
+    fn is_by_booking(&self) -> bool {
+        self.bits & BY_BOOKING != 0
     }
 }
 

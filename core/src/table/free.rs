@@ -36,7 +36,13 @@ impl FreeSet {
 
     pub(super) fn is_listed(&self, index: u32) -> bool {
         let (shard, position) = geometry::split(index);
-        self.shards[shard].bitmap.contains(position)
+        self.shards.get(shard).is_some_and(|shard| shard.bitmap.contains(position))
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, index: u32) {
+        let (shard, position) = geometry::split(index);
+        self.shards[shard].bitmap.prefetch(position);
     }
 
     /// Makes the cell's bit agree with its word.

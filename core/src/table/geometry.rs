@@ -8,8 +8,10 @@ pub(super) const LEAF_BITS: u32 = if MODELLED { 1 } else { 6 };
 pub(super) const FAN_BITS: u32 = if MODELLED { 2 } else { 5 };
 /// The levels of summaries in a bitmap.
 const LEVELS: usize = if MODELLED { 2 } else { 4 };
-/// The shortest segment holds `1 << SEGMENT_BITS` items.
-pub(super) const SEGMENT_BITS: u32 = if MODELLED { 1 } else { 3 };
+/// A page holds `1 << PAGE_BITS` items.
+pub(super) const PAGE_BITS: u32 = if MODELLED { 1 } else { 9 };
+/// A chapter holds `1 << CHAPTER_BITS` pages.
+pub(super) const CHAPTER_BITS: u32 = if MODELLED { 2 } else { 10 };
 
 /// A cell's index is its shard, above this many bits of position within the shard.
 const POSITION_BITS: u32 = LEAF_BITS + FAN_BITS * LEVELS as u32;
@@ -28,6 +30,11 @@ const _: () = assert!(POSITION_BITS + MAX_SHARDS.ilog2() <= u32::BITS);
 #[inline]
 pub(crate) fn linked(index: u32) -> Option<u32> {
     (index != NONE).then_some(index)
+}
+
+/// The highest index in a table of so many shards.
+pub(super) fn last_index(shards: usize) -> u32 {
+    join(shards - 1, CAPACITY - 1)
 }
 
 #[inline]

@@ -9,6 +9,7 @@ use std::hash::{BuildHasher, Hash};
 use dashmap::{DashMap, SharedValue};
 use hashbrown::DefaultHashBuilder;
 
+use super::prefetch::prefetch;
 use crate::sync::UnseenLock;
 
 /// Many, so that no single rehash is long.
@@ -102,15 +103,8 @@ impl Index {
 #[inline]
 fn prefetch_bucket(middle: *const Bucket, buckets: usize, hash: IdHash) {
     let position = hash.wide() as usize & (buckets - 1);
-    for address in
-        [middle.cast::<i8>().wrapping_add(position), middle.wrapping_sub(position + 1).cast()]
-    {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch accesses no memory, and every x86-64 has the instruction.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = address;
-    }
+    // A removal reads 16 control bytes on either side.
+    prefetch(middle.cast::<u8>().wrapping_add(position).wrapping_sub(16));
+    prefetch(middle.cast::<u8>().wrapping_add(position + 15));
+    prefetch(middle.wrapping_sub(position + 1));
 }

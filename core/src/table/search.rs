@@ -6,6 +6,7 @@ use super::cell::State;
 use super::class::{ClassId, Scope};
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY, MAX_SHARDS};
+use super::recent::Home;
 use super::slots::{Claim, Table};
 
 /// An extent this short is cheaper to look through than every class's bitmap and warm words.
@@ -14,9 +15,9 @@ const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 impl Table {
     /// Claims the first free slot in `scope`: from the home shard, or else stolen from another.
     #[inline(always)]
-    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
-        match self.claim_at(self.warm.guess(home, scope), scope) {
-            None => self.claim_by_search(scope, home),
+    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim<'_>> {
+        match self.claim_at(home.warm.guess(scope), scope) {
+            None => self.claim_by_search(scope, home.shard),
             warm => warm,
         }
     }
@@ -38,6 +39,18 @@ impl Table {
                 return self.each_open_set(scope, |set| self.peek_within(set, &cells));
             }
             cells.find(|&index| self.is_available(scope, index))
+        })
+    }
+
+    /// Whether a search of `scope` could come to the cell. In a large pool, a no from here is
+    /// much cheaper than one from the cell, which is seldom in the cache.
+    #[inline]
+    pub(crate) fn may_be_found(&self, scope: Scope<'_>, index: u32) -> bool {
+        let names_it = |set: &FreeSet| {
+            set.is_listed(index) || self.warm.of(set.class).any(|warm| warm == index)
+        };
+        scope.listed(&mut [ClassId::EMPTY; 2]).is_none_or(|classes| {
+            classes.iter().filter_map(|&class| self.free_set(class)).any(names_it)
         })
     }
 
@@ -113,7 +126,7 @@ impl Table {
         (0..shards).find_map(|step| {
             let number = (home + step * stride) & (shards - 1);
             let shard = &set.shards[number];
-            visit(self.warm.get(number, set.class)).or_else(|| {
+            visit(self.warm.row(number).get(set.class)).or_else(|| {
                 shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
             })
         })

@@ -21,6 +21,7 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
+    #[inline(never)]
     pub(crate) fn raise(&self) {
         if !self.raised.load(SeqCst) && !self.raised.swap(true, SeqCst) {
             self.shield(|| self.waker.wake());

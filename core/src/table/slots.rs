@@ -9,12 +9,12 @@ use super::class::{ClassId, Scope};
 use super::filing::Filing;
 use super::free::FreeSet;
 use super::gates::Gates;
-use super::geometry::{self, CAPACITY};
+use super::geometry;
+use super::pages::Pages;
 use super::profiles::Profiles;
-use super::segments::Segments;
 use super::signal::Signal;
 use super::stack::Stack;
-use super::warm::WarmWords;
+use super::warm::{WarmRow, WarmWords};
 use super::workers::Workers;
 use crate::ids::{SlotRef, WorkerRef};
 use crate::sync::Ordering::SeqCst;
@@ -23,7 +23,9 @@ use crate::time::Timestamp;
 
 pub(crate) struct Table {
     pub(crate) id: u32,
-    cells: Box<[Segments<Cell, 3>]>,
+    /// Unlike `id`, it never comes round, and it is not zero.
+    pub(super) serial: u64,
+    cells: Pages<Cell>,
     pub(super) warm: WarmWords,
     free_sets: Box<[OnceLock<Box<FreeSet>>]>,
     /// No class from this index on has a free set.
@@ -61,7 +63,8 @@ impl Table {
         let id = sync::unique_pool_id();
         Self {
             id,
-            cells: (0..shards).map(|_| Segments::up_to(CAPACITY - 1)).collect(),
+            serial: sync::unique_serial(),
+            cells: Pages::up_to(geometry::last_index(shards)),
             warm: WarmWords::new(shards),
             free_sets: (0..ClassId::LIMIT).map(|_| OnceLock::new()).collect(),
             class_bound: AtomicUsize::new(0),
@@ -77,20 +80,23 @@ impl Table {
 
     #[inline]
     pub(crate) fn shards(&self) -> usize {
-        self.cells.len()
+        self.warm.shards()
     }
 
     /// The calling thread's home shard.
-    #[inline]
-    pub(crate) fn home(&self) -> usize {
+    pub(super) fn home_shard(&self) -> usize {
         sync::thread_ordinal().wrapping_sub(self.first_thread) & (self.shards() - 1)
     }
 
     /// The cell at `index`, which may be any number.
     #[inline]
     pub(crate) fn get(&self, index: u32) -> Option<&Cell> {
-        let (shard, position) = geometry::split(index);
-        self.cells.get(shard)?.get(position)
+        self.cells.get(index)
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_cell(&self, index: u32) {
+        self.cells.prefetch(index);
     }
 
     /// The cell at `index`, which the table gave out.
@@ -123,8 +129,7 @@ impl Table {
 
     pub(crate) fn grow(&self, cells: Range<u32>) {
         for index in cells {
-            let (shard, position) = geometry::split(index);
-            self.cells[shard].get_or_grow(position);
+            self.cells.get_or_grow(index);
         }
     }
 
@@ -154,7 +159,8 @@ impl Table {
     /// Claims the slot that `slot` names.
     #[inline]
     pub(crate) fn claim_named(&self, slot: SlotRef, scope: Scope<'_>) -> Result<Claim<'_>, Miss> {
-        let cell = self.get(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
+        let cell =
+            self.get_recent(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
         self.claim(slot.index, cell, |word| {
             if cell.generation() != slot.generation || word.is(State::Vacant) || word.has(LOST) {
                 Err(Miss::Gone)
@@ -169,7 +175,7 @@ impl Table {
     /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.
     #[inline(always)]
     pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<Claim<'_>> {
-        let cell = self.get(index)?;
+        let cell = self.get_recent(index)?;
         let check = |word: Word| match word.is(State::Free) {
             true => self.admits(scope, cell.class()),
             false => Err(Miss::Held),
@@ -221,42 +227,24 @@ impl Table {
         self.free_set(class).expect("a slot's class has a free set").reconcile(index, cell);
     }
 
-    /// Lists a slot that has lost its warm word, if it is still free. Otherwise whoever frees it
-    /// next will make it warm again.
-    #[inline(never)]
-    fn cool(&self, index: u32, class: ClassId) {
-        let cell = self.cell(index);
-        if cell.is_free_in(class) {
-            self.relist(index, cell, class);
-        }
-    }
-
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
     #[inline(always)]
     pub(crate) fn release(&self, Claim { index, cell }: Claim<'_>, now: Timestamp) -> bool {
-        let mut word = cell.word();
+        let word = cell.word();
         // Read while the cell is still ours: once it is free, it may be reused at any moment.
         let class = cell.class();
         cell.set_stamp(now);
-        loop {
-            let next = match word.has(HAND_BACK) {
-                true => word.to(State::HandedBack),
-                false => word.to(State::Free).with(FILED),
-            };
-            match cell.replace(word, next) {
-                Ok(()) => break,
-                Err(found) => word = found,
-            }
-        }
-        if word.has(HAND_BACK) {
-            self.hand_back(index, cell);
+        let is_freed = word.has(FILED)
+            && !word.has(HAND_BACK)
+            && cell.replace(word, word.to(State::Free)).is_ok();
+        if !is_freed && !self.free_or_hand_back(index, cell) {
             return false;
         }
-        if !word.has(FILED) {
-            self.send_to_inbox(index, cell);
-        }
-        if let Some(evicted) = self.warm.replace(self.home(), class, index) {
-            self.cool(evicted, class);
+        // This reads the warm word after freeing the slot, while a thread that evicts the slot
+        // writes that word and then looks at the slot. One of the two must see the other.
+        let warm = self.home().warm;
+        if warm.get(class) != index {
+            self.warm_up(warm, class, index);
         }
         if self.gates.is_closed(class) {
             self.signal.raise();
@@ -264,15 +252,32 @@ impl Table {
         true
     }
 
+    /// Ends a lease that the driver must hear of, and says whether the slot is free.
     #[cold]
-    fn hand_back(&self, index: u32, cell: &Cell) {
-        self.handed_back.push(index, |next| cell.set_next_unused(next));
-        self.signal.raise();
+    #[inline(never)]
+    fn free_or_hand_back(&self, index: u32, cell: &Cell) -> bool {
+        let before = cell.modify(|word| match word.has(HAND_BACK) {
+            true => word.to(State::HandedBack),
+            false => word.to(State::Free).with(FILED),
+        });
+        if before.has(HAND_BACK) {
+            self.handed_back.push(index, |next| cell.set_next_unused(next));
+            self.signal.raise();
+        } else if !before.has(FILED) {
+            let inbox = &self.inboxes[geometry::split(index).0];
+            inbox.push(index, |next| Filing::Inbox(next).write_to(cell));
+        }
+        !before.has(HAND_BACK)
     }
 
-    #[cold]
-    fn send_to_inbox(&self, index: u32, cell: &Cell) {
-        let inbox = &self.inboxes[geometry::split(index).0];
-        inbox.push(index, |next| Filing::Inbox(next).write_to(cell));
+    /// Names a slot in the warm word, and lists the one that loses that place if it is still
+    /// free. Otherwise whoever frees it next will make it warm again.
+    #[inline(never)]
+    fn warm_up(&self, warm: &WarmRow, class: ClassId, index: u32) {
+        let Some(evicted) = warm.replace(class, index) else { return };
+        let cell = self.cell(evicted);
+        if cell.is_free_in(class) {
+            self.relist(evicted, cell, class);
+        }
     }
 }

@@ -14,10 +14,10 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::mem::{self, MaybeUninit};
 
-use super::cell::State;
+use super::cell::{Cell, State};
 use super::geometry::{self, CAPACITY};
 use super::index::{IdHash, Index};
-use super::segments::Segments;
+use super::pages::Pages;
 use super::slots::Table;
 use crate::ids::{Host, SlotRef};
 use crate::sync::UnsafeCell;
@@ -47,12 +47,12 @@ impl<T> Default for Shelf<Option<T>> {
 }
 
 /// `MaybeUninit`, since the cell's state already says which are filled.
-type Contents<H> = Segments<Shelf<MaybeUninit<Content<H>>>, 3>;
+type Contents<H> = Pages<Shelf<MaybeUninit<Content<H>>>>;
 
 pub(crate) struct Store<H: Host> {
     pub(crate) table: Table,
-    contents: Box<[Contents<H>]>,
-    worker_ids: Segments<Shelf<Option<H::WorkerId>>, 3>,
+    contents: Contents<H>,
+    worker_ids: Pages<Shelf<Option<H::WorkerId>>>,
     index: Index,
 }
 
@@ -63,8 +63,8 @@ impl<H: Host> Store<H> {
     pub(crate) fn new(shards: usize) -> Self {
         Self {
             table: Table::new(shards),
-            contents: (0..shards).map(|_| Segments::up_to(CAPACITY - 1)).collect(),
-            worker_ids: Segments::up_to(CAPACITY - 1),
+            contents: Pages::up_to(geometry::last_index(shards)),
+            worker_ids: Pages::up_to(CAPACITY - 1),
             index: Index::new(),
         }
     }
@@ -88,6 +88,15 @@ impl<H: Host> Store<H> {
     pub(crate) unsafe fn content(&self, index: u32) -> &Content<H> {
         // SAFETY: the caller's promise.
         self.shelf(index).0.with(|content| unsafe { (*content).assume_init_ref() })
+    }
+
+    /// Starts to fetch what is read when the cell's slot leaves, all but its entry in the index.
+    #[inline]
+    pub(crate) fn prefetch_departure(&self, index: u32, cell: &Cell) {
+        self.contents.prefetch(index);
+        self.worker_ids.prefetch(cell.worker());
+        self.table.workers.prefetch(cell.worker());
+        self.table.free_set(cell.class()).inspect(|set| set.prefetch(index));
     }
 
     /// Readies the index for a call about `id`.
@@ -154,8 +163,7 @@ impl<H: Host> Store<H> {
 
     #[inline]
     fn shelf(&self, index: u32) -> &Shelf<MaybeUninit<Content<H>>> {
-        let (shard, position) = geometry::split(index);
-        self.contents[shard].get_or_grow(position)
+        self.contents.get_or_grow(index)
     }
 }
 

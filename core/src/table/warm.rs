@@ -13,41 +13,56 @@ use crate::sync::Ordering::{Relaxed, SeqCst};
 /// acquires that fit many classes. Being only a guess, it is `Relaxed`.
 const LATEST: ClassId = ClassId::EMPTY;
 
-/// A row for each shard, so long that shards share no cache line that is in use.
-pub(super) struct WarmWords(Box<[[AtomicU32; ClassId::LIMIT]]>);
+/// One shard's words. They are so many that shards share no cache line that is in use.
+pub(super) struct WarmRow {
+    words: [AtomicU32; ClassId::LIMIT],
+    /// Or one class's words would all compete for one set of the cache.
+    _stagger: [u64; 8],
+}
 
-impl WarmWords {
-    pub(super) fn new(shards: usize) -> Self {
-        Self((0..shards).map(|_| std::array::from_fn(|_| AtomicU32::new(NONE))).collect())
-    }
-
+impl WarmRow {
     #[inline]
-    pub(super) fn get(&self, shard: usize, class: ClassId) -> u32 {
-        self.0[shard][class.index()].load(SeqCst)
-    }
-
-    /// Every shard's word for `class`.
-    pub(super) fn of(&self, class: ClassId) -> impl Iterator<Item = u32> {
-        (0..self.0.len()).filter_map(move |shard| geometry::linked(self.get(shard, class)))
+    pub(super) fn get(&self, class: ClassId) -> u32 {
+        self.words[class.index()].load(SeqCst)
     }
 
     /// The cell that most likely holds a free slot in `scope`.
     #[inline]
-    pub(super) fn guess(&self, home: usize, scope: Scope<'_>) -> u32 {
-        self.0[home][scope.favourite().index()].load(Relaxed)
+    pub(super) fn guess(&self, scope: Scope<'_>) -> u32 {
+        self.words[scope.favourite().index()].load(Relaxed)
     }
 
     /// Names a slot that has just been freed, and gives the one that has lost that place.
-    ///
-    /// `SeqCst`: this reads the word after freeing its slot, while a thread that evicts that slot
-    /// writes the word and then looks at the slot. One of the two must see the other.
+    /// `SeqCst`, like [`get`](Self::get): see [`Table::release`](super::Table::release).
     #[inline]
-    pub(super) fn replace(&self, home: usize, class: ClassId, index: u32) -> Option<u32> {
-        if self.get(home, class) == index {
-            return None;
-        }
-        self.0[home][LATEST.index()].store(index, Relaxed);
-        let evicted = self.0[home][class.index()].swap(index, SeqCst);
+    pub(super) fn replace(&self, class: ClassId, index: u32) -> Option<u32> {
+        self.words[LATEST.index()].store(index, Relaxed);
+        let evicted = self.words[class.index()].swap(index, SeqCst);
         geometry::linked(evicted).filter(|&evicted| evicted != index)
+    }
+}
+
+pub(super) struct WarmWords(Box<[WarmRow]>);
+
+impl WarmWords {
+    pub(super) fn new(shards: usize) -> Self {
+        let row =
+            |_| WarmRow { words: std::array::from_fn(|_| AtomicU32::new(NONE)), _stagger: [0; 8] };
+        Self((0..shards).map(row).collect())
+    }
+
+    #[inline]
+    pub(super) fn shards(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
+    pub(super) fn row(&self, shard: usize) -> &WarmRow {
+        &self.0[shard]
+    }
+
+    /// Every shard's word for `class`.
+    pub(super) fn of(&self, class: ClassId) -> impl Iterator<Item = u32> {
+        self.0.iter().filter_map(move |row| geometry::linked(row.get(class)))
     }
 }

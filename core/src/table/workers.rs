@@ -7,7 +7,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::geometry::{CAPACITY, NONE};
-use super::segments::Segments;
+use super::pages::Pages;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{AtomicU32, AtomicU64};
 
@@ -40,13 +40,13 @@ struct Extent {
 }
 
 pub(crate) struct Workers {
-    entries: Segments<Entry, 3>,
-    extents: Segments<Extent, 3>,
+    entries: Pages<Entry>,
+    extents: Pages<Extent>,
 }
 
 impl Workers {
     pub(super) fn new() -> Self {
-        Self { entries: Segments::up_to(CAPACITY - 1), extents: Segments::up_to(CAPACITY - 1) }
+        Self { entries: Pages::up_to(CAPACITY - 1), extents: Pages::up_to(CAPACITY - 1) }
     }
 
     /// Makes room for `worker`.
@@ -65,6 +65,11 @@ impl Workers {
     #[inline]
     pub(crate) fn generation(&self, worker: u32) -> Option<u32> {
         Some(self.entries.get(worker)?.generation.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, worker: u32) {
+        self.entries.prefetch(worker);
     }
 
     pub(crate) fn attach(&self, worker: u32, extent: u32, cells: Range<u32>) {

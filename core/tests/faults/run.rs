@@ -195,10 +195,10 @@ impl Run {
         let edges = self.plan.graph.outputs(task.vertex()).iter();
         edges.fold(Produced::new(), |produced, &edge| {
             if self.job.lease(attempt).is_none() || site.rng.bool() {
-                return produced.total(edge, site.rng.u64(..200));
+                return produced.with_bytes(edge, site.rng.u64(..200));
             }
             let parts = 0..execution.subpartitions(edge, task.index());
-            produced.subpartitions(edge, parts.map(|_| site.rng.u64(..40)).collect())
+            produced.with_subpartition_bytes(edge, parts.map(|_| site.rng.u64(..40)).collect())
         })
     }
 

@@ -48,16 +48,16 @@ impl World<'_> {
                 "is removed"
             }
             5 => {
-                assert!(site.driver.drain(worker));
+                assert!(site.driver.drain_worker(worker));
                 self.draining.push(worker);
                 "is drained"
             }
             6..9 => {
-                site.driver.block(id as u64, site.now() + some_time(&mut site.rng, 0, 5));
+                site.driver.block_worker(id as u64, site.now() + some_time(&mut site.rng, 0, 5));
                 "is blocked"
             }
             _ => {
-                site.driver.unblock(&(id as u64));
+                site.driver.unblock_worker(&(id as u64));
                 "is unblocked"
             }
         };
@@ -175,8 +175,9 @@ impl World<'_> {
         if let Some(&worker) = site.rng.choice(&site.books.former_workers) {
             let offer = driver.offer(worker, &any, [(u64::MAX, Arc::clone(&site.payload))]);
             let refusal = offer.err().map(|error| error.refused()[0].reason);
-            let is_heard =
-                driver.heartbeat(worker) || driver.drain(worker) || driver.remove_worker(worker);
+            let is_heard = driver.heartbeat(worker)
+                || driver.drain_worker(worker)
+                || driver.remove_worker(worker);
             let is_ignored = !is_heard && refusal == Some(Refusal::UnknownWorker);
             assert!(is_ignored, "promise 3: the stale {worker:?} still works");
         }

@@ -67,8 +67,8 @@ fn open_client(site: &mut Site<'_>, bell: &Arc<Bell>) -> Client<Host, Spy> {
 }
 
 fn some_hint(site: &mut Site<'_>) -> Hint {
-    let hint = site.some_worker().into_iter().fold(Hint::new(), Hint::prefer);
-    site.some_slot().filter(|_| site.rng.bool()).into_iter().fold(hint, Hint::previous)
+    let hint = site.some_worker().into_iter().fold(Hint::new(), Hint::with_preferred_worker);
+    site.some_slot().filter(|_| site.rng.bool()).into_iter().fold(hint, Hint::with_previous_slot)
 }
 
 /// Whether the pool may keep `stay` from a newcomer. A job's unread request may have a claim too.

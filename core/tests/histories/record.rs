@@ -110,8 +110,10 @@ impl<'a> Actor<'a> {
     fn acquire(&mut self, previous: Option<SlotRef>) -> Option<Held<'a>> {
         let (stage, wants_gpu) = (self.stage, self.rng.u8(..4) == 0);
         let profile = if wants_gpu { &stage.gpu } else { &stage.unknown };
-        let hint =
-            previous.filter(|_| self.rng.bool()).into_iter().fold(Hint::new(), Hint::previous);
+        let hint = previous
+            .filter(|_| self.rng.bool())
+            .into_iter()
+            .fold(Hint::new(), Hint::with_previous_slot);
         let describe = |lease: &Option<Held<'_>>| match lease {
             Some(lease) => {
                 assert!(!wants_gpu || is_gpu(*lease.id()), "{lease:?} does not fit");

@@ -196,7 +196,9 @@ fn a_further_attempt_that_never_gets_a_slot_costs_nothing() {
     let mut cluster = Cluster::new(1, 1);
     let mut job = two_attempts(&cluster, JobOptions::new());
     let original = cluster.step(&mut job).of(0, 0);
-    job.with_scheduler(|_, cx| cx.block_worker(original.worker(), Duration::from_hours(2)));
+    job.with_scheduler(|_, cx| {
+        cx.block_worker(original.worker(), cx.now() + Duration::from_hours(2))
+    });
     cluster.after(Duration::from_hours(1), &mut job);
     finish(&mut job, &[original]);
     assert_eq!(job.outcome(), Some(&Outcome::Finished));

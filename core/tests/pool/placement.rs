@@ -23,7 +23,8 @@ fn cluster<P: Placement>(placement: P, sizes: &[u64]) -> (Fixture<P>, Vec<Worker
 }
 
 fn picked<P: Placement>(f: &Fixture<P>, preferred: &[WorkerRef]) -> u64 {
-    let hint = preferred.iter().fold(Hint::new(), |hint, &worker| hint.prefer(worker));
+    let hint =
+        preferred.iter().fold(Hint::new(), |hint, &worker| hint.with_preferred_worker(worker));
     *f.pool.try_acquire_with(&f.unknown, &hint).unwrap().worker_id()
 }
 
@@ -57,7 +58,7 @@ fn preferences_go_to_the_worker_and_then_to_its_machine() {
 fn a_worker_is_searched_whatever_its_size_and_profiles() {
     let (mut f, w) = cluster(Locality::new(), &[1, 500]);
     f.offer(1, &f.gpu.clone(), 5000..5100);
-    let hint = Hint::new().prefer(w[1]);
+    let hint = Hint::new().with_preferred_worker(w[1]);
     let take = || f.pool.try_acquire_with(&f.cpu, &hint).unwrap();
     let mut leases: Vec<_> = (0..500).map(|_| take()).collect();
     assert!(leases.iter().all(|lease| (1000..1500).contains(lease.id())));
@@ -148,7 +149,7 @@ fn the_previous_slot_wins_if_it_is_free_and_fits() {
     let (mut f, w) = cluster(Previous::new(Spread::new()), &[2, 2]);
     f.offer(0, &f.gpu.clone(), 5..6);
     let take = |previous| {
-        let hint = Hint::new().previous(f.slot(previous)).prefer(w[0]);
+        let hint = Hint::new().with_previous_slot(f.slot(previous)).with_preferred_worker(w[0]);
         f.pool.try_acquire_with(&f.cpu, &hint).unwrap()
     };
     let first = take(1001);
@@ -162,7 +163,7 @@ fn one_part_of_a_request_does_not_take_anothers_previous_slot() {
     f.worker(1, 0..3);
     let (lost, kept) = (f.slot(0), f.slot(1));
     f.driver.remove_slot(lost);
-    let parts = [lost, kept].map(|slot| Hint::new().previous(slot));
+    let parts = [lost, kept].map(|slot| Hint::new().with_previous_slot(slot));
     let request =
         parts.into_iter().fold(Request::new(), |request, hint| request.slot(&f.cpu, hint));
     let mut both = f.pool.request(request);

@@ -96,7 +96,7 @@ fn a_stale_handle_does_not_reach_the_cells_next_slot() {
 
     assert_eq!(f.pool.reserve(old_slot).err(), Some(ReserveError::Gone));
     assert!(!f.driver.remove_slot(old_slot));
-    assert!(!f.driver.heartbeat(old_worker) && !f.driver.drain(old_worker));
+    assert!(!f.driver.heartbeat(old_worker) && !f.driver.drain_worker(old_worker));
     assert!(!f.driver.remove_worker(old_worker));
     assert_eq!(f.pool.counts().free, 1);
 }

@@ -65,7 +65,7 @@ fn a_draining_worker_gives_up_each_slot_as_it_falls_free() {
     let mut f = on_request();
     let worker = f.worker(1, 0..3);
     let (lease, token) = (f.lease(0), f.lease(1).into_token());
-    f.driver.drain(worker);
+    f.driver.drain_worker(worker);
     assert_eq!(f.offer(1, &f.cpu.clone(), 3..4), [(3, Refusal::Draining)]);
     assert_eq!(told(&f.run()), ["return 2 Drained"]);
     drop(lease);
@@ -80,14 +80,14 @@ fn a_blocked_worker_keeps_its_leases_and_its_known_slots_are_acknowledged() {
     let mut f = on_request();
     f.worker(1, 0..3);
     let (kept, freed) = (f.lease(0), f.lease(1));
-    f.driver.block(1, at(100));
+    f.driver.block_worker(1, at(100));
     assert_eq!(told(&f.run()), ["block 1 until 100", "return 2 Blocked"]);
     assert_eq!(f.offer(1, &f.cpu.clone(), 0..3), [(2, Refusal::Blocked)]);
     drop(freed);
     assert_eq!(told(&f.run()), ["return 1 Blocked"]);
 
-    f.driver.block(1, at(50));
-    f.driver.block(1, at(200));
+    f.driver.block_worker(1, at(50));
+    f.driver.block_worker(1, at(200));
     assert_eq!(told(&f.run_at(199)), ["block 1 until 200"]);
     assert_eq!(told(&f.run_at(200)), ["unblock 1"]);
     drop(kept);
@@ -102,7 +102,7 @@ fn a_block_outlasts_a_new_registration() {
     f.run();
     f.driver.register(1, Registration::new().attempt(1)).unwrap();
     assert_eq!(f.offer(1, &f.cpu.clone(), 0..1), [(0, Refusal::Blocked)]);
-    assert!(f.driver.is_blocked(&1) && f.driver.unblock(&1) && !f.driver.unblock(&1));
+    assert!(f.driver.is_blocked(&1) && f.driver.unblock_worker(&1) && !f.driver.unblock_worker(&1));
     f.worker(1, 0..1);
     assert_eq!(told(&f.run_at(100)), ["lose worker 1 Replaced", "unblock 1"]);
 }

@@ -17,7 +17,7 @@ fn per_100_bytes() -> AdaptiveBatch {
 fn writing(bytes: u64) -> impl Fn(&Run, TaskId) -> Produced {
     move |run, task| {
         let outputs = run.job.execution().graph().outputs(task.vertex());
-        outputs.iter().fold(Produced::new(), |produced, &edge| produced.total(edge, bytes))
+        outputs.iter().fold(Produced::new(), |produced, &edge| produced.with_bytes(edge, bytes))
     }
 }
 
@@ -61,7 +61,10 @@ fn a_job_survives_the_loss_of_a_worker_and_of_the_results_on_it() {
     let producers = cluster[job].deployed.clone();
     for producer in &producers {
         assert_eq!(cluster[job].parallelism(SECOND), None);
-        cluster.report(job, Report::Finished(producer.attempt(), Produced::new().total(EDGE, 96)));
+        cluster.report(
+            job,
+            Report::Finished(producer.attempt(), Produced::new().with_bytes(EDGE, 96)),
+        );
     }
     assert_eq!(cluster[job].running(), [0, 4]);
 
@@ -85,7 +88,7 @@ fn a_producer_that_runs_twice_is_counted_once() {
     let job = cluster
         .submit(&shuffle(fixed(2), open().with_max_parallelism(8), Blocking), per_100_bytes());
     let attempt = cluster[job].attempts(first(0))[0].attempt();
-    cluster.report(job, Report::Finished(attempt, Produced::new().total(EDGE, 96)));
+    cluster.report(job, Report::Finished(attempt, Produced::new().with_bytes(EDGE, 96)));
     cluster
         .report(job, Report::GlobalFailure { number: 1, cause: "the coordinator crashed".into() });
     cluster.advance(secs(1));
@@ -162,9 +165,9 @@ fn a_heavy_key_gets_a_task_to_itself_on_both_sides_of_a_join() {
     let (mut cluster, _) = Cluster::with_workers([1]);
     let job = cluster.submit(&graph, per_100_bytes());
     cluster.run_to_end(job, |_, task| match task.vertex() {
-        FIRST => Produced::new().subpartitions(EDGE, vec![10, 10, 500, 10, 10]),
+        FIRST => Produced::new().with_subpartition_bytes(EDGE, vec![10, 10, 500, 10, 10]),
         // Sizes of the wrong length count as their total.
-        _ => Produced::new().subpartitions(EdgeId::from_index(1), vec![25, 25]),
+        _ => Produced::new().with_subpartition_bytes(EdgeId::from_index(1), vec![25, 25]),
     });
     let execution = cluster[job].job.execution();
     for (edge, _) in graph.edges() {

@@ -43,7 +43,7 @@ fn whichever_attempt_finishes_first_wins_and_the_other_is_canceled() {
 fn of_two_attempts_that_finish_at_once_only_one_result_counts() {
     let (mut cluster, job, [slow, quick]) = race(&shuffle(fixed(4), open(), Exchange::Blocking));
     for (task, mebibytes) in [(quick, 32), (slow, 1024)] {
-        let produced = Produced::new().total(EDGE, mebibytes << 20);
+        let produced = Produced::new().with_bytes(EDGE, mebibytes << 20);
         cluster[job].handle(Report::Finished(task.attempt(), produced));
     }
     cluster.settle();
@@ -119,7 +119,7 @@ fn a_task_with_more_to_read_may_take_longer() {
     let job =
         cluster.submit(&shuffle(fixed(1), fixed(4), Exchange::Blocking), Speculative::default());
     let source = cluster[job].attempts(first(0))[0].attempt();
-    let skewed = Produced::new().subpartitions(EDGE, vec![2000, 100, 100, 100]);
+    let skewed = Produced::new().with_subpartition_bytes(EDGE, vec![2000, 100, 100, 100]);
     cluster.report(job, Report::Finished(source, skewed));
     cluster.advance(secs(10));
     cluster.finish(job, |task| task != second(0));

@@ -34,7 +34,7 @@ fn random_output(random: &mut Rng, run: &Run, task: Deployment) -> Produced {
     let execution = run.job.execution();
     execution.graph().outputs(task.task().vertex()).iter().fold(Produced::new(), |all, &edge| {
         let parts = 0..execution.subpartitions(edge, task.task().index());
-        all.subpartitions(edge, parts.map(|_| random.u64(..40)).collect())
+        all.with_subpartition_bytes(edge, parts.map(|_| random.u64(..40)).collect())
     })
 }
 

@@ -60,7 +60,9 @@ fn two_acquires_one_slot(trial: &mut Trial<'_>) -> &'static str {
 
 fn two_acquires_one_worker(trial: &mut Trial<'_>) -> &'static str {
     trial.start_with(&[0, 1]);
-    let hint = Hint::new().previous(trial.users.slot(0)).prefer(trial.host.worker(0));
+    let hint = Hint::new()
+        .with_previous_slot(trial.users.slot(0))
+        .with_preferred_worker(trial.host.worker(0));
     let (first, second) = race(|| trial.users.acquire(), || trial.users.acquire_with(&hint));
     trial.rest();
     assert!(first.is_some() && second.is_some(), "{HIDDEN}");
@@ -87,7 +89,7 @@ fn acquire_against_loss(trial: &mut Trial<'_>) -> &'static str {
     trial.start_with(&[0, 10]);
     // Whichever slot the placement likes best is the one to be lost.
     let favourite = trial.users.acquire().expect(HIDDEN).release();
-    let hint = Hint::new().prefer(trial.host.worker(favourite / 10));
+    let hint = Hint::new().with_preferred_worker(trial.host.worker(favourite / 10));
     let (taken, ()) =
         race(|| trial.users.acquire_with(&hint), || trial.host.remove_worker(favourite / 10));
     if taken.expect(HIDDEN).is_lost() { "gone" } else { "other" }

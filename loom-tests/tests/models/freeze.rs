@@ -21,7 +21,7 @@ type Prepare = for<'a> fn(&'a Users, &'a mut Operator) -> Box<dyn FnOnce() + 'a>
 const CALLS: &[(&str, usize, Prepare)] = &[
     ("acquire of a warm slot", 3, |users, _| Box::new(|| drop(users.acquire()))),
     ("acquire with a hint", 3, |users, host| {
-        let hint = Hint::new().prefer(host.worker(1));
+        let hint = Hint::new().with_preferred_worker(host.worker(1));
         Box::new(move || drop(users.acquire_with(&hint)))
     }),
     ("acquire by search", 3, |users, host| {
@@ -51,7 +51,7 @@ const CALLS: &[(&str, usize, Prepare)] = &[
     ("offer that grows the table", 4, |_, host| Box::new(|| host.offer(&[3, 20, 21]))),
     ("offer of a new class", 4, |users, host| Box::new(|| host.offer_as(&users.gpu, &[3]))),
     ("removal of a worker", 3, |_, host| Box::new(|| host.remove_worker(1))),
-    ("block of a worker", 3, |_, host| Box::new(|| host.driver.block(1, Timestamp::MAX))),
+    ("block of a worker", 3, |_, host| Box::new(|| host.driver.block_worker(1, Timestamp::MAX))),
     ("poll that expires a slot", 3, |users, host| {
         let_pass(users, host, &[0, 1, 2]);
         Box::new(|| host.poll())
@@ -91,7 +91,8 @@ fn freeze_every_call<P: Placement>(make: fn() -> P) {
             let (users, mut host) = rig::build(Arc::new(make()), Mode::OnRequest, 2);
             host.start_with(&[0, 1, 2, 10]);
             users.hold(0).release();
-            let near = Hint::new().previous(users.slot(1)).prefer(host.worker(1));
+            let near =
+                Hint::new().with_previous_slot(users.slot(1)).with_preferred_worker(host.worker(1));
             let go_on = || {
                 for hint in [&Hint::new(), &near, &Hint::new()] {
                     let found: Vec<_> = iter::from_fn(|| users.acquire_with(hint)).collect();
@@ -99,7 +100,7 @@ fn freeze_every_call<P: Placement>(make: fn() -> P) {
                 }
             };
             let was_frozen = rig::freeze(steps, prepare(&users, &mut host), go_on);
-            host.driver.unblock(&1);
+            host.driver.unblock_worker(&1);
             host.finish(&users);
             was_frozen
         });

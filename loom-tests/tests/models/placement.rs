@@ -124,7 +124,7 @@ fn locality_against_a_new_neighbour() {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0, 10]);
         let held = (users.hold(0), users.hold(10));
-        let hint = Hint::new().prefer(host.worker(0));
+        let hint = Hint::new().with_preferred_worker(host.worker(0));
         let taken = race(|| users.acquire_with(&hint), || host.offer(&[20])).0.map(Held::release);
         drop(held);
         host.finish(&users);
@@ -139,7 +139,7 @@ fn locality_against_reuse_of_the_worker() {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0]);
         host.driver.remove_slot(users.slot(0));
-        let hint = Hint::new().prefer(host.worker(0));
+        let hint = Hint::new().with_preferred_worker(host.worker(0));
         let replace = || {
             host.remove_worker(0);
             host.offer(&[10]);

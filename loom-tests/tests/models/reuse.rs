@@ -109,7 +109,7 @@ fn release_against_drain() {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (held, worker) = (users.hold(0), host.worker(0));
-        race(|| held.release(), || host.driver.drain(worker));
+        race(|| held.release(), || host.driver.drain_worker(worker));
         let left = users.pool.counts().slots;
         host.rest();
         assert_eq!((&host.returned[..], users.pool.counts().workers), (&[0][..], 0));
@@ -124,9 +124,9 @@ fn release_against_the_end_of_a_block() {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
-        host.driver.block(0, Timestamp::MAX);
+        host.driver.block_worker(0, Timestamp::MAX);
         host.rest();
-        race(|| held.release(), || host.driver.unblock(&0));
+        race(|| held.release(), || host.driver.unblock_worker(&0));
         let freed_directly = users.pool.counts().free;
         host.rest();
         assert_eq!(users.pool.counts().free, 1);

@@ -120,7 +120,7 @@ fn release_of_the_warm_slot_against_its_eviction() {
 
 #[test]
 fn growth_against_acquire() {
-    Model::new("a new segment against acquire").reaches([None, Some(2)], || {
+    Model::new("a new page against acquire").reaches([None, Some(2)], || {
         let (users, mut host) = one_shard();
         host.start_with(&[0, 1]);
         let held = (users.hold(0), users.hold(1));

@@ -36,7 +36,7 @@ impl<'a, P: SlotPool> Holder<'a, P> {
     }
 
     /// One operation. `watch` sees each lease just after it begins and just before it ends.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, watch: impl Fn(&P::Lease<'a>, bool) -> Result<()>) -> Result<()> {
         if self.held.is_empty() {
             let lease = self.pool.take()?;

@@ -20,7 +20,7 @@ pub(crate) fn first_free(setting: &Setting<'_>) -> Result<Sample> {
 }
 
 pub(crate) fn locality(setting: &Setting<'_>) -> Result<Sample> {
-    measure(setting, Locality::new(), |worker, _| Hint::new().prefer(worker))
+    measure(setting, Locality::new(), |worker, _| Hint::new().with_preferred_worker(worker))
 }
 
 pub(crate) fn spread(setting: &Setting<'_>) -> Result<Sample> {
@@ -32,7 +32,9 @@ pub(crate) fn packed(setting: &Setting<'_>) -> Result<Sample> {
 }
 
 pub(crate) fn previous(setting: &Setting<'_>) -> Result<Sample> {
-    measure(setting, Previous::<FirstFree>::default(), |_, slot| Hint::new().previous(slot))
+    measure(setting, Previous::<FirstFree>::default(), |_, slot| {
+        Hint::new().with_previous_slot(slot)
+    })
 }
 
 /// `hint` is given a random worker and a random slot.

@@ -41,7 +41,7 @@ pub(crate) trait SlotPool: Sized + Sync + 'static {
         work()
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self) -> Result<Self::Lease<'_>> {
         self.acquire().context("the pool gave no slot although one was free")
     }

@@ -121,7 +121,7 @@ impl Cluster {
     /// Its running tasks may finish.
     pub(super) fn retire(&mut self, worker: usize, record: &mut Record) {
         if let Some(handle) = self.handle_of(worker) {
-            self.driver.drain(handle);
+            self.driver.drain_worker(handle);
             self.change(worker, |worker| worker.takes_no_work = true);
             record.tell(self.now(), Kind::Worker, || format!("worker {} leaves", worker + 1));
         }

@@ -38,7 +38,7 @@ pub(super) fn produced(
         Output::ByTask(sizes) => sizes[index as usize % sizes.len()],
     };
     let edges = graph.outputs(task.vertex()).iter();
-    edges.fold(Produced::new(), |produced, &edge| produced.total(edge, bytes))
+    edges.fold(Produced::new(), |produced, &edge| produced.with_bytes(edge, bytes))
 }
 
 /// A task that reads while its producers write cannot end before they do.

@@ -257,9 +257,9 @@ impl Context {
         }
     }
 
-    /// Keeps new attempts of every job off `worker` for a while. Running ones are left alone.
-    pub fn block_worker(&mut self, worker: WorkerRef, duration: Duration) {
-        self.commands.push(Command::Block(worker, self.now + duration));
+    /// Keeps new attempts of every job off `worker` until then. Running ones are left alone.
+    pub fn block_worker(&mut self, worker: WorkerRef, until: Timestamp) {
+        self.commands.push(Command::Block(worker, until));
     }
 
     /// Has `on_timer` called with `tag` once it is `at`. Setting a tag again moves its timer.

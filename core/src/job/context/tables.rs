@@ -22,6 +22,22 @@ use crate::{Profile, Share, WorkerRef};
 ///
 /// Calls that change something check their arguments and return an error. Calls that only look
 /// panic on a vertex or task that is not there, unless their answer is an `Option` or a list.
+///
+/// ```
+/// use slotwheel::graph::{JobGraph, JobType, Vertex};
+/// use slotwheel::job::Job;
+/// use slotwheel::scheduler::DefaultScheduler;
+///
+/// let (pool, _driver) = slotwheel::Pool::builder().build()?;
+/// let mut graph = JobGraph::builder("five tasks", JobType::Batch);
+/// let work = graph.vertex(Vertex::new("work").with_parallelism(5));
+/// let job = Job::new(graph.build()?, DefaultScheduler::new(), pool.client(1))?;
+///
+/// let cx = job.context();
+/// assert_eq!(cx.execution().parallelism(work), Some(5));
+/// assert_eq!((cx.finished_tasks(work), cx.held_slots()), (0, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Context {
     pub(in crate::job) now: Timestamp,
@@ -159,12 +175,6 @@ impl Context {
     /// finished, or else the oldest that is deployed.
     pub fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
         self.tasks.result(task)
-    }
-
-    /// How many tasks of `vertex` have been deployed, finished or not, and are not restarting.
-    #[inline]
-    pub fn deployed_tasks(&self, vertex: VertexId) -> u32 {
-        self.tasks.counts(vertex).deployed
     }
 
     /// How many tasks of `vertex` are finished.

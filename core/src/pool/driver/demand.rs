@@ -11,7 +11,7 @@ use crate::pool::kernel::Mode;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
 use crate::pool::matching::{Needs, Supply};
-use crate::pool::request::RequestError;
+use crate::pool::request_error::RequestError;
 use crate::pool::share::Share;
 use crate::table::{Claim, ClassId, ProfileId, ProfileRef, Scope};
 
@@ -52,7 +52,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         // Only the driver changes a class, so this one holds until the claim.
         let class = table.get(slot.index).ok_or(ReserveError::Gone)?.class();
         let fits = profile.pool == table.id && class.own().fits(profile.id);
-        let scope = if fits { Scope::EVERY } else { Scope::promised(&[]) };
+        let scope = if fits { Scope::EVERY } else { Scope::NOTHING };
         let Claim { index, cell } = table.claim_named(slot, scope)?;
         kernel.notify(P::on_acquire, index, cell);
         let booking = class.booking();

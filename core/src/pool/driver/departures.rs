@@ -4,11 +4,11 @@ use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::idle::{Due, Idle, Lifetimes};
-use super::state::{Driver, PREFETCH_BATCH};
-use crate::ids::{Host, SlotRef, WorkerRef};
+use super::idle::{Due, Idle, Lifetimes, PREFETCH_BATCH};
+use super::state::Driver;
+use crate::ids::{Host, SlotRef};
 use crate::placement::Placement;
-use crate::pool::event::{Cause, Event, LostLease, Origin, Reoffers, ReturnedSlot};
+use crate::pool::event::{Cause, Event, LostLease, Origin, ReturnedSlot};
 use crate::pool::inbox::ClientEvent;
 use crate::pool::kernel::Mode;
 use crate::table::geometry::linked;
@@ -75,9 +75,14 @@ impl<H: Host, P: Placement> Driver<H, P> {
             let Some(first) = due.next() else { return };
             let mut batch = [None; PREFETCH_BATCH];
             for (place, due) in batch.iter_mut().zip(iter::once(first).chain(due)) {
+                let cell = store.table.cell(due.index);
+                store.prefetch_departure(due.index, cell);
+                self.roster.prefetch(cell.worker());
+                *place = Some(due);
+            }
+            for due in batch.iter().flatten() {
                 // SAFETY: this is the driver, and the cell held a slot just now.
                 unsafe { store.prefetch(&store.content(due.index).id) };
-                *place = Some(due);
             }
             batch.into_iter().for_each(|due| self.expire_or_hold(due));
         }
@@ -210,27 +215,28 @@ impl<H: Host, P: Placement> Driver<H, P> {
             self.kernel().table().signal.shield(|| drop((id, payload)));
             return;
         }
-        let worker_id = self.id_of_worker(worker.index).clone();
-        let (serial, origin) = (self.ledger.gone, self.origin_of(worker, class));
-        self.emit(Event::Returned(ReturnedSlot { id, payload, worker_id, cause, serial, origin }));
+        let slot = ReturnedSlot {
+            id,
+            payload,
+            worker_id: self.id_of_worker(worker.index).clone(),
+            cause,
+            serial: self.ledger.gone,
+            worker,
+            origin: self.origin_of(class),
+            reoffers: self.roster.worker(worker.index).watch_reoffers(),
+        };
+        self.emit(Event::Returned(slot));
     }
 
-    fn origin_of(&mut self, worker: WorkerRef, class: ClassId) -> Arc<Origin<H>> {
+    fn origin_of(&mut self, class: ClassId) -> Arc<Origin> {
         if let Some(last) = &self.origin
-            && (last.worker, last.profile.id, last.booking.id)
-                == (worker, class.own(), class.booking())
+            && (last.profile.id, last.booking.id) == (class.own(), class.booking())
         {
             return Arc::clone(last);
         }
-        let record = self.roster.worker(worker.index);
-        let reoffers = record.reoffers.upgrade().unwrap_or_else(|| {
-            let reoffers = Arc::new(Reoffers::<H>::default());
-            record.reoffers = Arc::downgrade(&reoffers);
-            reoffers
-        });
         let profile = self.ledger.entry(class.own()).profile.clone();
         let booking = self.ledger.entry(class.booking()).profile.clone();
-        Arc::clone(self.origin.insert(Arc::new(Origin { worker, profile, booking, reoffers })))
+        Arc::clone(self.origin.insert(Arc::new(Origin { profile, booking })))
     }
 
     /// Ends the lease of a lost slot, whose cell has just been made vacant.

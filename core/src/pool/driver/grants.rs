@@ -172,7 +172,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 classes.sort_by_key(|class: &ClassId| {
                     (class.booking() != profile.id, class.own() == ProfileId::ANY)
                 });
-                if let Some(Claim { index, cell }) = kernel.pick(Scope::promised(&classes), hint, 0)
+                let (classes, home) = (classes.as_slice(), kernel.table().home_in(0));
+                if let Some(Claim { index, cell }) =
+                    kernel.pick(Scope::promised(&classes), hint, home)
                 {
                     spare.take(cell.class().own(), 1);
                     claims.push((part, index));

@@ -5,7 +5,7 @@
 //! is still held, `FILED` is cleared, and the release will send it to an inbox. Otherwise it is
 //! due. So a busy slot costs one timer a timeout, and one that is held for long costs none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::table::geometry::linked;
 use crate::table::{Cell, ClassId, FILED, Filing, ProfileId, State, Table, Ticket, Word};
 use crate::time::Timestamp;
 
-/// Cells that were offered together fall due together, so neighbours share a timer.
+/// Cells that were offered or released together fall due together, so neighbours share a timer.
 #[derive(Clone, Copy, Debug)]
 struct Run {
     first: u32,
@@ -23,6 +23,21 @@ struct Run {
 }
 
 const MAX_RUN: u32 = 64;
+
+/// How many slots are offered or expired together, so that their cache misses overlap.
+pub(super) const PREFETCH_BATCH: usize = 16;
+
+impl Run {
+    /// Takes in a neighbour on either side, since an inbox gives cells in reverse.
+    fn extend_to(&mut self, index: u32) -> bool {
+        let fits =
+            self.len < MAX_RUN && (index == self.first + self.len || index + 1 == self.first);
+        if fits {
+            *self = Self { first: self.first.min(index), len: self.len + 1 };
+        }
+        fits
+    }
+}
 
 /// How long after its stamp a free slot is due, in milliseconds, by its own profile.
 #[derive(Debug, Default)]
@@ -72,8 +87,8 @@ pub(super) struct Idle {
     outdated: Vec<Wheel<Run>>,
     /// The run that is still growing, and its deadline.
     open: Option<(u64, Run)>,
-    /// What is left of the run that fired last, and its ticket.
-    firing: Option<(Ticket, Run)>,
+    /// What is left of the runs that fired last, with their tickets.
+    firing: VecDeque<(Ticket, Run)>,
     /// What is left of the lists taken from the inboxes.
     arrivals: Vec<u32>,
     /// Due slots that are still needed. They keep their stamps, and have no timer.
@@ -153,17 +168,25 @@ impl Idle {
                 if let due @ Some(_) = self.examine(table, index, now) {
                     return due;
                 }
-            } else if let Some((ticket, run)) = self.firing.take() {
+            } else if let Some((ticket, run)) = self.firing.pop_front() {
                 *budget -= 1;
-                let rest = Run { first: run.first + 1, len: run.len - 1 };
-                self.firing = (rest.len > 0).then_some((ticket, rest));
+                if run.len > 1 {
+                    self.firing
+                        .push_front((ticket, Run { first: run.first + 1, len: run.len - 1 }));
+                }
                 if Filing::of(table.cell(run.first), run.first) == Filing::Wheel(ticket)
                     && let due @ Some(_) = self.examine(table, run.first, now)
                 {
                     return due;
                 }
             } else {
-                self.firing = Some(self.next_run(now, budget)?);
+                while self.firing.len() < PREFETCH_BATCH
+                    && let Some(fired @ (_, run)) = self.next_run(now, budget)
+                {
+                    table.prefetch_cell(run.first);
+                    self.firing.push_back(fired);
+                }
+                self.firing.front()?;
             }
         }
         None
@@ -271,16 +294,9 @@ impl Idle {
 
     fn file(&mut self, index: u32, cell: &Cell, deadline: u64) {
         Filing::Wheel(Ticket::of(deadline)).write_to(cell);
-        match &mut self.open {
-            Some((at, run))
-                if *at == deadline && run.first + run.len == index && run.len < MAX_RUN =>
-            {
-                run.len += 1;
-            }
-            _ => {
-                self.close_run();
-                self.open = Some((deadline, Run { first: index, len: 1 }));
-            }
+        if !self.open.as_mut().is_some_and(|(at, run)| *at == deadline && run.extend_to(index)) {
+            self.close_run();
+            self.open = Some((deadline, Run { first: index, len: 1 }));
         }
     }
 

@@ -2,7 +2,8 @@
 
 use std::array;
 
-use super::state::{Driver, PREFETCH_BATCH};
+use super::idle::PREFETCH_BATCH;
+use super::state::Driver;
 use crate::ids::{Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
 use crate::pool::error::{OfferError, Refusal, RefusedSlot};
@@ -65,8 +66,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     pub fn restore(&mut self, slot: ReturnedSlot<H>) -> Result<SlotRef, Refusal> {
         self.command(|driver| {
             let origin = &*slot.origin;
-            let worker = driver.prepare_offer(origin.worker, &origin.profile)?;
-            let offered_again_at = lock(&origin.reoffers).get(&slot.id).copied();
+            let worker = driver.prepare_offer(slot.worker, &origin.profile)?;
+            let offered_again_at = lock(&slot.reoffers).get(&slot.id).copied();
             let found = driver.kernel().store.find(&slot.id);
             let (Err(absent), true) = (found, offered_again_at < Some(slot.serial)) else {
                 return Err(Refusal::Duplicate);

@@ -10,7 +10,7 @@ use crate::pool::inbox::ClientEvent;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, Message, Submission};
 use crate::pool::matching::Needs;
-use crate::pool::request::{RequestError, WaitReason};
+use crate::pool::request_error::{RequestError, WaitReason};
 use crate::time::Timestamp;
 
 impl<H: Host, P: Placement> Driver<H, P> {

@@ -1,6 +1,6 @@
 //! The registered workers, and the cells that each of them has.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
 use slotwheel_timer::Key;
@@ -8,8 +8,8 @@ use slotwheel_timer::Key;
 use super::extents::Extents;
 use crate::ids::{Host, WorkerRef};
 use crate::pool::event::{Cause, Reoffers};
-use crate::table::Table;
 use crate::table::geometry::{CAPACITY, NONE};
+use crate::table::{Table, prefetch};
 
 /// A cell or a worker entry is retired at this generation, so that no handle ever comes round.
 const LAST_GENERATION: u32 = u32::MAX;
@@ -34,6 +34,15 @@ impl<H: Host> Worker<H> {
     pub(super) fn recall(&self) -> Option<Cause> {
         self.is_draining.then_some(Cause::Drained).or(self.is_blocked.then_some(Cause::Blocked))
     }
+
+    /// Has its offers recorded for as long as the result lives.
+    pub(super) fn watch_reoffers(&mut self) -> Arc<Reoffers<H>> {
+        self.reoffers.upgrade().unwrap_or_else(|| {
+            let reoffers = Arc::default();
+            self.reoffers = Arc::downgrade(&reoffers);
+            reoffers
+        })
+    }
 }
 
 pub(super) struct Roster<H: Host> {
@@ -51,6 +60,13 @@ impl<H: Host> Roster<H> {
 
     pub(super) fn worker(&mut self, index: u32) -> &mut Worker<H> {
         &mut self.workers[index as usize]
+    }
+
+    /// Starts to fetch a worker's record, which may lie across two cache lines.
+    pub(super) fn prefetch(&self, index: u32) {
+        let record = self.workers.as_ptr().wrapping_add(index as usize);
+        prefetch(record);
+        prefetch(record.wrapping_add(1).wrapping_byte_sub(1));
     }
 
     /// The index of `worker`, if that registration still stands.

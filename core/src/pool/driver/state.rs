@@ -27,9 +27,6 @@ use crate::pool::share::Share;
 use crate::table::ProfileId;
 use crate::time::Timestamp;
 
-/// How many slots are offered or expired together, so that their cache misses overlap.
-pub(super) const PREFETCH_BATCH: usize = 16;
-
 /// The one owner of a pool's workers, offers, demand, timers and waiting requests.
 ///
 /// It does no I/O and has no thread. The host tells it what has happened, and
@@ -87,7 +84,7 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     pub(super) has_work_left: bool,
 
     /// That of the slot returned last in this call.
-    pub(super) origin: Option<Arc<Origin<H>>>,
+    pub(super) origin: Option<Arc<Origin>>,
     pub(super) events: VecDeque<Event<H>>,
     pub(super) outbox: Vec<(ClientId, ClientEvent<H, P>)>,
     pub(super) replies: Vec<Reply<H, P>>,

@@ -72,7 +72,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// Lets a worker run dry, and says whether it was registered. Its offers are refused, each of
     /// its slots is returned as soon as it is free, and with the last one the worker is removed.
-    pub fn drain(&mut self, worker: WorkerRef) -> bool {
+    pub fn drain_worker(&mut self, worker: WorkerRef) -> bool {
         self.command(|driver| {
             let Some(index) = driver.resolve(worker) else { return false };
             driver.roster.worker(index).is_draining = true;
@@ -86,12 +86,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ///
     /// Meanwhile its new slots are refused, and each of the others is returned as soon as it is
     /// free. Leases are left alone. The block is on the id, so registering again does not lift it.
-    pub fn block(&mut self, id: H::WorkerId, until: Timestamp) {
+    pub fn block_worker(&mut self, id: H::WorkerId, until: Timestamp) {
         self.command(|driver| driver.apply_block(id, until));
     }
 
     /// Ends a block early, and says whether there was one.
-    pub fn unblock<Q>(&mut self, id: &Q) -> bool
+    pub fn unblock_worker<Q>(&mut self, id: &Q) -> bool
     where
         H::WorkerId: Borrow<Q>,
         Q: Hash + Eq + ?Sized,

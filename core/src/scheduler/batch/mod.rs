@@ -40,7 +40,7 @@ use crate::job::{Attempt, Context, HookResult, Produced, Scheduler, SchedulerErr
 /// while job.execution().parallelism(count).is_none() {
 ///     driver.poll(64).for_each(drop);
 ///     if let Some(Action::Deploy(task)) = job.poll() {
-///         job.handle(Report::Finished(task.attempt(), Produced::new().total(words, 32 << 20)));
+///         job.handle(Report::Finished(task.attempt(), Produced::new().with_bytes(words, 32 << 20)));
 ///     }
 /// }
 /// assert_eq!(job.execution().parallelism(count), Some(4)); // 64 MiB at 16 MiB a task

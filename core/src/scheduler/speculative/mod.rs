@@ -102,7 +102,8 @@ impl Speculative {
         let slow = self.watch.slow_attempts(cx, |task| self.batch.input_bytes(cx, task));
         if !self.block_duration.is_zero() {
             let workers: BTreeSet<_> = slow.iter().filter_map(Attempt::worker).collect();
-            workers.into_iter().for_each(|worker| cx.block_worker(worker, self.block_duration));
+            let until = cx.now() + self.block_duration;
+            workers.into_iter().for_each(|worker| cx.block_worker(worker, until));
         }
         for task in slow.iter().map(Attempt::task) {
             if cx.graph().vertex(task.vertex()).allows_concurrent_attempts() {

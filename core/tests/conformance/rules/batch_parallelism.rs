@@ -66,7 +66,7 @@ fn run(case: &Case) -> Decision {
         let Some(&edge) = graph.outputs(task.vertex()).first() else { return Produced::new() };
         let bytes = &case.inputs[edge.index()].bytes[task.index() as usize];
         assert_eq!(run.job.execution().subpartitions(edge, task.index()) as usize, bytes.len());
-        Produced::new().subpartitions(edge, bytes.clone())
+        Produced::new().with_subpartition_bytes(edge, bytes.clone())
     });
 
     let execution = cluster[job].job.execution();
