@@ -143,7 +143,7 @@ mod kernel_tick {
     impl KernelTick {
         #[inline]
         pub(super) fn now(&self) -> Timestamp {
-            Timestamp(millis(clock_gettime) - self.start_millis)
+            Timestamp(millis(clock_gettime).saturating_sub(self.start_millis))
         }
 
         /// The clock trails by up to two ticks, and Linux lets another cpu take over the

@@ -51,7 +51,8 @@ impl SlotInfo {
 
 /// The free slots that fit one request.
 ///
-/// It is a live view, not a snapshot: another thread may take a slot just after it is seen here.
+/// It is a live view, not a snapshot: another thread may take a slot just after it is seen here,
+/// and each call that another thread is in the middle of may hide one.
 /// Every method is lock-free, and none walks the pool.
 #[derive(Clone, Copy)]
 pub struct FreeSlots<'a> {

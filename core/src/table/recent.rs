@@ -15,15 +15,28 @@ use super::warm::WarmRow;
 /// Loom's threads share one real thread, and so would share this too.
 const IS_USED: bool = !cfg!(slotwheel_loom);
 
-// Apart, and not one struct: `LocalKey::with` is not inlined around a closure of any size.
+/// One value, so that no platform resets a part of it while the thread ends.
+struct Recent {
+    /// The serial of the table that the rest is about, or zero.
+    table: Local<u64>,
+    shard: Local<usize>,
+    warm: Local<*const WarmRow>,
+    index: Local<u32>,
+    /// The cell at `index`, or null if none has been asked for yet. Then `index` is `NONE`.
+    cell: Local<*const Cell>,
+}
+
 thread_local! {
-    /// The serial of the table that the others are about, or zero.
-    static TABLE: Local<u64> = const { Local::new(0) };
-    static SHARD: Local<usize> = const { Local::new(0) };
-    static WARM: Local<*const WarmRow> = const { Local::new(ptr::null()) };
-    static INDEX: Local<u32> = const { Local::new(NONE) };
-    /// The cell at `INDEX`, or null while that is `NONE`.
-    static CELL: Local<*const Cell> = const { Local::new(ptr::null()) };
+    // Each access has a `with` of its own, since that is only inlined around a tiny closure.
+    static RECENT: Recent = const {
+        Recent {
+            table: Local::new(0),
+            shard: Local::new(0),
+            warm: Local::new(ptr::null()),
+            index: Local::new(NONE),
+            cell: Local::new(ptr::null()),
+        }
+    };
 }
 
 /// The shard from which a search starts, and its warm words.
@@ -40,11 +53,13 @@ impl Table {
         if !IS_USED {
             return self.home_in(self.home_shard());
         }
-        if TABLE.get() != self.serial {
+        if RECENT.with(|recent| recent.table.get()) != self.serial {
             self.become_recent();
         }
+        let (shard, warm) =
+            (RECENT.with(|recent| recent.shard.get()), RECENT.with(|recent| recent.warm.get()));
         // SAFETY: by the serial it points into this table's rows, which never move.
-        Home { shard: SHARD.get(), warm: unsafe { &*WARM.get() } }
+        Home { shard, warm: unsafe { &*warm } }
     }
 
     #[inline]
@@ -55,27 +70,29 @@ impl Table {
     /// As [`get`](Self::get), for a cell that this thread has probably just used, or soon will.
     #[inline(always)]
     pub(crate) fn get_recent(&self, index: u32) -> Option<&Cell> {
-        if !IS_USED || TABLE.get() != self.serial {
+        if !IS_USED || RECENT.with(|recent| recent.table.get()) != self.serial {
             return self.get(index);
         }
-        if INDEX.get() == index {
+        if RECENT.with(|recent| recent.index.get()) == index {
             // SAFETY: by the serial it points into this table's pages, which never move.
-            return unsafe { CELL.get().as_ref() };
+            return unsafe { RECENT.with(|recent| recent.cell.get()).as_ref() };
         }
         let cell = self.get(index)?;
-        INDEX.set(index);
-        CELL.set(cell);
+        RECENT.with(|recent| recent.index.set(index));
+        RECENT.with(|recent| recent.cell.set(cell));
         Some(cell)
     }
 
     #[cold]
     fn become_recent(&self) {
         let home = self.home_in(self.home_shard());
-        TABLE.set(self.serial);
-        SHARD.set(home.shard);
-        WARM.set(home.warm);
-        INDEX.set(NONE);
-        CELL.set(ptr::null());
+        RECENT.with(|recent| {
+            recent.table.set(self.serial);
+            recent.shard.set(home.shard);
+            recent.warm.set(home.warm);
+            recent.index.set(NONE);
+            recent.cell.set(ptr::null());
+        });
     }
 }
 

@@ -46,8 +46,11 @@ impl Table {
     /// much cheaper than one from the cell, which is seldom in the cache.
     #[inline]
     pub(crate) fn may_be_found(&self, scope: Scope<'_>, index: u32) -> bool {
+        // The bit again, since the slot may have lost its warm word meanwhile.
         let names_it = |set: &FreeSet| {
-            set.is_listed(index) || self.warm.of(set.class).any(|warm| warm == index)
+            set.is_listed(index)
+                || self.warm.of(set.class).any(|warm| warm == index)
+                || set.is_listed(index)
         };
         scope.listed(&mut [ClassId::EMPTY; 2]).is_none_or(|classes| {
             classes.iter().filter_map(|&class| self.free_set(class)).any(names_it)
