@@ -33,6 +33,7 @@ pub(crate) struct Site<'a> {
     /// Shared by the placement and all wakers.
     pub(crate) fuse: Arc<Fuse>,
     pub(crate) books: Books,
+    pub(crate) queue_limit: usize,
     pub(crate) payload: Arc<()>,
     /// The requirements that the resource manager was last told are unmet.
     pub(crate) missing: Vec<Kind>,
@@ -71,9 +72,9 @@ impl<'a> Site<'a> {
             .placement(Spy::new(placement(&mut rng, journal), &fuse))
             .idle_timeout(books.idle_timeout)
             .heartbeat_timeout(silence)
-            .request_timeout(some_time(&mut rng, 2, 12))
-            .queue_limit(if rng.u8(..6) == 0 { rng.usize(2..8) } else { 1000 })
-            .shards(1 << rng.u8(..3));
+            .request_timeout(some_time(&mut rng, 2, 12));
+        let queue_limit = if rng.u8(..6) == 0 { rng.usize(2..8) } else { 1000 };
+        let builder = builder.queue_limit(queue_limit).shards(1 << rng.u8(..3));
         journal.note(format_args!("{builder:?}"));
         let (pool, mut driver) = builder.build().unwrap();
         let bell = Bell::new(&fuse);
@@ -94,6 +95,7 @@ impl<'a> Site<'a> {
             bell,
             fuse,
             books,
+            queue_limit,
         }
     }
 

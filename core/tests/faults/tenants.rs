@@ -211,10 +211,11 @@ impl Tenants {
         }
     }
 
-    /// Cancels the requests that even all of `supply` could not serve.
+    /// Cancels the requests that even all of `supply` could not serve, and those that would
+    /// keep the queue full: they may wait for an endless job, which needs a place there to stop.
     pub(crate) fn give_up_beyond(&mut self, site: &Site<'_>, supply: Tally) {
         for position in (0..self.asks.len()).rev() {
-            if !supply.covers(self.asks[position].needs()) {
+            if position + 1 >= site.queue_limit || !supply.covers(self.asks[position].needs()) {
                 self.cancel(site, position);
             }
         }
