@@ -58,10 +58,11 @@ final class ClusterTests {
         }
     }
 
+    /** A job must start in all slots, or it has too few splits to keep more sources running. */
     private static Map<String, String> adaptiveSettings() {
         return Map.of("jobmanager.scheduler", "Adaptive",
                 "jobmanager.adaptive-scheduler.executing.cooldown-after-rescaling", "0 s",
-                "jobmanager.adaptive-scheduler.submission.resource-stabilization-timeout", "3 s",
+                "jobmanager.adaptive-scheduler.submission.resource-stabilization-timeout", "15 s",
                 "jobmanager.adaptive-scheduler.executing.resource-stabilization-timeout", "3 s",
                 "slot.idle.timeout", IDLE_TIMEOUT.toSeconds() + " s",
                 "execution.batch.speculative.enabled", "true",
@@ -85,6 +86,7 @@ final class ClusterTests {
         var job = new Submission(cluster, jar, SumJob.Kind.BATCH_WITH_STRAGGLER, "AdaptiveBatch");
         expectServed(job.finish(), 2, 2 * SLOTS + 1);
         cluster.awaitLog("Newly added 1 blocked nodes");
+        cluster.awaitLog("StandaloneResourceManager.*Total 0 blocked nodes");
     }
 
     private void replacement() throws Exception {
