@@ -66,9 +66,11 @@ fn a_store_does_not_split_a_swap() {
 #[test]
 fn the_bound_counts_preemptions() {
     let preemptions = |order: u32| ((order ^ order >> 1) & 0b11111).count_ones() - 1;
-    for bound in 1..=4 {
+    let deeper = std::env::var("SLOTWHEEL_LOOM_DEEPER").map_or(0, |text| text.parse().unwrap());
+    for bound in 1..=4u32 {
+        let in_force = bound.saturating_add_signed(deeper).max(1);
         let orders = (0..64u32).filter(|order| order.count_ones() == 3);
-        let within = orders.filter(|&order| preemptions(order) <= bound);
+        let within = orders.filter(|&order| preemptions(order) <= in_force);
         Model::new("three steps each").preemptions(bound as u8).reaches(within, move || {
             let (clock, order) = (AtomicU32::new(0), AtomicU32::new(0));
             let ticks = || (0..3).map(|_| 1 << clock.fetch_add(1, SeqCst)).sum::<u32>();
