@@ -32,6 +32,15 @@ slot:
 taskmanager.numberOfTaskSlots: *four
 ";
 
+const MERGED: &str = "\
+first: &first {idle.timeout: 2 min}
+second: &second {idle.timeout: 1 s, request.timeout: 5 min}
+slots: &slots {taskmanager.numberOfTaskSlots: 4}
+slot:
+  <<: [*first, *second]
+<<: [*slots]
+";
+
 const DEPLOYMENT: &str = "\
 apiVersion: v1
 kind: Service
@@ -83,7 +92,7 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
 
 #[test]
 fn every_layout_in_every_encoding_gives_the_same_settings() {
-    for layout in [FLAT, NESTED, ALIASED, DEPLOYMENT, CONFIG_MAP, JSON] {
+    for layout in [FLAT, NESTED, ALIASED, MERGED, DEPLOYMENT, CONFIG_MAP, JSON] {
         for (index, bytes) in encodings(layout).iter().enumerate() {
             let config = Config::read(&bytes[..]).unwrap_or_else(|e| panic!("{e}\n{layout}"));
             let read = (config.idle_timeout(), config.slots_per_worker(), config.warnings());
@@ -145,7 +154,7 @@ fn input_past_a_limit_is_refused() {
 fn damaged_files_give_settings_or_a_one_line_error() {
     let mut random = fastrand::Rng::with_seed(5);
     let mut refused = 0;
-    for layout in [FLAT, NESTED, ALIASED, DEPLOYMENT, CONFIG_MAP, JSON].repeat(150) {
+    for layout in [FLAT, NESTED, ALIASED, MERGED, DEPLOYMENT, CONFIG_MAP, JSON].repeat(150) {
         let mut bytes = layout.as_bytes()[..random.usize(20..=layout.len())].to_vec();
         for _ in 0..3 {
             let at = random.usize(..bytes.len());

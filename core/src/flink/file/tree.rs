@@ -20,6 +20,7 @@ type NodeId = usize;
 
 enum Node {
     Leaf(Content),
+    List(Vec<NodeId>),
     Mapping(Vec<(NodeId, NodeId)>),
 }
 
@@ -59,8 +60,7 @@ impl Tree {
                 }
                 Event::Scalar(text, _, anchor, _) => (Node::Leaf(Content::Text(text)), anchor),
                 Event::SequenceStart(anchor, _) => {
-                    self.read_children(parser, depth + 1)?;
-                    (Node::Leaf(Content::List), anchor)
+                    (Node::List(self.read_children(parser, depth + 1)?), anchor)
                 }
                 Event::MappingStart(anchor, _) => {
                     let items = self.read_children(parser, depth + 1)?;
@@ -102,7 +102,7 @@ impl Tree {
     }
 
     pub(super) fn holds_a_list(&self) -> bool {
-        self.documents.iter().any(|&id| matches!(self.nodes[id].0, Node::Leaf(Content::List)))
+        self.documents.iter().any(|&id| matches!(self.nodes[id].0, Node::List(_)))
     }
 
     /// The entries of each document, in file order.
@@ -115,6 +115,20 @@ impl Tree {
         self.documents.iter().map(flatten).collect()
     }
 
+    /// `<<: [*a, *b]` merges each of its mappings, and the first overrides the others.
+    fn merge_one_by_one(
+        &self,
+        (key, value): (NodeId, NodeId),
+    ) -> impl Iterator<Item = (NodeId, NodeId)> {
+        let (own, merged) = match &self.nodes[value].0 {
+            Node::List(items) if self.text(key) == Some("<<") && !items.is_empty() => {
+                (None, &items[..])
+            }
+            _ => (Some(value), &[][..]),
+        };
+        own.into_iter().chain(merged.iter().rev().copied()).map(move |value| (key, value))
+    }
+
     fn collect(
         &self,
         id: NodeId,
@@ -124,7 +138,7 @@ impl Tree {
         entries: &mut Vec<Entry>,
     ) -> Result<(), ConfigError> {
         let Node::Mapping(pairs) = &self.nodes[id].0 else { return Ok(()) };
-        for &(key, value) in pairs {
+        for (key, value) in pairs.iter().flat_map(|&pair| self.merge_one_by_one(pair)) {
             let line = self.nodes[key].1;
             let key = match self.text(key).unwrap_or_default() {
                 "<<" => parent.to_owned(),
@@ -136,12 +150,15 @@ impl Tree {
             *budget = budget.checked_sub(cost).ok_or_else(|| {
                 ConfigError::unreadable(line, "the keys and aliases expand to more than 8 MiB")
             })?;
-            match &self.nodes[value].0 {
-                Node::Mapping(_) => self.collect(value, &key, depth + 1, budget, entries)?,
-                Node::Leaf(content) => {
-                    entries.push(Entry { key, content: content.clone(), line: Some(line) });
+            let content = match &self.nodes[value].0 {
+                Node::Mapping(_) => {
+                    self.collect(value, &key, depth + 1, budget, entries)?;
+                    continue;
                 }
-            }
+                Node::List(_) => Content::List,
+                Node::Leaf(content) => content.clone(),
+            };
+            entries.push(Entry { key, content, line: Some(line) });
         }
         Ok(())
     }
