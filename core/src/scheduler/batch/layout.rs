@@ -66,6 +66,10 @@ impl Layout {
             let Some((parallelism, reads)) = self.decide(&graph, vertex) else { continue };
             if self.groups.width(vertex).known.is_none() {
                 candidates.extend(self.groups.bind(vertex, parallelism));
+            } else {
+                let inputs = graph.inputs(vertex).iter();
+                let whole = inputs.filter(|&&edge| graph.edge(edge).partitioning().is_all_to_all());
+                whole.for_each(|edge| self.sizes[edge.index()].sum_rows());
             }
             cx.lay_out_vertex(vertex, parallelism, reads)?;
             self.awaited[vertex.index()].tasks_unreported = parallelism;

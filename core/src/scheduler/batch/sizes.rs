@@ -48,6 +48,18 @@ impl Sizes {
         }
     }
 
+    /// Goes over to sums, once it is known that every task reads from all producers.
+    pub(super) fn sum_rows(&mut self) {
+        if self.rows.len() <= 1 {
+            return;
+        }
+        let rows = std::mem::replace(self, Self::summed(self.producers)).rows;
+        for row in rows.iter().filter(|row| row.subpartitions > 0) {
+            let total = row.bytes(&(0..row.subpartitions));
+            self.add(0, row.subpartitions, total, &row.exact);
+        }
+    }
+
     pub(super) fn total(&self) -> u64 {
         self.total
     }
@@ -85,4 +97,20 @@ fn indices(range: &Range<u32>) -> Range<usize> {
 /// Sizes are the host's word, so no sum may overflow.
 pub(super) fn sum(bytes: impl IntoIterator<Item = u64>) -> u64 {
     bytes.into_iter().fold(0, u64::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn summing_the_rows_keeps_the_bytes_and_takes_later_producers() {
+        let mut sizes = Sizes::by_producer(3);
+        sizes.add(0, 2, 30, &[10, 20]);
+        sizes.add(2, 2, 200, &[]);
+        sizes.sum_rows();
+        sizes.add(1, 2, 3, &[1, 2]);
+        let bytes = |at| sizes.bytes(&Read { producers: 0..3, subpartitions: at..at + 1 });
+        assert_eq!((sizes.rows.len(), sizes.total(), [0, 1].map(bytes)), (1, 233, [111, 122]));
+    }
 }
