@@ -96,7 +96,7 @@ pub enum SchedulerError {
     #[error("the scheduler cannot set the subpartitions of edge {}", .0.index())]
     Subpartitions(EdgeId),
     /// Wait until [`Context::is_quiet`](super::Context::is_quiet).
-    #[error("the scheduler laid the job out while tasks were live or restarting")]
+    #[error("the scheduler cannot do that while tasks are live or restarting")]
     NotQuiet,
     /// The job is ending or has ended.
     #[error("the job is ending")]

@@ -113,11 +113,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         if let Some(action) = self.cx.next_action() {
             return Some(action);
         }
-        for tag in self.link.as_mut()?.receive(&mut self.cx) {
-            // One hook may cancel the timer of the next.
-            self.call_hooks();
-            self.cx.fire(tag);
-        }
+        self.receive();
         self.settle();
         self.cx.next_action()
     }
@@ -164,8 +160,21 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
             self.cx.now = link.client.now();
         }
         let result = change(&mut self.scheduler, &mut self.cx);
+        // A restart deploys into the slots that it kept, so it must first hear which are lost.
+        if self.state() == JobState::Restarting {
+            self.receive();
+        }
         self.settle();
         result
+    }
+
+    fn receive(&mut self) {
+        let Some(link) = &mut self.link else { return };
+        for tag in link.receive(&mut self.cx) {
+            // One hook may cancel the timer of the next.
+            self.call_hooks();
+            self.cx.fire(tag);
+        }
     }
 
     /// Works until only the host or the pool can take things further.
@@ -215,7 +224,10 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
     }
 
     /// The attempt from which consumers of `task` must read, and its worker: the one that
-    /// finished, or else the oldest that is deployed.
+    /// finished, or else the one that is deployed.
+    ///
+    /// A task that [may have concurrent attempts](Context::allows_concurrent_attempts) has none
+    /// until it has finished. A consumer that is deployed earlier must wait for that.
     pub fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
         self.cx.result(task)
     }

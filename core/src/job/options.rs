@@ -83,7 +83,8 @@ impl JobOptions {
     /// nobody takes their place. On by default; it applies to streaming jobs whose edges are all
     /// pipelined.
     ///
-    /// A job that then waits for a replacement holds the rest until the request timeout.
+    /// A job that then waits for a replacement holds the rest: while the slots that it lacks are
+    /// merely busy, or else until the request timeout.
     pub fn keep_slots(self, keep_slots: bool) -> Self {
         Self { keep_slots, ..self }
     }

@@ -1,5 +1,7 @@
 //! What the host tells a job.
 
+use std::collections::BTreeMap;
+
 use super::attempt::AttemptId;
 use crate::WorkerRef;
 use crate::graph::EdgeId;
@@ -22,8 +24,11 @@ pub enum Report {
     Canceled(AttemptId),
     /// What this attempt wrote to this edge is gone. Its task runs again if a consumer needs it.
     PartitionLost(EdgeId, AttemptId),
-    /// Everything that finished tasks left on this worker is gone. An engine that keeps results
+    /// Everything that attempts have left on this worker is gone. An engine that keeps results
     /// elsewhere never reports this.
+    ///
+    /// It is meant for a worker that has left the pool. For one that stays, a repeat would also
+    /// void what has run there since, so name each attempt in a `PartitionLost` instead.
     ResultsLost(WorkerRef),
     /// A failure that belongs to no task, after which all of them must restart.
     GlobalFailure {
@@ -65,8 +70,8 @@ pub enum Report {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Produced {
-    /// For each edge the total and, if known, its parts. The last entry for an edge counts.
-    edges: Vec<(EdgeId, u64, Option<Vec<u64>>)>,
+    /// For each edge the total and, if known, its parts.
+    edges: BTreeMap<EdgeId, (u64, Option<Vec<u64>>)>,
 }
 
 impl Produced {
@@ -79,23 +84,23 @@ impl Produced {
     /// Sets the bytes in each subpartition written to `edge`.
     pub fn with_subpartition_bytes(mut self, edge: EdgeId, bytes: Vec<u64>) -> Self {
         let total = bytes.iter().copied().fold(0, u64::saturating_add);
-        self.edges.push((edge, total, Some(bytes)));
+        self.edges.insert(edge, (total, Some(bytes)));
         self
     }
 
     /// Sets the bytes written to `edge`, when their spread over subpartitions is not known.
     pub fn with_bytes(mut self, edge: EdgeId, bytes: u64) -> Self {
-        self.edges.push((edge, bytes, None));
+        self.edges.insert(edge, (bytes, None));
         self
     }
 
     /// The bytes written to `edge`, or zero if nothing was said.
     pub fn bytes(&self, edge: EdgeId) -> u64 {
-        self.edges.iter().rfind(|entry| entry.0 == edge).map_or(0, |entry| entry.1)
+        self.edges.get(&edge).map_or(0, |&(total, _)| total)
     }
 
     /// The bytes in each subpartition of `edge`, as the host gave them.
     pub fn subpartition_bytes(&self, edge: EdgeId) -> Option<&[u64]> {
-        self.edges.iter().rfind(|entry| entry.0 == edge)?.2.as_deref()
+        self.edges.get(&edge)?.1.as_deref()
     }
 }

@@ -60,6 +60,10 @@ pub(super) struct Tasks {
     laid_out: usize,
     /// Partitions known to be gone, each as its edge and the index of its producer.
     pub(super) lost: BTreeSet<(EdgeId, u32)>,
+    /// Those that join them if a live attempt wins, each as that attempt's key and its edge.
+    lost_if_won: BTreeSet<(u32, EdgeId)>,
+    /// By vertex: whether its tasks may have concurrent attempts. Empty if none may.
+    pub(super) raceable: Vec<bool>,
 }
 
 impl Tasks {
@@ -74,6 +78,8 @@ impl Tasks {
             unused_numbers: vec![0; vertices],
             laid_out: 0,
             lost: BTreeSet::new(),
+            lost_if_won: BTreeSet::new(),
+            raceable: Vec::new(),
         }
     }
 
@@ -163,6 +169,14 @@ impl Tasks {
 
     pub(super) fn end_attempt(&mut self, key: u32) -> Attempt {
         let Live { attempt, older, .. } = self.live.remove(key);
+        if !self.lost_if_won.is_empty() {
+            let own = (key, EdgeId::from_index(0))..=(key, EdgeId::from_index(u32::MAX));
+            for (_, edge) in self.lost_if_won.extract_if(own, |_| true) {
+                if attempt.state == AttemptState::Finished {
+                    self.lost.insert((edge, attempt.task().index));
+                }
+            }
+        }
         let row = &mut self.rows[self.execution.task_number(attempt.task())];
         let mut link = row.newest;
         if link == Some(key) {
@@ -184,15 +198,10 @@ impl Tasks {
     }
 
     pub(super) fn mark_finished(&mut self, winner: AttemptId, at: (SlotRef, WorkerRef)) {
-        let had_rivals = self.update(winner.task(), |row| {
+        self.update(winner.task(), |row| {
             (row.state, row.winner, row.previous) =
                 (TaskState::Finished, winner.number(), Some(at));
-            row.next_number - row.first_number > 1
         });
-        if had_rivals {
-            // What was reported lost may have been a rival's.
-            self.forget_losses(winner.task());
-        }
     }
 
     /// Voids all that the task's attempts have done.
@@ -201,10 +210,6 @@ impl Tasks {
             (row.state, row.deployed, row.failover) = (TaskState::Restarting, false, failover);
             row.first_number = row.next_number;
         });
-        self.forget_losses(task);
-    }
-
-    fn forget_losses(&mut self, task: TaskId) {
         if !self.lost.is_empty() {
             for &edge in self.execution.graph().outputs(task.vertex) {
                 self.lost.remove(&(edge, task.index));
@@ -228,15 +233,20 @@ impl Tasks {
         self.get(id.task()).is_some_and(|row| id.number() >= row.first_number)
     }
 
-    /// The attempt whose output consumers should read: the winner, or the oldest one deployed.
+    #[inline]
+    pub(super) fn is_raceable(&self, vertex: VertexId) -> bool {
+        self.raceable.get(vertex.index()) == Some(&true)
+    }
+
+    /// The attempt whose output consumers should read: the winner, or one that cannot lose.
     pub(super) fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
         let row = self.get(task)?;
         if row.state == TaskState::Finished {
             return Some((AttemptId::new(task, row.winner), row.previous?.1));
         }
-        let attempts = self.keys(task).map(|key| self.live[key].attempt);
-        let oldest = attempts.filter(|attempt| attempt.state.is_deployed()).last()?;
-        Some((oldest.id, oldest.worker()?))
+        let mut attempts = self.keys(task).map(|key| self.live[key].attempt);
+        let only = attempts.find(|attempt| attempt.state.is_deployed())?;
+        Some((only.id, only.worker()?)).filter(|_| !self.is_raceable(task.vertex))
     }
 
     /// A producer whose partition `task` reads, and which is gone.
@@ -255,23 +265,36 @@ impl Tasks {
 
     pub(super) fn lose_partition(&mut self, edge: EdgeId, producer: AttemptId) {
         let (graph, task) = (self.execution.graph(), producer.task());
-        if self.result(task).is_some_and(|(attempt, _)| attempt == producer)
-            && graph.outputs(task.vertex).binary_search(&edge).is_ok()
-            && graph.edge(edge).exchange() != Exchange::Pipelined
+        if self.get(task).is_none()
+            || graph.outputs(task.vertex).binary_search(&edge).is_err()
+            || graph.edge(edge).exchange() == Exchange::Pipelined
         {
+            return;
+        }
+        if self.result(task).is_some_and(|(attempt, _)| attempt == producer) {
             self.lost.insert((edge, task.index));
+        } else if let Some(key) = self.find(producer).filter(|&key| self.live[key].announced) {
+            self.lost_if_won.insert((key, edge));
         }
     }
 
     pub(super) fn lose_results(&mut self, worker: WorkerRef) {
-        let stored = self.execution.graph().edges();
-        for (id, edge) in stored.filter(|(_, edge)| edge.exchange() != Exchange::Pipelined) {
+        let graph = self.execution.graph();
+        let is_stored = |&id: &EdgeId| graph.edge(id).exchange() != Exchange::Pipelined;
+        for (id, edge) in graph.edges().filter(|(id, _)| is_stored(id)) {
             for task in self.execution.tasks(edge.producer()) {
                 let row = &self.rows[self.execution.task_number(task)];
                 if row.state == TaskState::Finished && row.previous.is_some_and(|at| at.1 == worker)
                 {
                     self.lost.insert((id, task.index));
                 }
+            }
+        }
+        // An attempt may have finished there, with the report of that still on its way.
+        for (key, live) in self.live.iter() {
+            if live.announced && live.attempt.worker() == Some(worker) {
+                let outputs = graph.outputs(live.attempt.task().vertex).iter().copied();
+                self.lost_if_won.extend(outputs.filter(is_stored).map(|edge| (key, edge)));
             }
         }
     }

@@ -302,6 +302,14 @@ impl Run {
         let execution = self.job.execution();
         for (edge, producer) in self.inputs(task) {
             let source = self.job.result(producer).map(|(source, _)| source);
+            if self.job.context().allows_concurrent_attempts(producer.vertex()) {
+                assert!(source.is_none_or(|source| self.finished.contains(&source)), "it may lose");
+                let is_running =
+                    self.job.context().attempts(producer).any(|a| a.worker().is_some());
+                if source.is_none() && is_running && self.exchange(edge).is_hybrid() {
+                    continue;
+                }
+            }
             let source = source.unwrap_or_else(|| panic!("{attempt} has no {producer} to read"));
             let must_be_whole = self.exchange(edge) == Exchange::Blocking
                 && execution.region_of(producer) != execution.region_of(task);

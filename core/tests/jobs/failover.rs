@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use slotwheel::Profile;
 use slotwheel::graph::EdgeId;
-use slotwheel::job::{Failover, JobState, Outcome, Report};
+use slotwheel::job::{Failover, JobOptions, JobState, Outcome, Report, RestartStrategy};
 
 use crate::cluster::{Cluster, finish};
 use crate::support::{BACKOFF, fail, keyed, parallel, restarting, shuffled};
@@ -168,4 +168,27 @@ fn no_task_is_deployed_to_read_what_is_known_to_be_lost() {
     assert_eq!(again.tasks(), [(0, 0)]);
     finish(&mut job, &again.deployed);
     assert_eq!(cluster.run_to_end(&mut job), [1, 1]);
+}
+
+#[test]
+fn results_lost_with_a_worker_include_those_whose_finish_is_reported_late() {
+    let mut cluster = Cluster::new(2, 1);
+    let mut job = cluster.submit(shuffled(&[2, 2]), restarting(1));
+    let producers = cluster.step(&mut job);
+    job.handle(Report::ResultsLost(producers.of(0, 0).worker()));
+    finish(&mut job, &producers.deployed);
+    assert_eq!(cluster.after(BACKOFF, &mut job).tasks(), [(0, 0)]);
+}
+
+#[test]
+fn a_restart_without_backoff_does_not_reuse_a_slot_whose_loss_is_unread() {
+    let mut cluster = Cluster::new(2, 1);
+    let once = RestartStrategy::fixed_delay(1, Duration::ZERO);
+    let mut job = cluster.submit(keyed(&[1]), JobOptions::new().restart_strategy(once));
+    let doomed = cluster.step(&mut job).of(0, 0);
+    cluster.driver.remove_worker(doomed.worker());
+    fail(&mut job, doomed);
+    let again = cluster.step(&mut job).deployed;
+    assert_eq!((again.len(), job.state()), (1, JobState::Running));
+    assert_ne!(again[0].worker(), doomed.worker());
 }

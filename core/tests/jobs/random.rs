@@ -222,7 +222,7 @@ fn do_anything(cx: &mut Context, random: &mut Rng) -> HookResult {
             cx.release_kept_slots();
             Ok(())
         }
-        5 => cx.schedule_all(),
+        5 => cx.enable_concurrent_attempts().and_then(|()| cx.schedule_all()),
         6..9 => cx.schedule_alone(a),
         _ => cx.schedule(&[a, b, c][..random.usize(..4)]),
     }

@@ -163,8 +163,27 @@ fn a_vertex_can_be_laid_out_late_with_its_own_reads() {
 
 fn two_attempts(cluster: &Cluster, options: JobOptions) -> Job<Puppet> {
     let mut job = cluster.submit_with(shuffled(&[1]), Puppet::default(), options);
-    steer(&mut job, |cx| run_all(cx, 1).and_then(|()| cx.schedule_alone(task(0, 0)))).unwrap();
+    steer(&mut job, race).unwrap();
     job
+}
+
+fn race(cx: &mut Context) -> HookResult {
+    cx.enable_concurrent_attempts()?;
+    run_all(cx, 1)?;
+    cx.schedule_alone(task(0, 0))
+}
+
+#[test]
+fn a_further_attempt_is_refused_if_the_first_may_have_been_read() {
+    let cluster = Cluster::new(2, 1);
+    let refusal = Err(SchedulerError::WrongState { task: task(0, 0), state: TaskState::Live });
+    let mut job = cluster.submit_with(keyed(&[1, 1]), Puppet::default(), JobOptions::new());
+    assert_eq!(steer(&mut job, race), refusal);
+
+    let mut job = cluster.submit_with(shuffled(&[1]), Puppet::default(), JobOptions::new());
+    steer(&mut job, |cx| run_all(cx, 1)).unwrap();
+    assert_eq!(steer(&mut job, |cx| cx.schedule_alone(task(0, 0))), refusal);
+    assert_eq!(steer(&mut job, Context::enable_concurrent_attempts), Err(SchedulerError::NotQuiet));
 }
 
 #[test]

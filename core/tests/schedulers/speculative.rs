@@ -163,3 +163,50 @@ fn settings_that_cannot_work_are_refused() {
         assert!(Cluster::refusal(&stage(1), scheduler).contains(reason), "{reason}");
     }
 }
+
+#[test]
+fn a_hybrid_consumer_is_never_sent_to_an_attempt_that_may_lose() {
+    for exchange in [Exchange::HybridFull, Exchange::HybridSelective] {
+        let (mut cluster, _) = Cluster::with_workers([1; 8]);
+        let job = cluster.submit(&shuffle(fixed(4), fixed(3), exchange), Speculative::default());
+        straggle(&mut cluster, job);
+        let quick = cluster[job].attempts(first(0))[1];
+        assert_eq!((cluster[job].running(), cluster[job].job.result(first(0))), (vec![2, 3], None));
+        cluster.report(job, Report::Finished(quick.attempt(), Produced::new()));
+        assert_eq!(cluster[job].job.result(first(0)), Some((quick.attempt(), quick.worker())));
+    }
+}
+
+#[test]
+fn a_task_whose_input_can_be_read_only_once_is_not_raced() {
+    for (exchange, attempts) in [(Exchange::HybridFull, 2), (Exchange::HybridSelective, 1)] {
+        let (mut cluster, _) = Cluster::with_workers([1; 8]);
+        let job = cluster.submit(&shuffle(fixed(4), fixed(4), exchange), Speculative::default());
+        cluster.advance(secs(10));
+        while cluster.finish(job, |task| task != second(0)) > 0 {}
+        cluster.advance(secs(120));
+        assert_eq!(cluster[job].starts(second(0)), attempts);
+    }
+}
+
+#[test]
+fn the_loss_of_a_raced_result_counts_if_its_attempt_wins() {
+    for (lost, winner) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let (mut cluster, job, attempts) = race(&shuffle(fixed(4), fixed(1), Exchange::Blocking));
+        cluster.report(job, Report::PartitionLost(EDGE, attempts[lost].attempt()));
+        cluster.report(job, Report::Finished(attempts[winner].attempt(), Produced::new()));
+        cluster.advance(secs(1));
+        let running = if lost == winner { [1, 0] } else { [0, 1] };
+        assert_eq!(cluster[job].running(), running, "{lost} is lost and {winner} wins");
+    }
+}
+
+#[test]
+fn a_huge_limit_adds_only_a_few_attempts_that_have_no_slot() {
+    let (mut cluster, _) = Cluster::with_workers([2, 2]);
+    let job = cluster.submit(&stage(4), Speculative::default().max_concurrent_attempts(u32::MAX));
+    straggle(&mut cluster, job);
+    cluster.advance(secs(30));
+    let attempts = cluster[job].job.context().attempts(first(0)).count();
+    assert_eq!((cluster[job].starts(first(0)), attempts), (3, 3 + 8));
+}

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::queues::{Command, Hook};
 use super::tables::Context;
 use crate::graph::{
-    EdgeId, ExecutionGraph, GraphError, Reads, RegionId, SharedSlots, TaskId, Vertex, VertexId,
+    EdgeId, Exchange, ExecutionGraph, GraphError, Reads, RegionId, SharedSlots, TaskId, Vertex,
+    VertexId,
 };
 use crate::job::alarms::Alarm;
 use crate::job::attempt::AttemptId;
@@ -172,17 +173,38 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// Unless the task is `Created`, or is `Live` and its vertex allows concurrent attempts.
+    /// Unless the task is `Created`, or is `Live` and its vertex
+    /// [allows concurrent attempts](Self::allows_concurrent_attempts).
     pub fn schedule_alone(&mut self, task: TaskId) -> Result<(), SchedulerError> {
         self.check_active()?;
         let state = self.check_state(task, &[TaskState::Created, TaskState::Live])?;
-        if state == TaskState::Live
-            && !self.graph().vertex(task.vertex).allows_concurrent_attempts()
-        {
+        if state == TaskState::Live && !self.allows_concurrent_attempts(task.vertex) {
             return Err(SchedulerError::WrongState { task, state });
         }
         self.tasks.set_state(task, TaskState::Live);
         self.enqueue(task, None, &mut None);
+        Ok(())
+    }
+
+    /// Lets tasks have concurrent attempts, unless their vertex forbids it, has an input that can
+    /// be read only once, or has a pipelined output. Since any attempt of such a task may lose,
+    /// the task has no [`result`](Self::result) until it has finished.
+    ///
+    /// # Errors
+    ///
+    /// Unless the job [is quiet](Self::is_quiet), as it is at the start.
+    pub fn enable_concurrent_attempts(&mut self) -> Result<(), SchedulerError> {
+        if !self.is_quiet() {
+            return Err(SchedulerError::NotQuiet);
+        }
+        let graph = self.graph();
+        let exchange = |&edge: &EdgeId| graph.edge(edge).exchange();
+        let raceable = graph.vertices().map(|(id, vertex)| {
+            vertex.allows_concurrent_attempts()
+                && graph.inputs(id).iter().map(exchange).all(Exchange::can_be_read_again)
+                && graph.outputs(id).iter().all(|edge| exchange(edge) != Exchange::Pipelined)
+        });
+        self.tasks.raceable = raceable.collect();
         Ok(())
     }
 

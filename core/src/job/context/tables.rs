@@ -171,8 +171,13 @@ impl Context {
         self.tasks.live.iter().map(|(_, live)| live.attempt)
     }
 
-    /// The attempt from which consumers of `task` must read, and its worker: the one that
-    /// finished, or else the oldest that is deployed.
+    /// Whether the tasks of `vertex` may have several attempts at once, which none may before
+    /// [`enable_concurrent_attempts`](Self::enable_concurrent_attempts).
+    pub fn allows_concurrent_attempts(&self, vertex: VertexId) -> bool {
+        self.tasks.is_raceable(vertex)
+    }
+
+    /// The same as [`Job::result`](crate::job::Job::result).
     pub fn result(&self, task: TaskId) -> Option<(AttemptId, WorkerRef)> {
         self.tasks.result(task)
     }

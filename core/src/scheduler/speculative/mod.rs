@@ -13,6 +13,8 @@ use crate::graph::TaskId;
 use crate::job::{Attempt, AttemptState, Context, HookResult, Produced, Scheduler, SchedulerError};
 
 const CHECK_TIMER: u64 = 0;
+/// How many attempts of one task may wait for a slot, however many it may have.
+const MAX_WAITING_ATTEMPTS: u32 = 8;
 
 /// Wraps [`AdaptiveBatch`], and races its slow tasks against further attempts on other workers.
 ///
@@ -57,7 +59,8 @@ impl Default for Speculative {
 impl Speculative {
     /// Adds speculation to `batch`, with Flink's defaults.
     ///
-    /// A consumer must not read from an attempt that may yet lose. So hybrid edges default to
+    /// A consumer must not read from an attempt that may yet lose, so a task has no
+    /// [result](crate::job::Job::result) until it has finished. Hybrid edges therefore default to
     /// [`HybridStart::OneProducerFinished`], and the job is refused if `batch` asks for less.
     pub fn new(mut batch: AdaptiveBatch) -> Self {
         batch.hybrid_start.get_or_insert(HybridStart::OneProducerFinished);
@@ -106,14 +109,20 @@ impl Speculative {
             workers.into_iter().for_each(|worker| cx.block_worker(worker, until));
         }
         for task in slow.iter().map(Attempt::task) {
-            if cx.graph().vertex(task.vertex()).allows_concurrent_attempts() {
-                let racing = cx.attempts(task).filter(|a| a.state() != AttemptState::Canceling);
-                for _ in racing.count() as u32..self.max_concurrent_attempts {
+            if cx.allows_concurrent_attempts(task.vertex()) {
+                for _ in 0..self.missing_attempts(cx, task) {
                     cx.schedule_alone(task)?;
                 }
             }
         }
         Ok(())
+    }
+
+    fn missing_attempts(&self, cx: &Context, task: TaskId) -> u32 {
+        let count = |state| cx.attempts(task).filter(|a| a.state() == state).count() as u32;
+        let racing = cx.attempts(task).count() as u32 - count(AttemptState::Canceling);
+        let room = MAX_WAITING_ATTEMPTS.saturating_sub(count(AttemptState::Scheduled));
+        self.max_concurrent_attempts.saturating_sub(racing).min(room)
     }
 
     /// No timer runs while nothing is deployed.
@@ -127,6 +136,7 @@ impl Speculative {
 
 impl Scheduler for Speculative {
     fn start(&mut self, cx: &mut Context) -> HookResult {
+        cx.enable_concurrent_attempts()?;
         self.batch.start(cx)?;
         let reads_too_early = self.batch.hybrid_start == Some(HybridStart::ProducersDeployed);
         let too_early = "speculation needs hybrid consumers to wait for finished producers";
