@@ -161,7 +161,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         }
         let result = change(&mut self.scheduler, &mut self.cx);
         // A restart deploys into the slots that it kept, so it must first hear which are lost.
-        if self.state() == JobState::Restarting {
+        if self.state() == JobState::Restarting && self.cx.has_hooks() {
             self.receive();
         }
         self.settle();

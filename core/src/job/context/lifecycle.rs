@@ -131,6 +131,10 @@ impl Context {
         }
     }
 
+    pub(in crate::job) fn has_hooks(&self) -> bool {
+        !self.hooks.is_empty()
+    }
+
     /// The next hook that is still worth calling.
     #[inline]
     pub(in crate::job) fn next_hook(&mut self) -> Option<Hook> {
