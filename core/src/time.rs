@@ -125,7 +125,7 @@ impl Clock for CoarseClock {
 
 #[cfg(target_os = "linux")]
 mod kernel_tick {
-    use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+    use rustix::time::{ClockId, clock_getres, clock_gettime};
 
     use super::{Duration, Timestamp};
 
@@ -136,27 +136,39 @@ mod kernel_tick {
 
     impl Default for KernelTick {
         fn default() -> Self {
-            Self { start_millis: millis(clock_gettime) }
+            Self { start_millis: millis() }
         }
     }
 
     impl KernelTick {
         #[inline]
         pub(super) fn now(&self) -> Timestamp {
-            Timestamp(millis(clock_gettime).saturating_sub(self.start_millis))
+            Timestamp(millis().saturating_sub(self.start_millis))
         }
 
-        /// The clock trails by up to two ticks, and Linux lets another cpu take over the
-        /// timekeeping after five missed ones. The last millisecond is for rounding down.
         pub(super) fn lag(&self) -> Duration {
-            Duration::from_millis(7 * millis(clock_getres).max(1) + 1)
+            let tick = Duration::try_from(clock_getres(ClockId::MonotonicCoarse));
+            lag_for(tick.unwrap_or_default())
         }
     }
 
+    /// The clock trails by up to two ticks, and Linux lets another cpu take over the timekeeping
+    /// after five missed ones. The last millisecond is for rounding down.
+    fn lag_for(tick: Duration) -> Duration {
+        const MILLISECOND: Duration = Duration::from_millis(1);
+        7 * tick.max(MILLISECOND) + MILLISECOND
+    }
+
     #[inline]
-    fn millis(query: impl Fn(ClockId) -> Timespec) -> u64 {
-        let time = query(ClockId::MonotonicCoarse);
+    fn millis() -> u64 {
+        let time = clock_gettime(ClockId::MonotonicCoarse);
         time.tv_sec as u64 * 1000 + u64::from(time.tv_nsec as u32 / 1_000_000)
+    }
+
+    #[test]
+    fn a_tick_that_is_no_whole_millisecond_counts_in_full() {
+        let lag = lag_for(Duration::from_secs(1) / 300);
+        assert_eq!(Timestamp::ZERO + lag, Timestamp(25));
     }
 }
 
