@@ -7,6 +7,10 @@ use std::hash::Hash;
 ///
 /// It is implemented for `(WorkerId, SlotId, Payload)` tuples, so a type alias is enough.
 ///
+/// Ids should behave as the keys of a `HashMap` must. If one changes its hash or panics, no slot
+/// is lost and no memory is at risk, but the call about it may panic, and an event that would
+/// have named it may be missing.
+///
 /// ```
 /// use slotwheel::Pool;
 /// use std::net::SocketAddr;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use allocation_counter::measure;
 use slotwheel::placement::{AnyPlacement, FirstFree, Hint, Locality, Packed, Previous, Spread};
-use slotwheel::time::ManualClock;
-use slotwheel::{Mode, Pool, Profile, Registration, Request, Resources};
+use slotwheel::time::{ManualClock, Timestamp};
+use slotwheel::{ClientEvent, Mode, Pool, Profile, Registration, Request, Resources};
 
 #[test]
 fn acquire_reserve_and_release_allocate_nothing() {
@@ -83,4 +83,59 @@ fn a_worker_that_comes_and_goes_leaves_nothing_behind() {
     cycles(0..5000);
     let growth = measure(|| cycles(5000..15_000)).bytes_current;
     assert!(growth < 10_000, "{growth} bytes are left of 10,000 workers");
+}
+
+#[test]
+fn a_worker_that_always_has_a_returned_slot_on_its_way_does_not_grow() {
+    let (pool, mut driver) = Pool::builder().clock(ManualClock::new()).build().unwrap();
+    let any = pool.profile(Profile::Any).unwrap();
+    let worker = driver.register(1, Registration::new()).unwrap();
+    let mut cycle = |id| {
+        driver.offer(worker, &any, [(id, ())]).unwrap();
+        driver.remove_slot(pool.find(&id).unwrap());
+        driver.poll(100).last().unwrap()
+    };
+    let mut on_its_way = cycle(0);
+    (1..5000).for_each(|id| on_its_way = cycle(id));
+    let growth = measure(|| (5000..105_000).for_each(|id| on_its_way = cycle(id))).bytes_current;
+    assert!(growth < 10_000, "{growth} bytes are left of 100,000 slots");
+
+    // The record of all that was offered since goes with the slot, and not by recursion.
+    (105_000..205_000).for_each(|id| drop(cycle(id)));
+    assert!(measure(|| drop(on_its_way)).bytes_current < -100_000);
+}
+
+/// netty 5647
+#[test]
+fn a_client_that_outruns_the_driver_takes_bounded_memory_and_its_last_word_counts() {
+    for budget in [0, 1] {
+        let clock = ManualClock::new();
+        let (pool, mut driver) = Pool::builder().clock(clock.clone()).build().unwrap();
+        let (any, client) = (pool.profile(Profile::Any).unwrap(), pool.client(1));
+        let (worker, at) =
+            (driver.register(1, Registration::new()).unwrap(), Timestamp::from_millis);
+        client.set_timer(7, at(1));
+        client.block_worker(worker, at(900_000));
+        let peak = measure(|| {
+            for turn in 0..50_000 {
+                client.set_timer(turn % 2, at(50_000 - turn));
+                client.declare(&any, 0..=turn as usize);
+                client.block_worker(worker, at(turn));
+                driver.poll(budget).for_each(drop);
+            }
+        });
+        assert!(peak.bytes_max < 2 << 20, "{} bytes", peak.bytes_max);
+
+        driver.poll(usize::MAX).for_each(drop);
+        clock.advance_to(at(2));
+        driver.poll(usize::MAX).for_each(drop);
+        let timers = std::iter::from_fn(|| client.next_event()).filter_map(|event| match event {
+            ClientEvent::Timer(tag) => Some(tag),
+            _ => None,
+        });
+        assert_eq!(Vec::from_iter(timers), [7, 1, 0]);
+        clock.advance_to(at(899_999));
+        driver.poll(usize::MAX).for_each(drop);
+        assert!(driver.unblock_worker(&1), "the longest block stands");
+    }
 }

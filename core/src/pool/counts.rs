@@ -25,7 +25,7 @@ pub struct Counts {
     pub accepted: u64,
     /// Slots that have left the pool, for whatever cause.
     pub gone: u64,
-    /// Panics caught in the placement, in wakers and in the drop of a payload.
+    /// Panics caught in the placement, in wakers, in ids and in the drop of a payload.
     pub panics: u64,
 }
 

@@ -4,10 +4,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
+use super::reoffers::OffersSince;
 use crate::ids::{DefaultHost, Host, SlotRef, WorkerRef};
-use crate::sync::Mutex;
 use crate::table::ProfileRef;
 use crate::time::Timestamp;
 
@@ -82,14 +80,10 @@ impl fmt::Display for Cause {
     }
 }
 
-/// The ids that one worker has offered while some of its returned slots were unanswered, each
-/// with the number of slots gone by then. It lives as long as those returned slots do.
-pub(super) type Reoffers<H> = Mutex<HashMap<<H as Host>::SlotId, u64>>;
-
 /// A slot on its way back to its worker.
 ///
 /// If the worker refuses it, [restore](crate::Driver::restore) it. If the worker takes it, or
-/// never answers, drop it.
+/// never answers, drop it: while it lives, the pool remembers every id that the worker offers.
 #[non_exhaustive]
 pub struct ReturnedSlot<H: Host = DefaultHost> {
     /// The host's id of the slot.
@@ -100,11 +94,9 @@ pub struct ReturnedSlot<H: Host = DefaultHost> {
     pub worker_id: H::WorkerId,
     /// Why it goes.
     pub cause: Cause,
-    /// The number of slots gone, this one included.
-    pub(super) serial: u64,
     pub(super) worker: WorkerRef,
     pub(super) origin: Arc<Origin>,
-    pub(super) reoffers: Arc<Reoffers<H>>,
+    pub(super) offers_since: OffersSince<H>,
 }
 
 /// What the slots that go back together have in common.

@@ -5,6 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hashbrown::HashMap;
+
 use super::inbox::Inbox;
 use super::kernel::Kernel;
 use super::matching::Needs;
@@ -13,12 +15,15 @@ use super::request_error::RequestError;
 use crate::ids::{Host, RequestId, WorkerRef};
 use crate::placement::Placement;
 use crate::sync::{Mutex, lock};
-use crate::table::ProfileRef;
+use crate::table::{ProfileId, ProfileRef};
 use crate::time::Timestamp;
 
-/// The most slots that a request or a demand counts. No pool holds more, and sums of such counts
-/// cannot overflow.
+/// The most slots that a request or a demand counts. No pool holds more, and with 64 bits sums of
+/// such counts cannot overflow.
 pub(super) const MAX_COUNT: usize = (u32::MAX >> (32 / usize::BITS * 8)) as usize;
+
+/// A shorter queue of letters is not worth a look for void ones.
+const LONG_QUEUE: usize = 1024;
 
 /// Clients are numbered by age.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -50,7 +55,44 @@ pub(super) enum Message<H: Host, P: Placement> {
     Close,
 }
 
+/// What a letter is about, if a later one about the same makes it void.
+#[derive(PartialEq, Eq, Hash)]
+enum Subject {
+    Cancel(u64),
+    Demand(ProfileId),
+    AcceptAll,
+    Timer(u64),
+    Block(WorkerRef),
+}
+
 pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
+
+/// Drops void letters before a long queue grows, so that clients that repeat themselves faster than
+/// the driver reads take no more memory for it.
+fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>, more: usize) {
+    if letters.len() < LONG_QUEUE || letters.len() + more <= letters.capacity() {
+        return;
+    }
+    let mut latest = HashMap::new();
+    let mut is_void = |(client, message): &(ClientId, Message<H, P>)| {
+        let (subject, until) = match *message {
+            Message::Open { .. } | Message::Request(_) | Message::Close => return false,
+            Message::Cancel { arrival } => (Subject::Cancel(arrival), None),
+            Message::Declare { ref profile, .. } => (Subject::Demand(profile.id), None),
+            Message::AcceptAll(_) => (Subject::AcceptAll, None),
+            Message::SetTimer { tag, .. } | Message::CancelTimer { tag } => {
+                (Subject::Timer(tag), None)
+            }
+            // A later block does not shorten an earlier one.
+            Message::Block { worker, until } => (Subject::Block(worker), Some(until)),
+        };
+        latest.insert((*client, subject), until).is_some_and(|later| later >= until)
+    };
+    let mut void: Vec<_> = letters.iter().rev().map(&mut is_void).collect();
+    letters.retain(|_| void.pop() == Some(false));
+    // As many letters must come again before the next look, which is what pays for it.
+    letters.reserve(letters.len() + more);
+}
 
 pub(super) struct Mailbox<H: Host, P: Placement> {
     kernel: Arc<Kernel<H, P>>,
@@ -97,6 +139,7 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
     pub(super) fn send(&self, client: ClientId, message: Message<H, P>) {
         let mut state = lock(&self.state);
         if !state.is_closed {
+            make_room(&mut state.letters, 1);
             state.letters.push_back((client, message));
         }
         drop(state);
@@ -141,7 +184,11 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
     /// Moves all letters to the end of `backlog`.
     pub(super) fn collect(&self, backlog: &mut Letters<H, P>) {
         let letters = &mut lock(&self.state).letters;
-        if backlog.is_empty() { mem::swap(backlog, letters) } else { backlog.append(letters) }
+        if backlog.is_empty() {
+            return mem::swap(backlog, letters);
+        }
+        make_room(backlog, letters.len());
+        backlog.append(letters);
     }
 
     /// Makes room in the queue for as many requests as have ended.

@@ -15,6 +15,7 @@ mod mailbox;
 mod matching;
 mod pending;
 mod registration;
+mod reoffers;
 mod request;
 mod request_error;
 mod share;

@@ -1,6 +1,6 @@
 //! A thread that runs the driver, for hosts without an event loop of their own.
 //!
-//! It only calls the driver's public methods and sleeps, so it is outside what loom models and
+//! It only polls the driver and sleeps, so it is outside what loom models and
 //! uses the standard library's lock.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -19,8 +19,12 @@ use crate::placement::{DefaultPlacement, Placement};
 /// Bounds how long [`DriverThread::with`] waits for the lock.
 const BUDGET: usize = 4096;
 
-/// `None` tells the thread to end.
-type Shared<H, P> = Mutex<Option<Driver<H, P>>>;
+struct Shared<H: Host, P: Placement> {
+    /// `None` once the thread is to end, or has.
+    driver: Mutex<Option<Driver<H, P>>>,
+    /// Held while waiting for `driver`, so that a busy thread cannot take that again first.
+    turnstile: Mutex<()>,
+}
 
 /// A [`Driver`] on a thread of its own, which sleeps until it has work or a deadline comes.
 /// Dropping this ends the thread and drops the driver.
@@ -56,33 +60,47 @@ impl Wake for Alarm {
     }
 }
 
-fn lock<H: Host, P: Placement>(shared: &Shared<H, P>) -> MutexGuard<'_, Option<Driver<H, P>>> {
-    // A panic in the host's closure falls between two calls of the driver, which is then whole.
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
+impl<H: Host, P: Placement> Shared<H, P> {
+    fn lock(&self) -> MutexGuard<'_, Option<Driver<H, P>>> {
+        let _turn = self.turnstile.lock();
+        // A panic in the host's closure leaves the driver whole.
+        self.driver.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Drops the driver however its thread ends, so that no request waits for a poll that never comes.
+struct Running<H: Host, P: Placement>(Arc<Shared<H, P>>);
+
+impl<H: Host, P: Placement> Drop for Running<H, P> {
+    fn drop(&mut self) {
+        let _driver = self.0.lock().take();
+    }
 }
 
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Moves the driver to a new thread, which sets its own waker.
     pub fn spawn(self) -> io::Result<(DriverThread<H, P>, EventReceiver<H>)> {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let shared = Arc::new(Mutex::new(Some(self)));
+        let shared = Arc::new(Shared { driver: Mutex::new(Some(self)), turnstile: Mutex::new(()) });
         let thread = thread::Builder::new().name("slotwheel-driver".into()).spawn({
             let shared = Arc::clone(&shared);
-            move || run(&shared, &sender)
+            move || run(&Running(shared).0, &sender)
         })?;
         let alarm = Waker::from(Arc::new(Alarm(thread.thread().clone())));
         let driver = DriverThread { shared, alarm, thread: Some(thread) };
-        driver.with(|inner| inner.set_waker(&driver.alarm));
+        if let Some(inner) = driver.shared.lock().as_mut() {
+            inner.set_waker(&driver.alarm);
+        }
         Ok((driver, EventReceiver(receiver)))
     }
 }
 
 fn run<H: Host, P: Placement>(shared: &Shared<H, P>, events: &Sender<Event<H>>) {
     loop {
-        let mut guard = lock(shared);
+        let mut guard = shared.lock();
         let Some(driver) = guard.as_mut() else { return };
-        // A host that has dropped the receiver does not want them.
-        driver.poll(BUDGET).for_each(|event| drop(events.send(event)));
+        let unwanted: Vec<_> = driver.poll(BUDGET).filter_map(|e| events.send(e).err()).collect();
+        unwanted.into_iter().for_each(|event| driver.shield(|| drop(event)));
         let has_work = driver.has_work();
         let sleep = driver.next_deadline().map(|deadline| deadline.duration_since(driver.now()));
         drop(guard);
@@ -97,8 +115,13 @@ fn run<H: Host, P: Placement>(shared: &Shared<H, P>, events: &Sender<Event<H>>) 
 impl<H: Host, P: Placement> DriverThread<H, P> {
     /// Runs `call` on the driver, between two polls. It must not wait for a request, since only
     /// a poll can end one, nor call this method again.
+    ///
+    /// # Panics
+    ///
+    /// If the thread has panicked, as it does if the pool's clock does. The driver is then gone,
+    /// and the waiting requests have failed.
     pub fn with<R>(&self, call: impl FnOnce(&mut Driver<H, P>) -> R) -> R {
-        let result = call(lock(&self.shared).as_mut().expect("only `drop` takes the driver"));
+        let result = call(self.shared.lock().as_mut().expect("the driver's thread has panicked"));
         // Even if the driver has no new work: `call` may have polled it, or moved a manual clock.
         self.alarm.wake_by_ref();
         result
@@ -107,7 +130,7 @@ impl<H: Host, P: Placement> DriverThread<H, P> {
 
 impl<H: Host, P: Placement> Drop for DriverThread<H, P> {
     fn drop(&mut self) {
-        let driver = lock(&self.shared).take();
+        let driver = self.shared.lock().take();
         self.alarm.wake_by_ref();
         drop(driver);
         if let Some(thread) = self.thread.take() {

@@ -20,8 +20,8 @@ pub use primitives::{
 pub(crate) use primitives::{UnsafeCell, UnseenLock, catch_panic, park, thread_ordinal, unparker};
 pub use std::sync::atomic::Ordering;
 
-/// Locks `mutex`. The kernel runs none of the host's code under its locks, so a poisoned one
-/// still guards consistent data.
+/// Locks `mutex`. Of the host's code, only an id's or a waker's runs under the kernel's locks, and
+/// never in the middle of a change. So a poisoned one still guards consistent data.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -71,10 +71,16 @@ impl Index {
         });
     }
 
-    pub(super) fn remove(&self, hash: IdHash, cell: u32) {
+    /// Takes `cell` out, whatever `hash` is. Only the one that it came in with makes that quick.
+    pub(super) fn remove(&self, hash: Option<IdHash>, cell: u32) {
         self.lock.around(|| {
-            let mut shard = self.map.shards()[self.shard_of(hash)].write();
-            shard.remove_entry(hash.wide(), |entry| *entry.1.get() == cell);
+            let removed = hash.and_then(|hash| {
+                let mut shard = self.map.shards()[self.shard_of(hash)].write();
+                shard.remove_entry(hash.wide(), |entry| *entry.1.get() == cell)
+            });
+            if removed.is_none() {
+                self.map.retain(|_, other| *other != cell);
+            }
         });
     }
 

@@ -31,5 +31,6 @@ pub(crate) use pages::Pages;
 pub(crate) use prefetch::prefetch;
 pub use profiles::{ProfileRef, TooManyProfiles};
 pub(crate) use recent::Home;
+pub(crate) use signal::Listener;
 pub(crate) use slots::{Claim, Miss, Table};
 pub(crate) use store::{Absent, Content, Store};

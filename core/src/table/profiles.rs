@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::class::ProfileId;
 use super::geometry::MAX_PROFILES;
 use crate::Profile;
-use crate::sync::{Mutex, lock};
+use crate::sync::{Mutex, OnceLock, lock};
 
 /// A [`Profile`] as one pool knows it, from [`Pool::profile`](crate::Pool::profile).
 ///
@@ -65,11 +65,18 @@ pub struct TooManyProfiles;
 pub(crate) struct Profiles {
     pool: u32,
     by_id: Mutex<Vec<Arc<Profile>>>,
+    kept: OnceLock<Vec<ProfileRef>>,
 }
 
 impl Profiles {
     pub(super) fn new(pool: u32) -> Self {
-        Self { pool, by_id: Mutex::new(vec![Arc::new(Profile::Unknown), Arc::new(Profile::Any)]) }
+        let by_id = Mutex::new(vec![Arc::new(Profile::Unknown), Arc::new(Profile::Any)]);
+        Self { pool, by_id, kept: OnceLock::new() }
+    }
+
+    /// Keeps `profiles` in use for good. Only the first call counts.
+    pub(crate) fn keep(&self, profiles: impl Iterator<Item = ProfileRef>) {
+        self.kept.get_or_init(|| profiles.collect());
     }
 
     pub(crate) fn intern(&self, profile: Profile) -> Result<ProfileRef, TooManyProfiles> {

@@ -4,11 +4,12 @@
 //! looks for work. With `SeqCst` on both sides, the driver sees the work or the thread sees the
 //! lowered flag and wakes it.
 
-use std::task::Waker;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
 
 use atomic_waker::AtomicWaker;
 
-use crate::sync::Ordering::SeqCst;
+use crate::sync::Ordering::{Relaxed, SeqCst};
 use crate::sync::{AtomicBool, Gauge, catch_panic};
 
 #[derive(Default)]
@@ -16,8 +17,45 @@ pub(crate) struct Signal {
     raised: AtomicBool,
     /// Wait-free. Loom does not see inside it; `raised` carries all the ordering.
     waker: AtomicWaker,
-    /// How often the host's wakers and strategy have panicked.
+    /// How often the host's wakers, strategy, ids and payloads have panicked.
     pub(crate) panics: Gauge,
+}
+
+/// The host's waker, and whether a wake has used up its arming.
+///
+/// A wake can come after the poll that did its work. Without this the driver would then report no
+/// work, so a host need not poll, and nothing would arm the waker again.
+pub(crate) struct Listener {
+    relay: Arc<Relay>,
+    waker: Waker,
+}
+
+struct Relay {
+    host: Waker,
+    /// `Relaxed`: it is set before the host's wake, which orders it before the host's look.
+    is_spent: AtomicBool,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        self.is_spent.store(true, Relaxed);
+        self.host.wake_by_ref();
+    }
+}
+
+impl Listener {
+    pub(crate) fn new(host: &Waker) -> Self {
+        let relay = Arc::new(Relay { host: host.clone(), is_spent: AtomicBool::new(false) });
+        Self { waker: Arc::clone(&relay).into(), relay }
+    }
+
+    pub(crate) fn wakes(&self, host: &Waker) -> bool {
+        self.relay.host.will_wake(host)
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.relay.is_spent.load(Relaxed)
+    }
 }
 
 impl Signal {
@@ -32,10 +70,12 @@ impl Signal {
         self.raised.load(SeqCst)
     }
 
-    /// Arms `waker` for the next raise. A wake uses it up, so each poll arms it again, before it
+    /// Arms `listener` for the next raise. A wake uses it up, so each poll arms it again, before it
     /// lowers the flag.
-    pub(crate) fn arm(&self, waker: &Waker) {
-        self.waker.register(waker);
+    pub(crate) fn arm(&self, listener: &Listener) {
+        // First, so that it cannot undo the mark of the wake that uses up this arming.
+        listener.relay.is_spent.store(false, Relaxed);
+        self.waker.register(&listener.waker);
     }
 
     /// Whether the flag was raised.

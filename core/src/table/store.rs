@@ -106,8 +106,15 @@ impl<H: Host> Store<H> {
     /// The caller is the driver.
     #[inline]
     pub(crate) unsafe fn prefetch(&self, id: &H::SlotId) {
-        // SAFETY: only the driver changes the index.
-        unsafe { self.index.prefetch(self.index.hash(id)) }
+        if let Some(hash) = self.try_hash(id) {
+            // SAFETY: only the driver changes the index.
+            unsafe { self.index.prefetch(hash) }
+        }
+    }
+
+    #[inline]
+    fn try_hash(&self, id: &H::SlotId) -> Option<IdHash> {
+        self.table.signal.shield(|| self.index.hash(id))
     }
 
     /// Fills a cell and enters it in the index.
@@ -121,14 +128,15 @@ impl<H: Host> Store<H> {
         self.index.insert(absent.0, index);
     }
 
-    /// Takes a cell out of the index.
+    /// Takes a cell out of the index. That must not depend on the host's `Hash`, which may panic or
+    /// change: a look-up would then read an id that has been moved out.
     ///
     /// # Safety
     ///
     /// The caller is the driver, and the cell is filled.
     pub(crate) unsafe fn unindex(&self, index: u32) {
         // SAFETY: only the caller could empty the cell.
-        let hash = self.index.hash(unsafe { &self.content(index).id });
+        let hash = self.try_hash(unsafe { &self.content(index).id });
         self.index.remove(hash, index);
     }
 

@@ -1,11 +1,13 @@
 //! The driver on its own thread, with real time.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use slotwheel::time::{Clock, Timestamp};
 use slotwheel::{Event, Profile, Registration, Request, RequestError};
 
-use crate::fixture::builder;
+use crate::fixture::{builder, ready};
 
 #[test]
 fn blocked_threads_take_turns_on_too_few_slots() {
@@ -51,4 +53,47 @@ fn the_thread_wakes_for_an_earlier_deadline_and_ends_with_its_handle() {
     drop(driver);
     assert_eq!(waiter.wait().err(), Some(RequestError::Closed));
     assert!(events.next().is_none());
+}
+
+#[test]
+fn the_thread_outlives_a_payload_that_panics_when_nobody_wants_it() {
+    struct Bomb(std::sync::mpsc::Sender<()>);
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            self.0.send(()).unwrap();
+            std::panic::resume_unwind(Box::new("a payload has panicked"));
+        }
+    }
+    let (pool, driver) = builder().host::<(u64, u64, Bomb)>().build().unwrap();
+    let (driver, _) = driver.spawn().unwrap();
+    let (any, (fuse, bang)) = (pool.profile(Profile::Any).unwrap(), std::sync::mpsc::channel());
+    driver.with(|driver| {
+        let worker = driver.register(1, Registration::new()).unwrap();
+        driver.offer(worker, &any, [(7, Bomb(fuse))]).unwrap();
+        driver.remove_worker(worker);
+    });
+    bang.recv().unwrap();
+    assert_eq!(driver.with(|_| pool.counts().panics), 1);
+}
+
+#[test]
+fn waiters_fail_if_the_thread_dies() {
+    struct Broken(Arc<AtomicBool>);
+    impl Clock for Broken {
+        fn now(&self) -> Timestamp {
+            assert!(!self.0.swap(false, Ordering::Relaxed), "the clock has broken");
+            Timestamp::ZERO
+        }
+
+        fn lag(&self) -> Duration {
+            Duration::ZERO
+        }
+    }
+    let breaks = Arc::new(AtomicBool::new(false));
+    let (pool, driver) = builder().clock(Broken(Arc::clone(&breaks))).build().unwrap();
+    let mut waiter = pool.acquire(&pool.profile(Profile::Any).unwrap());
+    breaks.store(true, Ordering::Relaxed);
+    let (_driver, events) = driver.spawn().unwrap();
+    assert!(events.recv().is_none());
+    assert_eq!(ready(&mut waiter).and_then(Result::err), Some(RequestError::Closed));
 }

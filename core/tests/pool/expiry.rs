@@ -1,12 +1,13 @@
 //! Idle expiry, and restoring a slot that its worker refuses.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use slotwheel::time::{Clock, ManualClock, Timestamp};
-use slotwheel::{Cause, Event, Profile, Refusal, Registration, SlotState};
+use slotwheel::{Cause, Event, Profile, Refusal, Registration, Request, SlotState};
 
-use crate::fixture::{Fixture, IDLE, NO_SLOTS, at, builder, declared, millis, on_request};
+use crate::fixture::{Fixture, IDLE, NO_SLOTS, at, builder, declared, granted, millis, on_request};
 
 #[test]
 fn on_request_a_slot_goes_when_idle_for_more_than_the_timeout() {
@@ -177,5 +178,45 @@ fn sleeping_on_the_deadline_expires_every_slot_on_its_tick() {
             }
         }
         assert!(f.pool.counts().gone > 10);
+    }
+}
+
+/// Runs an errand just after it is next read, as another thread might.
+#[derive(Clone, Default)]
+struct Interrupted(ManualClock, Arc<Mutex<Option<Errand>>>);
+
+type Errand = Box<dyn FnOnce() + Send>;
+
+impl Clock for Interrupted {
+    fn now(&self) -> Timestamp {
+        let (now, errand) = (self.0.now(), self.1.lock().unwrap().take());
+        errand.into_iter().for_each(|errand| errand());
+        now
+    }
+
+    fn lag(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+#[test]
+fn a_slot_handed_back_during_a_poll_gets_its_whole_timeout() {
+    let clock = Interrupted::default();
+    let (pool, mut driver) = builder().clock(clock.clone()).build().unwrap();
+    let (any, client) = (pool.profile(Profile::Any).unwrap(), pool.client(1));
+    let worker = driver.register(1, Registration::new()).unwrap();
+    driver.offer(worker, &any, [(7, ())]).unwrap();
+    client.request(Request::new().slots(&any, 1)).unwrap();
+    driver.poll(100).for_each(drop);
+    let (leases, time) = (granted(&client), clock.0.clone());
+    client.cancel_timer(0);
+    *clock.1.lock().unwrap() = Some(Box::new(move || {
+        time.advance_to(at(1000));
+        drop(leases);
+    }));
+    for (now, slots) in [(0, 1), (1000 + IDLE, 1), (1001 + IDLE, 0)] {
+        clock.0.advance_to(at(now));
+        driver.poll(100).for_each(drop);
+        assert_eq!(pool.counts().slots, slots, "at {now}");
     }
 }

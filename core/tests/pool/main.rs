@@ -4,6 +4,7 @@ mod demand;
 mod driver_thread;
 mod expiry;
 mod fixture;
+mod ids;
 mod observing;
 mod placement;
 mod shares;

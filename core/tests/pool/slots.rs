@@ -196,3 +196,31 @@ fn impossible_settings_are_refused() {
     let zero = Pool::builder().heartbeat_timeout(std::time::Duration::ZERO).build();
     assert_eq!(zero.err(), Some(BuildError::ZeroHeartbeatTimeout));
 }
+
+#[test]
+fn slots_keep_their_profile_after_the_driver_is_dropped() {
+    let (pool, mut driver) = builder().build().unwrap();
+    let of_cpus = |millis| pool.profile(Resources::new().with_cpu_millis(millis)).unwrap();
+    let worker = driver.register(1, Registration::new()).unwrap();
+    driver.offer(worker, &of_cpus(1), [(7, ())]).unwrap();
+    drop(driver);
+    assert!(pool.try_acquire(&of_cpus(2)).is_none());
+    assert_eq!(pool.try_acquire(&of_cpus(1)).map(|lease| *lease.id()), Some(7));
+}
+
+#[test]
+fn each_returned_slot_knows_only_of_the_offers_since_it_left() {
+    let mut f = on_request();
+    f.worker(1, 0..2);
+    let mut returned = Vec::new();
+    for id in [0, 1, 0] {
+        f.driver.remove_slot(f.slot(id));
+        returned.extend(f.returned_at(0));
+        f.worker(1, id..id + 1);
+    }
+    f.driver.remove_slot(f.slot(1));
+    f.driver.remove_slot(f.slot(0));
+    returned.extend(f.returned_at(0));
+    let restored = Vec::from_iter(returned.into_iter().map(|slot| f.driver.restore(slot).is_ok()));
+    assert_eq!(restored, [false, false, false, true, true]);
+}

@@ -321,3 +321,19 @@ fn timers_fire_in_order_and_can_be_moved_and_canceled() {
     let events: Vec<_> = std::iter::from_fn(|| client.next_event()).collect();
     assert_eq!(format!("{events:?}"), expected);
 }
+
+#[test]
+fn a_request_that_expiry_makes_hopeless_stops_holding_slots_back() {
+    let mut f = on_request();
+    let (cpu, gpu) = (f.cpu.clone(), f.gpu.clone());
+    f.offer(1, &gpu, 9..10);
+    let _held = f.take(&gpu).unwrap();
+    f.worker(1, 0..1);
+    f.run_at(1000);
+    f.worker(1, 1..2);
+    let _first = f.pool.request(Request::new().slots(&gpu, 1));
+    let _second = f.pool.request(Request::new().slots(&cpu, 2).slots(&gpu, 1));
+    f.run();
+    assert_eq!(f.gone_at(IDLE + 1), [0]);
+    assert!(f.take(&cpu).is_some());
+}

@@ -143,6 +143,13 @@ impl Operator {
         panic!("the driver still has work after {MAX_POLLS} polls");
     }
 
+    /// Takes any wake, but polls only while the driver says that it has work. Says whether it did.
+    pub fn poll_while_there_is_work(&mut self) -> bool {
+        self.alarm.has_rung();
+        self.has_work = self.driver.has_work();
+        self.rest()
+    }
+
     /// Sleeps until the driver's deadline and polls, unless it has none.
     pub fn sleep(&mut self) -> bool {
         let Some(deadline) = self.driver.next_deadline() else { return false };

@@ -180,3 +180,19 @@ fn a_blocked_thread_is_woken_by_the_end_of_the_driver() {
         assert_eq!(ended.err(), Some(RequestError::Closed));
     });
 }
+
+/// A poll may do the work that a wake was for. The waker is used up all the same.
+#[test]
+fn a_host_that_only_polls_when_there_is_work_is_woken_again() {
+    Model::new("a wake against a poll").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let (mut request, ()) = race(|| users.request(1), || host.poll());
+        let has_polled = host.poll_while_there_is_work();
+        held.release();
+        is_granted_late(&mut host, &mut request);
+        host.finish(&users);
+        has_polled
+    });
+}

@@ -136,15 +136,17 @@ impl<H: Host, P: Placement> Driver<H, P> {
         }
 
         let (slot, worker) = (table.slot_ref(index, cell), table.worker_ref(cell));
-        let lost = LostLease {
+        let lost = table.signal.shield(|| LostLease {
             // SAFETY: the cell is filled, and only the driver empties it.
             id: unsafe { self.kernel().store.content(index) }.id.clone(),
             slot,
             worker_id: self.id_of_worker(worker.index).clone(),
             booking: self.ledger.entry(cell.class().booking()).profile.clone(),
             cause,
-        };
-        self.emit(Event::LeaseLost(lost));
+        });
+        if let Some(lost) = lost {
+            self.emit(Event::LeaseLost(lost));
+        }
         if let Some(client) = self.end_grant(index) {
             self.outbox.push((client, ClientEvent::LeaseLost { slot, worker }));
         }
@@ -169,7 +171,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// Deals with the slots that have been handed back.
     pub(super) fn settle(&mut self, budget: &mut usize) {
-        self.handed_back.extend(self.lessor.kernel.table().handed_back.take());
+        if let Some(latest) = self.kernel().table().handed_back.take() {
+            self.handed_back.push(latest);
+            // They may have been released since the call began, and must not be stamped earlier.
+            self.read_clock();
+        }
         while *budget > 0
             && let Some(index) = self.handed_back.pop()
         {
@@ -210,20 +216,20 @@ impl<H: Host, P: Placement> Driver<H, P> {
         table.relist(index, cell, class);
         self.strike_off(index);
         let Content { id, payload } = self.clear(index);
-        if cause == Cause::LeaderChanged {
-            // The worker keeps the slot, to offer it to the new leader.
+        // Under a new leader the worker keeps the slot, to offer it again.
+        let worker_id = (cause != Cause::LeaderChanged).then(|| self.clone_worker_id(worker.index));
+        let Some(worker_id) = worker_id.flatten() else {
             self.kernel().table().signal.shield(|| drop((id, payload)));
             return;
-        }
+        };
         let slot = ReturnedSlot {
             id,
             payload,
-            worker_id: self.id_of_worker(worker.index).clone(),
+            worker_id,
             cause,
-            serial: self.ledger.gone,
             worker,
             origin: self.origin_of(class),
-            reoffers: self.roster.worker(worker.index).watch_reoffers(),
+            offers_since: self.roster.worker(worker.index).reoffers.watch(),
         };
         self.emit(Event::Returned(slot));
     }

@@ -9,7 +9,6 @@ use crate::placement::Placement;
 use crate::pool::error::{OfferError, Refusal, RefusedSlot};
 use crate::pool::event::{Cause, ReturnedSlot};
 use crate::pool::kernel::Mode;
-use crate::sync::lock;
 use crate::table::{Absent, ClassId, Content, ProfileId, ProfileRef, Word};
 
 /// A slot that may enter, and the cell that it will have.
@@ -67,16 +66,15 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.command(|driver| {
             let origin = &*slot.origin;
             let worker = driver.prepare_offer(slot.worker, &origin.profile)?;
-            let offered_again_at = lock(&slot.reoffers).get(&slot.id).copied();
             let found = driver.kernel().store.find(&slot.id);
-            let (Err(absent), true) = (found, offered_again_at < Some(slot.serial)) else {
+            let (Err(absent), false) = (found, slot.offers_since.contains(&slot.id)) else {
                 return Err(Refusal::Duplicate);
             };
             driver.check_takes_offers(worker)?;
             driver.ledger.open(&origin.booking);
             let booking = driver.booking_for(origin.profile.id).unwrap_or(origin.booking.id);
-            let admission =
-                driver.place(worker, ClassId::new(origin.profile.id, booking), absent, 1)?;
+            let class = ClassId::new(origin.profile.id, booking);
+            let admission = driver.place(worker, &slot.id, class, absent, 1)?;
             let index = admission.index;
             driver.admit(admission, Content { id: slot.id, payload: slot.payload });
             let table = driver.kernel().table();
@@ -120,7 +118,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
             None if self.accounts.accepting_all.is_empty() => return Err(Refusal::NotWanted),
             None => self.open_any(),
         };
-        self.place(worker, ClassId::new(own, booking), absent, expected).map(Some)
+        self.place(worker, id, ClassId::new(own, booking), absent, expected).map(Some)
     }
 
     fn open_any(&mut self) -> ProfileId {
@@ -151,10 +149,13 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn place(
         &mut self,
         worker: u32,
+        id: &H::SlotId,
         class: ClassId,
         absent: Absent,
         expected: usize,
     ) -> Result<Admission, Refusal> {
+        // Before a cell is taken, since the id's clone or hash may panic.
+        self.roster.worker(worker).reoffers.record(id);
         let index = self.roster.occupy(self.lessor.kernel.table(), worker, expected);
         Ok(Admission { index: index.ok_or(Refusal::Full)?, class, absent })
     }
@@ -162,10 +163,6 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn admit(&mut self, Admission { index, class, absent }: Admission, content: Content<H>) {
         let kernel = &*self.lessor.kernel;
         let cell = kernel.table().cell(index);
-        if let Some(reoffers) = self.roster.worker(cell.worker()).reoffers.upgrade() {
-            let id = content.id.clone();
-            lock(&reoffers).insert(id, self.ledger.gone);
-        }
         kernel.table().assign(index, class);
         // SAFETY: this is the driver, and the roster only gives out vacant, empty cells.
         unsafe { kernel.store.fill(index, content, absent) };

@@ -10,6 +10,7 @@ use crate::placement::Placement;
 use crate::pool::event::{Cause, Event, Events};
 use crate::pool::inbox::ClientEvent;
 use crate::pool::mailbox::ClientId;
+use crate::table::Listener;
 use crate::time::Timestamp;
 
 impl<H: Host, P: Placement> Driver<H, P> {
@@ -28,9 +29,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     /// Whether to poll again before sleeping: the last poll ran out of budget, something has
-    /// happened since it began, or events have not been taken.
+    /// happened since it began, or events have not been taken. It is true after every wake.
     pub fn has_work(&self) -> bool {
-        self.has_work_left || self.kernel().table().signal.is_raised() || !self.events.is_empty()
+        self.has_work_left
+            || self.kernel().table().signal.is_raised()
+            || !self.events.is_empty()
+            || self.listener.as_ref().is_some_and(Listener::is_spent)
     }
 
     /// When to poll again if the waker is not woken before. Nothing falls due earlier, though
@@ -48,8 +52,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// It is called from whichever thread causes that work, also inside a release. So it should
     /// do no more than wake: a release is only as lock-free as this is.
     pub fn set_waker(&mut self, waker: &Waker) {
-        self.waker = Some(waker.clone());
-        self.kernel().table().signal.arm(waker);
+        let known = self.listener.take().filter(|listener| listener.wakes(waker));
+        let listener = self.listener.insert(known.unwrap_or_else(|| Listener::new(waker)));
+        self.lessor.kernel.table().signal.arm(listener);
         if self.has_work() {
             waker.wake_by_ref();
         }
@@ -68,8 +73,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     fn work(&mut self, budget: usize) {
         let signal = &self.lessor.kernel.table().signal;
-        if let Some(waker) = &self.waker {
-            signal.arm(waker);
+        if let Some(listener) = &self.listener {
+            signal.arm(listener);
         }
         let mut is_stirred = signal.lower() || self.has_work_left;
         self.read_clock();
@@ -103,8 +108,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         // A slot must not go for lack of a demand or a request that is still unread.
         if is_current {
             stage(self, Self::expire_idle);
-            // Fewer slots can make a request hopeless, which frees its earmarks.
-            is_done &= !(self.ledger.has_shrunk && self.round.earmarked.total() > 0);
+            // Fewer slots can make a request hopeless, which frees its earmarks and opens its gates.
+            is_done &= !(self.ledger.has_shrunk && self.waitlist.clients().len() > 0);
         }
         if self.ledger.has_changed && self.letters.is_empty() {
             self.announce();

@@ -1,6 +1,7 @@
 //! A request's life, from the letter that brings it to its answer, and the clients' other letters.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::{Driver, Link, Timer, Waiting};
@@ -63,7 +64,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
             Message::CancelTimer { tag } => self.set_alarm(client, tag, None),
             Message::Block { worker, until } => {
                 if let Some(index) = self.resolve(worker) {
-                    self.apply_block(self.id_of_worker(index).clone(), until);
+                    let kernel = Arc::clone(&self.lessor.kernel);
+                    let block = || self.apply_block(self.id_of_worker(index).clone(), until);
+                    kernel.table().signal.shield(block);
                 }
             }
             Message::Close => self.close_client(client),
@@ -239,5 +242,10 @@ impl<H: Host, P: Placement> Drop for Driver<H, P> {
         }
         self.flush();
         self.kernel().gauges.earmarked.set(0);
+        // The slots stay, and only the ledger has kept their profiles in use.
+        self.kernel()
+            .table()
+            .profiles
+            .keep(self.ledger.entries().map(|entry| entry.profile.clone()));
     }
 }

@@ -1,13 +1,12 @@
 //! The registered workers, and the cells that each of them has.
 
-use std::sync::{Arc, Weak};
-
 use hashbrown::HashMap;
 use slotwheel_timer::Key;
 
 use super::extents::Extents;
 use crate::ids::{Host, WorkerRef};
-use crate::pool::event::{Cause, Reoffers};
+use crate::pool::event::Cause;
+use crate::pool::reoffers::Reoffers;
 use crate::table::geometry::{CAPACITY, NONE};
 use crate::table::{Table, prefetch};
 
@@ -17,7 +16,7 @@ const LAST_GENERATION: u32 = u32::MAX;
 pub(super) struct Worker<H: Host> {
     pub(super) attempt: u64,
     pub(super) heartbeat: Option<Key>,
-    pub(super) reoffers: Weak<Reoffers<H>>,
+    pub(super) reoffers: Reoffers<H>,
     /// Its slots in the pool.
     pub(super) slots: u32,
     /// Its cells that are not vacant: those of its slots, and those of its lost leases.
@@ -33,15 +32,6 @@ impl<H: Host> Worker<H> {
     /// Why its slots go back as soon as they are free, if they do.
     pub(super) fn recall(&self) -> Option<Cause> {
         self.is_draining.then_some(Cause::Drained).or(self.is_blocked.then_some(Cause::Blocked))
-    }
-
-    /// Has its offers recorded for as long as the result lives.
-    pub(super) fn watch_reoffers(&mut self) -> Arc<Reoffers<H>> {
-        self.reoffers.upgrade().unwrap_or_else(|| {
-            let reoffers = Arc::default();
-            self.reoffers = Arc::downgrade(&reoffers);
-            reoffers
-        })
     }
 }
 
@@ -86,7 +76,7 @@ impl<H: Host> Roster<H> {
         let worker = Worker {
             attempt,
             heartbeat: None,
-            reoffers: Weak::new(),
+            reoffers: Reoffers::new(),
             slots: 0,
             occupied: 0,
             capacity: 0,
@@ -95,15 +85,26 @@ impl<H: Host> Roster<H> {
             is_blocked: false,
             is_draining: false,
         };
-        let index = self.unused.pop().unwrap_or(self.workers.len() as u32);
-        match self.workers.get_mut(index as usize) {
-            Some(record) => *record = worker,
-            None if index < CAPACITY => self.workers.push(worker),
-            None => return None,
+        let index = self.unused.last().copied().unwrap_or(self.workers.len() as u32);
+        if index >= CAPACITY {
+            return None;
+        }
+        // First, since the id's hash may panic.
+        self.by_id.insert(id, index);
+        match self.unused.pop() {
+            Some(_) => *self.worker(index) = worker,
+            None => self.workers.push(worker),
         }
         table.workers.open(index);
-        self.by_id.insert(id, index);
         Some(index)
+    }
+
+    /// Forgets the id of the worker at `index`, even if that id is of no use in finding it.
+    pub(super) fn forget_id(&mut self, table: &Table, id: Option<&H::WorkerId>, index: u32) {
+        let mut remove = |id| self.by_id.get(id) == Some(&index) && self.by_id.remove(id).is_some();
+        if id.and_then(|id| table.signal.shield(|| remove(id))) != Some(true) {
+            table.signal.shield(|| self.by_id.retain(|_, other| *other != index));
+        }
     }
 
     /// A vacant cell of the worker, which expects to need `expected` in all. `None` if the table
@@ -151,7 +152,7 @@ impl<H: Host> Roster<H> {
         if worker.is_registered || worker.occupied > 0 {
             return false;
         }
-        worker.reoffers = Weak::new();
+        worker.reoffers = Reoffers::new();
         for (extent, cells) in table.workers.extents(index) {
             self.extents.give_back(extent, cells);
         }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -24,7 +23,7 @@ use crate::pool::lease::Lessor;
 use crate::pool::mailbox::{ClientId, Letters, Mailbox, Submission};
 use crate::pool::matching::Supply;
 use crate::pool::share::Share;
-use crate::table::ProfileId;
+use crate::table::{Listener, ProfileId};
 use crate::time::Timestamp;
 
 /// The one owner of a pool's workers, offers, demand, timers and waiting requests.
@@ -52,8 +51,8 @@ use crate::time::Timestamp;
 pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     pub(super) lessor: Lessor<H, P>,
     pub(super) mailbox: Arc<Mailbox<H, P>>,
-    pub(super) waker: Option<Waker>,
-    /// The clock as it was read at the start of the current call.
+    pub(super) listener: Option<Listener>,
+    /// The clock as it was last read, which every call does at its start.
     pub(super) now: Timestamp,
     pub(super) clock_lag: Duration,
     pub(super) idle_timeout: Duration,
@@ -159,7 +158,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         let mut driver = Self {
             lessor: pool.lessor.clone(),
             mailbox: Arc::clone(&pool.mailbox),
-            waker: None,
+            listener: None,
             now: kernel.clock.now(),
             clock_lag: kernel.clock.lag(),
             idle_timeout: idle,
@@ -214,6 +213,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
         result
     }
 
+    /// Runs the host's code, and counts a panic in it.
+    #[cfg(any(feature = "driver-thread", feature = "tracing"))]
+    pub(in crate::pool) fn shield(&self, call: impl FnOnce()) {
+        self.kernel().table().signal.shield(call);
+    }
+
     #[inline]
     pub(super) fn read_clock(&mut self) {
         self.now = self.now.max(self.now());
@@ -238,11 +243,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     pub(super) fn emit(&mut self, event: Event<H>) {
         #[cfg(feature = "tracing")]
-        match &event {
+        self.shield(|| match &event {
             Event::WorkerLost { .. } | Event::WorkerBlocked { .. } => tracing::info!(?event),
             Event::Timer(_) => tracing::trace!(?event),
             _ => tracing::debug!(?event),
-        }
+        });
         self.events.push_back(event);
     }
 
@@ -284,6 +289,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
     pub(super) fn id_of_worker(&self, index: u32) -> &H::WorkerId {
         // SAFETY: only the driver replaces an id, and it cannot while it is borrowed.
         unsafe { self.kernel().store.worker_id(index) }
+    }
+
+    /// A copy of that id, unless making one panics.
+    pub(super) fn clone_worker_id(&self, index: u32) -> Option<H::WorkerId> {
+        self.kernel().table().signal.shield(|| self.id_of_worker(index).clone())
     }
 }
 

@@ -32,11 +32,14 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 driver.lose_worker(index, Cause::Replaced);
             }
             let kernel = &*driver.lessor.kernel;
+            let is_blocked = driver.blocklist.contains_key(&id);
             let index = driver.roster.enrol(kernel.table(), id.clone(), registration.attempt);
             let index = index.ok_or(RegisterError::Full)?;
-            driver.roster.worker(index).is_blocked = driver.blocklist.contains_key(&id);
+            driver.roster.worker(index).is_blocked = is_blocked;
             #[cfg(feature = "tracing")]
-            tracing::debug!(worker = ?id, attempt = registration.attempt, "worker registered");
+            driver.shield(|| {
+                tracing::debug!(worker = ?id, attempt = registration.attempt, "worker registered");
+            });
             // SAFETY: this is the driver, and a new worker has no cells.
             unsafe { kernel.store.replace_worker_id(index, Some(id)) };
             kernel.gauges.workers.set(driver.roster.by_id.len() as u64);
@@ -115,10 +118,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if until <= self.now || Some(until) <= ends {
             return;
         }
-        self.disarm(key);
-        let key = self.timers.insert(until.as_millis(), Timer::Unblock(Box::new(id.clone())));
-        self.blocklist.insert(id.clone(), key);
+        // The id's code may panic, so it runs before anything changes.
         let index = self.roster.by_id.get(&id).copied();
+        let (unblock, entry) = (Box::new(id.clone()), self.blocklist.entry(id.clone()));
+        entry.insert(self.timers.insert(until.as_millis(), Timer::Unblock(unblock)));
+        self.disarm(key);
         self.emit(Event::WorkerBlocked { id, until });
         if let (Some(index), None) = (index, ends) {
             self.roster.worker(index).is_blocked = true;
@@ -127,8 +131,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     pub(super) fn lift_block(&mut self, id: H::WorkerId) {
-        self.blocklist.remove(&id);
-        if let Some(&index) = self.roster.by_id.get(&id) {
+        let index = self.lessor.kernel.table().signal.shield(|| {
+            self.blocklist.remove(&id);
+            self.roster.by_id.get(&id).copied()
+        });
+        if let Some(index) = index.flatten() {
             self.roster.worker(index).is_blocked = false;
             if self.roster.worker(index).recall().is_none() {
                 self.each_cell_of(index, Self::cancel_recall);
@@ -166,16 +173,18 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     fn unregister(&mut self, index: u32, cause: Cause) {
-        let (id, worker) = (self.id_of_worker(index).clone(), self.worker_ref(index));
+        let (id, worker) = (self.clone_worker_id(index), self.worker_ref(index));
         let record = self.roster.worker(index);
         record.is_registered = false;
         let heartbeat = record.heartbeat.take();
         self.disarm(heartbeat);
-        self.roster.by_id.remove(&id);
-        let kernel = self.kernel();
+        let kernel = &*self.lessor.kernel;
+        self.roster.forget_id(kernel.table(), id.as_ref(), index);
         kernel.gauges.workers.set(self.roster.by_id.len() as u64);
         kernel.table().signal.shield(|| kernel.placement.on_unregister(index as usize));
-        self.emit(Event::WorkerLost { id, worker, cause });
+        if let Some(id) = id {
+            self.emit(Event::WorkerLost { id, worker, cause });
+        }
         self.try_dissolve(index);
     }
 
@@ -184,7 +193,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if self.roster.try_dissolve(kernel.table(), index) {
             // SAFETY: this is the driver, and the roster only dissolves a worker whose cells are
             // all vacant.
-            unsafe { kernel.store.replace_worker_id(index, None) };
+            let id = unsafe { kernel.store.replace_worker_id(index, None) };
+            kernel.table().signal.shield(|| drop(id));
         }
     }
 
