@@ -196,3 +196,17 @@ fn a_host_that_only_polls_when_there_is_work_is_woken_again() {
         has_polled
     });
 }
+
+/// A spent waker counts as work, so a poll that did not arm it would never let the host sleep.
+#[test]
+fn the_poll_that_answers_a_wake_lets_the_host_sleep() {
+    Model::new("acquire against the poll for a wake").check(|| {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let mut request = users.request(1);
+        race(|| users.acquire(), || host.poll());
+        assert!(!host.rest(), "the driver asks for another poll, though nothing has happened");
+        is_granted_late(&mut host, &mut request);
+        host.finish(&users);
+    });
+}
