@@ -19,6 +19,13 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// Makes room for `more` values, and gives a bound on their keys.
+    pub(super) fn reserve(&mut self, more: usize) -> usize {
+        let fresh = more.saturating_sub(self.vacant.len());
+        self.cells.reserve(fresh);
+        self.cells.len() + fresh
+    }
+
     #[inline]
     pub(super) fn insert(&mut self, value: T) -> u32 {
         if let Some(key) = self.vacant.pop() {

@@ -154,6 +154,7 @@ impl Context {
             }
             self.tasks.set_state(task, TaskState::Live);
         }
+        self.slots.make_room(self.tasks.live.reserve(count));
         let mut together = None;
         for at in 0..count {
             let task = task_at(self.execution(), at);

@@ -1,5 +1,6 @@
 //! Bulks of attempts, from their scheduling until they are seated.
 
+use std::iter;
 use std::vec::Drain;
 
 use hashbrown::HashMap;
@@ -75,6 +76,7 @@ pub(in crate::job) struct Slots {
     withdrawn: Vec<RequestId>,
     /// The places of the grant at hand.
     filled: Vec<u32>,
+    /// For the request at hand, up to the last place that has one.
     hints: Vec<Option<Hint>>,
 }
 
@@ -131,6 +133,12 @@ impl Slots {
     /// The requests to cancel, and the places whose leases must be dropped.
     pub(in crate::job) fn take_returns(&mut self) -> (Drain<'_, RequestId>, Drain<'_, u32>) {
         (self.withdrawn.drain(..), self.places.released.drain(..))
+    }
+
+    /// Makes room for attempts with keys below `bound`.
+    pub(in crate::job) fn make_room(&mut self, bound: usize) {
+        self.members.reserve(bound.saturating_sub(self.members.len()));
+        self.member_rings.make_room(bound);
     }
 
     /// Queues an empty bulk, in the lane of `group`.
@@ -259,14 +267,16 @@ impl Slots {
                 // An attempt that shares no slot is alone in its bulk.
                 None => 0,
             };
-            if self.hints.len() <= ordinal {
-                self.hints.resize(ordinal + 1, None);
+            let mut first = None;
+            wish(key, self.hints.get_mut(ordinal).unwrap_or(&mut first));
+            if first.is_some() {
+                self.hints.resize(ordinal, None);
+                self.hints.push(first);
             }
-            wish(key, &mut self.hints[ordinal]);
         }
         let places = self.place_rings.iter(self.asking[&bulk].wanted);
         let lanes = places.map(|place| self.places.table[place].lane);
-        self.lanes.request(lanes.zip(self.hints.drain(..)))
+        self.lanes.request(lanes.zip(self.hints.drain(..).chain(iter::repeat(None))))
     }
 
     pub(in crate::job) fn asked(&mut self, bulk: u32, request: RequestId) {

@@ -25,6 +25,11 @@ struct Link {
 }
 
 impl Rings {
+    /// Makes room for keys below `bound`.
+    pub(super) fn make_room(&mut self, bound: usize) {
+        self.links.reserve(bound.saturating_sub(self.links.len()));
+    }
+
     #[inline]
     pub(super) fn push(&mut self, ring: &mut Ring, key: u32) {
         if self.links.len() <= key as usize {
