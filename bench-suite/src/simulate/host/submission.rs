@@ -35,7 +35,8 @@ pub(super) struct Submission {
     /// Its position among the submissions, and that of its job in the scenario.
     number: usize,
     spec: usize,
-    scheduled_at: HashMap<AttemptId, Millis>,
+    /// A tree, which gives its memory back as `running` fills.
+    scheduled_at: BTreeMap<AttemptId, Millis>,
     running: BTreeMap<AttemptId, Running>,
     /// Attempts that have done their own work, and wait for the end of their input.
     starved: BTreeSet<AttemptId>,
@@ -67,7 +68,7 @@ impl Submission {
             job,
             number,
             spec,
-            scheduled_at: HashMap::new(),
+            scheduled_at: BTreeMap::new(),
             running: BTreeMap::new(),
             starved: BTreeSet::new(),
             checkpoints: 0,
