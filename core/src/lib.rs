@@ -37,6 +37,7 @@
 //! | `flink` | readers for Flink's configuration files and job plans |
 //! | `tracing` | events from the driver, and its status at debug level every 60 s |
 
+mod fit;
 #[cfg(feature = "flink")]
 pub mod flink;
 pub mod graph;
@@ -50,6 +51,7 @@ pub mod sync;
 mod table;
 pub mod time;
 
+pub use fit::Mode;
 pub use ids::{DefaultHost, Host, LeaseToken, RequestId, SlotRef, WorkerRef};
 pub use pool::*;
 pub use profile::{Profile, Resources};

@@ -132,24 +132,6 @@ pub enum Profile {
     Concrete(Resources),
 }
 
-impl Profile {
-    /// Whether a slot of this profile can serve `requirement`.
-    ///
-    /// A bigger slot does not fit a smaller requirement: slots are cut to measure.
-    ///
-    /// ```
-    /// use slotwheel::{Profile, Resources};
-    ///
-    /// let small = Profile::from(Resources::new().with_cpu_millis(1000));
-    /// let large = Profile::from(Resources::new().with_cpu_millis(4000));
-    /// assert!(large.fits(&Profile::Unknown) && Profile::Any.fits(&small));
-    /// assert!(!large.fits(&small));
-    /// ```
-    pub fn fits(&self, requirement: &Self) -> bool {
-        *self == Self::Any || *requirement == Self::Unknown || self == requirement
-    }
-}
-
 impl From<Resources> for Profile {
     fn from(resources: Resources) -> Self {
         Self::Concrete(resources)

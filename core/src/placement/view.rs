@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::ids::{SlotRef, WorkerRef};
-use crate::table::{Cell, ClassId, Scope, Table};
+use crate::table::{Cell, ClassId, Scope, Search, Table};
 
 /// A group of slots that serve the same requests: they have one profile, and are booked to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -69,21 +69,21 @@ impl<'a> FreeSlots<'a> {
 
     /// Whichever of them is nearest to hand.
     pub fn first(&self) -> Option<SlotRef> {
-        self.table.peek_first(self.scope, self.home).map(|index| self.slot_at(index))
+        self.search().first().map(|index| self.slot_at(index))
     }
 
     /// Whether `slot` is one of them.
     #[inline(never)]
     pub fn contains(&self, slot: SlotRef) -> bool {
         self.table.prefetch_cell(slot.index);
-        self.table.may_be_found(self.scope, slot.index)
-            && self.table.is_available(self.scope, slot.index)
+        self.search().may_find(slot.index)
+            && self.search().is_available(slot.index)
             && self.slot_at(slot.index) == slot
     }
 
     /// One of them on the worker that has this [index](WorkerRef::index).
     pub fn on_worker(&self, worker: usize) -> Option<SlotRef> {
-        let index = self.table.peek_on_worker(self.scope, worker.try_into().ok()?)?;
+        let index = self.search().on_worker(worker.try_into().ok()?)?;
         Some(self.slot_at(index))
     }
 
@@ -94,12 +94,15 @@ impl<'a> FreeSlots<'a> {
         is_current.then(|| worker.index())
     }
 
-    /// Calls `visit` with each class that the request can be served from.
+    /// Calls `visit` with each class that the request can be served from. It may leave out those
+    /// that have no free slot.
     pub fn for_each_class(&self, mut visit: impl FnMut(Class)) {
-        self.table.each_open_class(self.scope, |class| {
-            visit(Class(class));
-            None::<()>
-        });
+        self.search().each_class(|class| visit(Class(class)));
+    }
+
+    #[inline]
+    fn search(&self) -> Search<'a, 'a> {
+        Search::new(self.table, self.scope, self.home)
     }
 
     #[inline]

@@ -9,12 +9,13 @@ use super::counts::Gauges;
 use super::driver::Driver;
 use super::error::BuildError;
 use super::handle::Pool;
-use super::kernel::{Kernel, Mode};
+use super::kernel::Kernel;
 use super::lease::Lessor;
 use super::mailbox::Mailbox;
+use crate::fit::Mode;
 use crate::ids::{DefaultHost, Host};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::table::Store;
+use crate::table::Owner;
 use crate::table::geometry::MAX_SHARDS;
 use crate::time::{Clock, CoarseClock};
 
@@ -134,12 +135,13 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         if settings.heartbeat_timeout.is_zero() {
             return Err(BuildError::ZeroHeartbeatTimeout);
         }
-        let (store, gauges) = (Store::new(settings.shards), Gauges::default());
-        let lessor = Lessor::new(Kernel { store, placement, clock, mode: settings.mode, gauges });
-        let kernel = Arc::clone(&lessor.kernel);
-        let mailbox = Mailbox::new(kernel, settings.request_timeout, settings.queue_limit);
-        let pool = Pool { lessor, mailbox: Arc::new(mailbox) };
-        let driver = Driver::new(&pool, settings.idle_timeout, settings.heartbeat_timeout);
+        let (mode, gauges) = (settings.mode, Gauges::default());
+        let owner =
+            Owner::new(settings.shards, |store| Kernel { store, placement, clock, mode, gauges });
+        let kernel = || Arc::clone(owner.shared());
+        let mailbox = Mailbox::new(kernel(), settings.request_timeout, settings.queue_limit);
+        let pool = Pool { lessor: Lessor::new(kernel()), mailbox: Arc::new(mailbox) };
+        let driver = Driver::new(&pool, owner, settings.idle_timeout, settings.heartbeat_timeout);
         Ok((pool, driver))
     }
 }

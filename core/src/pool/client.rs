@@ -66,8 +66,8 @@ impl<H: Host, P: Placement> Client<H, P> {
 
     /// Queues a request. It counts as demand until its leases are released.
     ///
-    /// Slots go to the client that holds the fewest for its weight, and to each client's
-    /// requests in order of arrival.
+    /// A slot goes to a client that is below its minimum, or else to the one that holds the fewest
+    /// of that profile for its weight. A client's own requests are served in order of arrival.
     pub fn request(&self, request: Request) -> Result<RequestId, RequestError> {
         self.mailbox.submit(self.id, request, None)
     }

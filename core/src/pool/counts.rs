@@ -1,8 +1,8 @@
 //! The figures that any thread can read.
 
+use crate::fit::{MAX_PROFILES, ProfileId};
 use crate::sync::Gauge;
 use crate::table::Table;
-use crate::table::geometry::MAX_PROFILES;
 
 /// A pool in numbers. They are read one by one, so they add up exactly only while no other call
 /// is under way.
@@ -38,12 +38,22 @@ pub(super) struct Gauges {
     pub(super) accepted: Gauge,
     pub(super) gone: Gauge,
     pub(super) existing: SupplyGauges,
-    /// The slots that are not held indefinitely.
+    /// The slots that are not held indefinitely, or whose holder is to give them up.
     pub(super) attainable: SupplyGauges,
 }
 
 /// Slots by their own profile. No slot's is "unknown", so that place holds the total.
-pub(super) struct SupplyGauges(pub(super) Box<[Gauge]>);
+pub(super) struct SupplyGauges(Box<[Gauge]>);
+
+impl SupplyGauges {
+    pub(super) fn get(&self, own: ProfileId) -> usize {
+        self.0[own.index()].get() as usize
+    }
+
+    pub(super) fn set(&self, own: ProfileId, slots: usize) {
+        self.0[own.index()].set(slots as u64);
+    }
+}
 
 impl Default for SupplyGauges {
     fn default() -> Self {
@@ -55,7 +65,7 @@ impl Gauges {
     pub(super) fn snapshot(&self, table: &Table) -> Counts {
         let (gone, accepted) = (self.gone.get(), self.accepted.get());
         let slots = accepted.saturating_sub(gone) as usize;
-        let unheld = table.free().min(slots);
+        let unheld = table.census().total().min(slots);
         let earmarked = unheld.min(self.earmarked.get() as usize);
         Counts {
             workers: self.workers.get() as usize,

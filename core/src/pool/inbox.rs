@@ -1,4 +1,4 @@
-//! What the driver sends to a client or to a waiting future.
+//! What the driver sends to a client.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -6,6 +6,7 @@ use std::mem;
 use std::task::Waker;
 
 use super::lease::OwnedLease;
+use super::mailbox::KEPT_CAPACITY;
 use super::request_error::RequestError;
 use super::share::Share;
 use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
@@ -104,20 +105,19 @@ impl<H: Host, P: Placement> Inbox<H, P> {
         has_events
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        lock(&self.0).events.is_empty()
-    }
-
     pub(super) fn next(&self) -> Option<ClientEvent<H, P>> {
-        lock(&self.0).events.pop_front()
+        let events = &mut lock(&self.0).events;
+        events.pop_front().or_else(|| {
+            events.shrink_to(KEPT_CAPACITY);
+            None
+        })
     }
 
-    /// Drops the queued events and all later ones, and says whether there were any.
-    pub(super) fn close(&self) -> bool {
+    /// Drops the queued events and all later ones.
+    pub(super) fn close(&self) {
         let mut queue = lock(&self.0);
         queue.is_closed = true;
         let (events, waker) = (mem::take(&mut queue.events), queue.waker.take());
-        drop((queue, waker));
-        !events.is_empty()
+        drop((queue, waker, events));
     }
 }

@@ -3,29 +3,14 @@
 use std::iter;
 
 use super::counts::Gauges;
+use crate::fit::{Mode, ProfileId};
 use crate::ids::{Host, SlotRef};
 use crate::placement::{FreeSlots, Hint, Placement, SlotInfo};
-use crate::table::{Cell, Claim, Home, ProfileId, Scope, Store, Table};
+use crate::table::{Cell, Claim, Home, Scope, Shared, Store, Table};
 use crate::time::Clock;
 
 /// How often a placement may lose a race before the kernel takes the first free slot.
 const PROPOSALS: usize = if cfg!(slotwheel_loom) { 2 } else { 4 };
-
-/// Which offers a pool accepts, and which idle slots it gives back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// Every offer is accepted, and any slot that is idle for more than the timeout goes.
-    /// This is Flink 1.7's rule.
-    #[default]
-    OnRequest,
-    /// Only offers that meet demand are accepted, and each slot is *booked* to the profile that
-    /// it was wanted for. Only slots beyond demand go, at the timeout. This is Flink 2's rule.
-    ///
-    /// So offer slots in answer to [`Event::Demand`](crate::Event::Demand), which starts after
-    /// [`connect_resource_manager`](crate::Driver::connect_resource_manager).
-    Declared,
-}
 
 pub(super) struct Kernel<H: Host, P> {
     pub(super) store: Store<H>,
@@ -33,6 +18,15 @@ pub(super) struct Kernel<H: Host, P> {
     pub(super) clock: Box<dyn Clock>,
     pub(super) mode: Mode,
     pub(super) gauges: Gauges,
+}
+
+impl<H: Host, P> Shared for Kernel<H, P> {
+    type Host = H;
+
+    #[inline]
+    fn store(&self) -> &Store<H> {
+        &self.store
+    }
 }
 
 impl<H: Host, P: Placement> Kernel<H, P> {
@@ -44,7 +38,7 @@ impl<H: Host, P: Placement> Kernel<H, P> {
     /// The classes that the data plane may serve `requirement` from.
     #[inline]
     pub(super) fn scope(&self, requirement: ProfileId) -> Scope<'static> {
-        Scope::fitting(requirement, self.mode == Mode::Declared)
+        Scope::fitting(requirement, self.mode)
     }
 
     /// Claims the slot that the placement proposes, or else the first.

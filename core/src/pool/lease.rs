@@ -10,7 +10,7 @@ use super::kernel::Kernel;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::table::geometry::NONE;
-use crate::table::{Cell, LOST, ProfileRef, State, Table};
+use crate::table::{Cell, ProfileRef};
 
 /// Keeps the kernel alive for the owned leases of one shard's threads, so that they do not all
 /// count on one cache line.
@@ -23,8 +23,7 @@ pub(super) struct Lessor<H: Host, P> {
 }
 
 impl<H: Host, P: Placement> Lessor<H, P> {
-    pub(super) fn new(kernel: Kernel<H, P>) -> Self {
-        let kernel = Arc::new(kernel);
+    pub(super) fn new(kernel: Arc<Kernel<H, P>>) -> Self {
         let anchor = |_| Arc::new(CachePadded::new(Arc::clone(&kernel)));
         Self { anchors: (0..kernel.table().shards()).map(anchor).collect(), kernel }
     }
@@ -40,12 +39,7 @@ impl<H: Host, P: Placement> Lessor<H, P> {
     }
 
     pub(super) fn redeem(&self, token: LeaseToken) -> Option<Lease<'_, H, P>> {
-        let table = self.kernel.table();
-        let cell = table.get(token.index).filter(|_| token.pool == table.id)?;
-        let before = cell.update(|word| {
-            (word.is(State::Token) && word.sequence() == token.sequence).then(|| word.claimed())
-        });
-        before.ok().map(|_| self.lease(token.index))
+        self.kernel.table().redeem(token).then(|| self.lease(token.index))
     }
 }
 
@@ -113,7 +107,7 @@ impl<H: Host, P: Placement> Lease<'_, H, P> {
 
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
     pub fn into_token(self) -> LeaseToken {
-        let (token, swapped) = tokenise(self.kernel().table(), self.index);
+        let (token, swapped) = self.kernel().table().tokenise(self.index);
         if swapped {
             mem::forget(self);
         }
@@ -129,7 +123,7 @@ impl<H: Host, P: Placement> Lease<'_, H, P> {
 impl<H: Host, P: Placement> OwnedLease<H, P> {
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
     pub fn into_token(mut self) -> LeaseToken {
-        let (token, swapped) = tokenise(self.kernel().table(), self.index);
+        let (token, swapped) = self.kernel().table().tokenise(self.index);
         if swapped {
             self.index = NONE;
         }
@@ -140,14 +134,6 @@ impl<H: Host, P: Placement> OwnedLease<H, P> {
     fn kernel(&self) -> &Kernel<H, P> {
         &self.anchor
     }
-}
-
-/// Swaps a lease for a token. A lost slot cannot have one, since its cell would never be reused:
-/// then the lease stands, and the token is dead from the start.
-fn tokenise(table: &Table, index: u32) -> (LeaseToken, bool) {
-    let swapped = table.cell(index).update(|word| (!word.has(LOST)).then(|| word.to(State::Token)));
-    let (Ok(word) | Err(word)) = swapped;
-    (LeaseToken { pool: table.id, index, sequence: word.sequence() }, swapped.is_ok())
 }
 
 impl<H: Host, P: Placement> Drop for Lease<'_, H, P> {
@@ -209,7 +195,7 @@ macro_rules! accessors {
             /// Whether the slot has left the pool. The lease can still be read.
             #[inline]
             pub fn is_lost(&self) -> bool {
-                self.cell().word().has(LOST)
+                self.kernel().table().is_lost(self.cell())
             }
 
             #[inline]

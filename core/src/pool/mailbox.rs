@@ -9,13 +9,14 @@ use hashbrown::HashMap;
 
 use super::inbox::Inbox;
 use super::kernel::Kernel;
-use super::matching::Needs;
+use super::reply::Reply;
 use super::request::Request;
 use super::request_error::RequestError;
+use crate::fit::ProfileId;
 use crate::ids::{Host, RequestId, WorkerRef};
 use crate::placement::Placement;
 use crate::sync::{Mutex, lock};
-use crate::table::{ProfileId, ProfileRef};
+use crate::table::ProfileRef;
 use crate::time::Timestamp;
 
 /// The most slots that a request or a demand counts. No pool holds more, and with 64 bits sums of
@@ -24,6 +25,9 @@ pub(super) const MAX_COUNT: usize = (u32::MAX >> (32 / usize::BITS * 8)) as usiz
 
 /// A shorter queue of letters is not worth a look for void ones.
 const LONG_QUEUE: usize = 1024;
+
+/// A queue that has run empty keeps room for this many items, and gives back the rest.
+pub(super) const KEPT_CAPACITY: usize = 8192;
 
 /// Clients are numbered by age.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -38,9 +42,8 @@ pub(super) struct Submission<H: Host, P: Placement> {
     pub(super) arrival: u64,
     pub(super) made_at: Timestamp,
     pub(super) request: Request,
-    pub(super) needs: Needs,
     /// Where the answer goes, if not to the client's own inbox.
-    pub(super) reply_to: Option<Arc<Inbox<H, P>>>,
+    pub(super) reply_to: Option<Arc<Reply<H, P>>>,
 }
 
 pub(super) enum Message<H: Host, P: Placement> {
@@ -69,8 +72,8 @@ pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
 
 /// Drops void letters before a long queue grows, so that clients that repeat themselves faster than
 /// the driver reads take no more memory for it.
-fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>, more: usize) {
-    if letters.len() < LONG_QUEUE || letters.len() + more <= letters.capacity() {
+fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>) {
+    if letters.len() < LONG_QUEUE || letters.len() < letters.capacity() {
         return;
     }
     let mut latest = HashMap::new();
@@ -91,7 +94,7 @@ fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>, more: usize) {
     let mut void: Vec<_> = letters.iter().rev().map(&mut is_void).collect();
     letters.retain(|_| void.pop() == Some(false));
     // As many letters must come again before the next look, which is what pays for it.
-    letters.reserve(letters.len() + more);
+    letters.reserve(letters.len() + 1);
 }
 
 pub(super) struct Mailbox<H: Host, P: Placement> {
@@ -139,7 +142,7 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
     pub(super) fn send(&self, client: ClientId, message: Message<H, P>) {
         let mut state = lock(&self.state);
         if !state.is_closed {
-            make_room(&mut state.letters, 1);
+            make_room(&mut state.letters);
             state.letters.push_back((client, message));
         }
         drop(state);
@@ -147,11 +150,12 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
     }
 
     /// Queues `request`. From here on its gates are closed, so no newcomer gets ahead of it.
+    /// The driver takes them over when it reads the letter.
     pub(super) fn submit(
         &self,
         client: ClientId,
         request: Request,
-        reply_to: Option<Arc<Inbox<H, P>>>,
+        reply_to: Option<Arc<Reply<H, P>>>,
     ) -> Result<RequestId, RequestError> {
         let table = self.kernel.table();
         if request.wants.iter().any(|want| want.profile.pool != table.id) {
@@ -173,7 +177,7 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         state.last_arrival += 1;
         let arrival = state.last_arrival;
         needs.profiles().for_each(|profile| table.gates.close(profile));
-        let submission = Submission { arrival, made_at, request, needs, reply_to };
+        let submission = Submission { arrival, made_at, request, reply_to };
         state.letters.push_back((client, Message::Request(submission)));
         drop(state);
 
@@ -181,14 +185,14 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         Ok(RequestId { pool: table.id, arrival })
     }
 
-    /// Moves all letters to the end of `backlog`.
-    pub(super) fn collect(&self, backlog: &mut Letters<H, P>) {
-        let letters = &mut lock(&self.state).letters;
-        if backlog.is_empty() {
-            return mem::swap(backlog, letters);
-        }
-        make_room(backlog, letters.len());
-        backlog.append(letters);
+    /// Takes all letters, in exchange for an `empty` queue.
+    pub(super) fn collect(&self, empty: &mut Letters<H, P>) {
+        mem::swap(empty, &mut lock(&self.state).letters);
+    }
+
+    /// The number of the latest request.
+    pub(super) fn last_arrival(&self) -> u64 {
+        lock(&self.state).last_arrival
     }
 
     /// Makes room in the queue for as many requests as have ended.

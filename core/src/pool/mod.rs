@@ -1,5 +1,5 @@
 //! The pool: its lock-free data plane (`handle`, `lease`), its sequential control plane
-//! (`driver`), and the queues between clients and the driver (`mailbox`, `inbox`).
+//! (`driver`), and the queues between clients and the driver (`mailbox`, `inbox`, `reply`).
 
 mod builder;
 mod client;
@@ -12,10 +12,10 @@ mod inbox;
 mod kernel;
 mod lease;
 mod mailbox;
-mod matching;
 mod pending;
 mod registration;
 mod reoffers;
+mod reply;
 mod request;
 mod request_error;
 mod share;
@@ -32,7 +32,6 @@ pub use error::{
 pub use event::{Cause, Demand, Event, Events, LostLease, ProfileDemand, ReturnedSlot};
 pub use handle::Pool;
 pub use inbox::ClientEvent;
-pub use kernel::Mode;
 pub use lease::{Lease, OwnedLease};
 pub use pending::{Acquire, AcquireAll};
 pub use registration::Registration;

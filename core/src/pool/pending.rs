@@ -5,16 +5,15 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::inbox::{ClientEvent, Inbox};
 use super::lease::OwnedLease;
 use super::mailbox::{ClientId, Mailbox, Message};
+use super::reply::Reply;
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
-use crate::ids::{DefaultHost, Host};
+use crate::fit::Needs;
+use crate::ids::{DefaultHost, Host, RequestId};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::sync;
-
-type Outcome<H, P> = Result<Vec<OwnedLease<H, P>>, RequestError>;
 
 /// The slots of a [`Request`], from [`Pool::request`](crate::Pool::request).
 ///
@@ -25,57 +24,58 @@ pub struct AcquireAll<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     state: State<H, P>,
 }
 
+/// It is kept small, since a million may be waiting.
 enum State<H: Host, P: Placement> {
     Waiting {
         arrival: u64,
-        summary: Request,
+        needs: Needs,
         mailbox: Arc<Mailbox<H, P>>,
-        inbox: Arc<Inbox<H, P>>,
+        reply: Arc<Reply<H, P>>,
     },
-    /// `None` once it has been handed over.
-    Ended(Option<Outcome<H, P>>),
+    /// It was never queued.
+    Refused(Box<RequestError>),
+    /// The outcome has been handed over.
+    Ended,
 }
 
 impl<H: Host, P: Placement> AcquireAll<H, P> {
     pub(super) fn submit(mailbox: &Arc<Mailbox<H, P>>, request: Request) -> Self {
-        let (inbox, summary) = (Arc::new(Inbox::new()), request.summary());
-        let state = match mailbox.submit(ClientId::HOST, request, Some(Arc::clone(&inbox))) {
-            Ok(id) => {
-                State::Waiting { arrival: id.arrival, summary, mailbox: Arc::clone(mailbox), inbox }
+        let (reply, needs) = (Arc::new(Reply::new()), request.needs());
+        let state = match mailbox.submit(ClientId::HOST, request, Some(Arc::clone(&reply))) {
+            Ok(RequestId { arrival, .. }) => {
+                State::Waiting { arrival, needs, mailbox: Arc::clone(mailbox), reply }
             }
-            Err(error) => State::Ended(Some(Err(error))),
+            Err(error) => State::Refused(error.into()),
         };
         Self { state }
     }
 
     /// Blocks the thread until the request ends. Another thread must be polling the driver.
-    pub fn wait(self) -> Outcome<H, P> {
+    pub fn wait(self) -> Result<Vec<OwnedLease<H, P>>, RequestError> {
         block_on(self)
     }
 
     /// Why the request waits, or `None` if it has ended.
     pub fn wait_reason(&self) -> Option<WaitReason> {
-        let State::Waiting { summary, mailbox, inbox, .. } = &self.state else { return None };
+        let State::Waiting { needs, mailbox, reply, .. } = &self.state else { return None };
         let kernel = mailbox.kernel();
-        inbox.is_empty().then(|| WaitReason::of(summary, &kernel.gauges, kernel.table()))
+        // In this order, because it is the waiting request that keeps its profiles in use.
+        let reason = WaitReason::for_needs(needs, &kernel.gauges, kernel.table());
+        reply.is_awaited().then_some(reason)
     }
 }
 
 impl<H: Host, P: Placement> Future for AcquireAll<H, P> {
-    type Output = Outcome<H, P>;
+    type Output = Result<Vec<OwnedLease<H, P>>, RequestError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let outcome = match &mut self.state {
-            State::Ended(outcome) => outcome.take(),
-            State::Waiting { inbox, .. } if !inbox.set_waker(context.waker()) => None,
-            State::Waiting { inbox, .. } => match inbox.next() {
-                Some(ClientEvent::Granted { leases, .. }) => Some(Ok(leases)),
-                Some(ClientEvent::Failed { error, .. }) => Some(Err(error)),
-                _ => None,
-            },
+        let outcome = match &self.state {
+            State::Waiting { reply, .. } => reply.take(context.waker()),
+            State::Refused(error) => Some(Err(RequestError::clone(error))),
+            State::Ended => None,
         };
         outcome.map_or(Poll::Pending, |outcome| {
-            self.state = State::Ended(None);
+            self.state = State::Ended;
             Poll::Ready(outcome)
         })
     }
@@ -83,8 +83,8 @@ impl<H: Host, P: Placement> Future for AcquireAll<H, P> {
 
 impl<H: Host, P: Placement> Drop for AcquireAll<H, P> {
     fn drop(&mut self) {
-        if let State::Waiting { arrival, mailbox, inbox, .. } = &self.state
-            && !inbox.close()
+        if let State::Waiting { arrival, mailbox, reply, .. } = &self.state
+            && reply.close()
         {
             mailbox.send(ClientId::HOST, Message::Cancel { arrival: *arrival });
         }
@@ -114,7 +114,7 @@ pub struct Acquire<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
 
 impl<H: Host, P: Placement> Acquire<H, P> {
     pub(super) fn ready(lease: OwnedLease<H, P>) -> Self {
-        Self { at_once: Some(lease), queued: AcquireAll { state: State::Ended(None) } }
+        Self { at_once: Some(lease), queued: AcquireAll { state: State::Ended } }
     }
 
     pub(super) fn queued(queued: AcquireAll<H, P>) -> Self {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::matching::Needs;
+use smallvec::SmallVec;
+
+use crate::fit::Needs;
 use crate::placement::Hint;
 use crate::table::ProfileRef;
 
@@ -22,7 +24,8 @@ use crate::table::ProfileRef;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Request {
-    pub(super) wants: Vec<Want>,
+    /// Most requests have one part and no hint, and a million of them may be waiting.
+    pub(super) wants: SmallVec<[Want; 1]>,
     pub(super) timeout: Option<Duration>,
     pub(super) patient: bool,
     pub(super) indefinite: bool,
@@ -32,7 +35,14 @@ pub struct Request {
 pub(super) struct Want {
     pub(super) profile: ProfileRef,
     pub(super) count: usize,
-    pub(super) hint: Hint,
+    hint: Option<Box<Hint>>,
+}
+
+impl Want {
+    #[inline]
+    pub(super) fn hint(&self) -> &Hint {
+        self.hint.as_deref().unwrap_or(const { &Hint::new() })
+    }
 }
 
 impl Request {
@@ -43,12 +53,12 @@ impl Request {
 
     /// Adds `count` slots that fit `profile`.
     pub fn slots(self, profile: &ProfileRef, count: usize) -> Self {
-        self.want(profile, count, Hint::new())
+        self.want(profile, count, None)
     }
 
     /// Adds one slot that fits `profile`, to be placed by `hint`.
     pub fn slot(self, profile: &ProfileRef, hint: Hint) -> Self {
-        self.want(profile, 1, hint)
+        self.want(profile, 1, (hint != Hint::new()).then(|| hint.into()))
     }
 
     /// Sets how long to wait, in place of the pool's request timeout. [`Duration::MAX`] is for ever.
@@ -65,7 +75,7 @@ impl Request {
     }
 
     /// Says that the leases will not be released in any foreseeable time, so that no other request
-    /// counts on their slots.
+    /// counts on their slots, except on those beyond the client's [`Share`](crate::Share).
     pub fn indefinite(mut self) -> Self {
         self.indefinite = true;
         self
@@ -81,24 +91,19 @@ impl Request {
         self.wants.is_empty()
     }
 
-    fn want(mut self, profile: &ProfileRef, count: usize, hint: Hint) -> Self {
+    fn want(mut self, profile: &ProfileRef, count: usize, hint: Option<Box<Hint>>) -> Self {
         if count > 0 {
-            // Most requests have one part, and a million of them may be waiting.
-            self.wants.reserve_exact(usize::from(self.wants.is_empty()));
             self.wants.push(Want { profile: profile.clone(), count, hint });
         }
         self
     }
 
-    /// The request with one part for each profile, and no hints.
-    pub(super) fn summary(&self) -> Self {
-        let part = |(id, count)| {
-            let want = self.wants.iter().find(|want| want.profile.id == id)?;
-            Some(Want { profile: want.profile.clone(), count, hint: Hint::new() })
-        };
-        Self { wants: self.needs().iter().filter_map(part).collect(), ..Self::default() }
+    /// Its profiles, some of them perhaps more than once.
+    pub(super) fn profiles(&self) -> impl Iterator<Item = &ProfileRef> {
+        self.wants.iter().map(|want| &want.profile)
     }
 
+    #[inline]
     pub(super) fn needs(&self) -> Needs {
         self.wants.iter().map(|want| (want.profile.id, want.count)).collect()
     }

@@ -1,15 +1,17 @@
 //! Why a request waits, and why it fails.
 
-use super::counts::{Gauges, SupplyGauges};
+use super::counts::Gauges;
 use super::request::Request;
 use crate::Profile;
-use crate::table::{ProfileId, Table};
+use crate::fit::Needs;
+use crate::table::Table;
 
 /// Why a request is not being granted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WaitReason {
-    /// Enough slots exist, and it is a matter of time.
+    /// Enough slots exist, and it is a matter of time. That includes slots that another client
+    /// holds beyond its [`Share`](crate::Share).
     #[error("the slots that fit are busy for now")]
     Busy,
     /// Enough slots exist, but too many are held by [indefinite](Request::indefinite) requests.
@@ -44,24 +46,20 @@ impl WaitReason {
             let profile = Profile::clone(&foreign.profile);
             return Self::TooFewSlots { profile, needed: foreign.count, existing: 0 };
         }
-        let needs = request.needs();
-        let shortage = |supply: &SupplyGauges| {
-            needs.shortage(|profile: ProfileId| supply.0[profile.index()].get() as usize)
-        };
-        match shortage(&gauges.existing) {
-            Some(short) => Self::TooFewSlots {
-                profile: Profile::clone(&table.profiles.get(short.profile)),
-                needed: short.needed,
-                existing: short.available,
-            },
-            None => {
-                shortage(&gauges.attainable).map_or(Self::Busy, |short| Self::HeldIndefinitely {
-                    profile: Profile::clone(&table.profiles.get(short.profile)),
-                    needed: short.needed,
-                    available: short.available,
-                })
-            }
+        Self::for_needs(&request.needs(), gauges, table)
+    }
+
+    /// Something keeps the profiles of `needs` in use.
+    pub(super) fn for_needs(needs: &Needs, gauges: &Gauges, table: &Table) -> Self {
+        let named = |id| Profile::clone(&table.profiles.get(id));
+        if let Some(short) = needs.shortage(|own| gauges.existing.get(own)) {
+            let (needed, existing) = (short.needed, short.available);
+            return Self::TooFewSlots { profile: named(short.profile), needed, existing };
         }
+        needs.shortage(|own| gauges.attainable.get(own)).map_or(Self::Busy, |short| {
+            let (needed, available) = (short.needed, short.available);
+            Self::HeldIndefinitely { profile: named(short.profile), needed, available }
+        })
     }
 }
 

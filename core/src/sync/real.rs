@@ -1,6 +1,8 @@
 //! The primitives of an ordinary build.
 
+use std::any::Any;
 use std::cell::Cell;
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -41,10 +43,17 @@ impl UnseenLock {
     }
 }
 
-/// Runs the host's code, and gives `None` if it panics.
+/// Runs the host's code, and gives `None` if it panics. It never unwinds.
 #[inline(always)]
 pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
-    catch_unwind(AssertUnwindSafe(call)).ok()
+    catch_unwind(AssertUnwindSafe(call)).map_err(discard_panic).ok()
+}
+
+/// A panic's value is the host's too, so dropping it can panic again. That second value is leaked,
+/// since there might be no end to them.
+#[cold]
+fn discard_panic(value: Box<dyn Any + Send>) {
+    mem::forget(catch_unwind(AssertUnwindSafe(|| drop(value))));
 }
 
 /// Numbers the threads from 1, in the order in which they first ask.

@@ -1,28 +1,16 @@
 //! A lock-free set of small numbers, as a tree of bitmaps.
 //!
-//! A leaf has one bit a member. Above it, a summary word has one bit for each word below that
-//! may be non-empty, and a version. The invariant is that **a member whose `insert` has returned
-//! has its bit set at every level**, so a search cannot miss it.
-//!
-//! Clearing a summary bit and then looking at the child again would hide a whole subtree in
-//! between. So the one who clears first makes the version odd, then looks at the child, then
-//! clears with a single CAS. The one who inserts writes the child, then looks at the summary, and
-//! raises an odd version, which fails that CAS. Each writes one word and then reads the other,
-//! which is why every access here is `SeqCst`: one of the two must see the other.
-//!
-//! The version has 32 bits. A thread would have to stall between two instructions for a multiple
-//! of 2^31 changes to one word for its CAS to succeed wrongly.
+//! A leaf has one bit a member. Above it, a [`Summary`] has one bit for each word below that may be
+//! non-empty. The invariant is that **a member whose `insert` has returned has its bit set at every
+//! level**, so a search cannot miss it. The leaves are `SeqCst`, as a summary needs them to be.
 
 use std::ops::Range;
 
 use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS};
 use super::prefetch::prefetch;
+use super::summary::Summary;
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{AtomicU64, OnceLock};
-
-const CHILDREN: u64 = u32::MAX as u64;
-/// The lowest bit of a summary's version.
-const CLEARING: u64 = 1 << 32;
 
 /// The depth is in the type, so that every walk is unrolled.
 #[cfg(not(slotwheel_loom))]
@@ -43,6 +31,11 @@ impl Bitmap {
 
     pub(crate) fn contains(&self, member: u32) -> bool {
         self.0.leaf(member).is_some_and(|leaf| leaf.occupancy() & Leaf::bit(member) != 0)
+    }
+
+    /// Whether it has no member whose `insert` has returned.
+    pub(super) fn is_empty(&self) -> bool {
+        self.find(0..CAPACITY, Some).is_none()
     }
 
     #[inline]
@@ -168,13 +161,8 @@ impl Node for Leaf {
 
 #[derive(Default)]
 struct Branch<N> {
-    summary: AtomicU64,
+    summary: Summary,
     children: [N; 1 << FAN_BITS],
-}
-
-#[inline]
-fn next_even_version(summary: u64) -> u64 {
-    (summary | CLEARING).wrapping_add(CLEARING)
 }
 
 impl<N: Node> Branch<N> {
@@ -190,11 +178,7 @@ impl<N: Node> Branch<N> {
     #[cold]
     fn prune(&self, member: u32) -> bool {
         let (child, bit) = self.child(member);
-        let announced = self.summary.fetch_or(CLEARING, SeqCst) | CLEARING;
-        let cleared = next_even_version(announced) & !bit;
-        child.occupancy() == 0
-            && self.summary.compare_exchange(announced, cleared, SeqCst, SeqCst).is_ok()
-            && cleared & CHILDREN == 0
+        self.summary.prune(bit, || child.occupancy() == 0)
     }
 }
 
@@ -203,7 +187,7 @@ impl<N: Node> Node for Branch<N> {
 
     #[inline]
     fn occupancy(&self) -> u64 {
-        self.summary.load(SeqCst) & CHILDREN
+        self.summary.children()
     }
 
     fn leaf(&self, member: u32) -> Option<&Leaf> {
@@ -220,10 +204,7 @@ impl<N: Node> Node for Branch<N> {
     fn insert(&self, member: u32) -> bool {
         let (child, bit) = self.child(member);
         let was_absent = child.insert(member);
-        let _ = self.summary.fetch_update(SeqCst, SeqCst, |summary| {
-            let settled = summary & (bit | CLEARING) == bit;
-            (!settled).then(|| next_even_version(summary) | bit)
-        });
+        self.summary.mark(bit);
         was_absent
     }
 

@@ -4,16 +4,20 @@
 //!               offer               claim             into_token
 //!     Vacant ----------->  Free  ----------> Leased  ----------->  Token
 //!            <-----------        <----------    |    <-----------
-//!        ^   expiry, loss   ^      release      |       redeem
-//!        |                  |                   | release, if HAND_BACK is set
-//!        +------------------+--- HandedBack <---+
-//!                 the driver
+//!      ^ ^   expiry, loss   ^      release      |       redeem
+//!      | |                  |                   | release, if HAND_BACK is set
+//!      | +------------------+--- HandedBack <---+
+//!      |         the owner            |
+//!      +---------- Emptied <----------+ loss
 //! ```
 //!
-//! The word also holds a sequence that rises with every offer and claim, so a CAS from a `Free` word proves
-//! that the slot has been free ever since that word was read, and with it that the cell's other
-//! fields have not changed. Those are therefore `Relaxed`: whoever holds the cell writes them
-//! before the CAS that gives it up, and they are read after the word.
+//! Every change to the word is a method of [`Cell`], which names it and checks where it starts
+//! from. Those of the first group are for any thread, and the others for the table's `Owner`.
+//!
+//! The word also holds a sequence that rises with every offer and claim. So a CAS from a `Free`
+//! word proves that the slot has been free ever since that word was read, and with it that the
+//! cell's other fields have not changed. Those are therefore `Relaxed`: whoever holds the cell
+//! writes them before the CAS that gives it up, and they are read after the word.
 //!
 //! The word itself is `SeqCst`, because a release writes it and then reads the warm word and the
 //! gate, while those who write these then read the word.
@@ -25,27 +29,29 @@ use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
-    /// Holds no slot, and belongs to the driver.
+    /// Holds no slot, and belongs to the owner.
     Vacant,
     Free,
     /// Held through a lease, which may be borrowing the payload.
     Leased,
     /// Held through a token, which borrows nothing.
     Token,
-    /// Released to the driver, which decides what becomes of it.
+    /// Released to the owner, which decides what becomes of it.
     HandedBack,
+    /// Holds no slot any more, but is still on the list of cells that were handed back.
+    Emptied,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Flag(u64);
 
-/// The cell is in an inbox, on the wheel or in an overdue list. The flag belongs to the cell and
-/// outlives its slot. Anyone may set it, but only the driver clears it.
+/// The cell is on the wheel, on its way there or in an overdue list. The flag belongs to the cell and
+/// outlives its slot. Anyone may set it, but only the owner clears it.
 pub(crate) const FILED: Flag = Flag(1 << 3);
-/// The release must go through the driver.
-pub(crate) const HAND_BACK: Flag = Flag(1 << 4);
+/// The release must go through the owner.
+const HAND_BACK: Flag = Flag(1 << 4);
 /// The slot has left the pool, and the cell only waits for its lease to end.
-pub(crate) const LOST: Flag = Flag(1 << 5);
+pub(super) const LOST: Flag = Flag(1 << 5);
 /// The free slot's bit may be set, so whoever claims it must see to that.
 pub(super) const LISTED: Flag = Flag(1 << 6);
 
@@ -67,42 +73,62 @@ impl Word {
         self.0 & flag.0 != 0
     }
 
+    /// Whether the cell has an id and a payload, even those of a slot that is lost.
     #[inline]
-    pub(crate) fn sequence(self) -> u64 {
+    pub(crate) fn is_filled(self) -> bool {
+        !self.is(State::Vacant) && !self.is(State::Emptied)
+    }
+
+    /// Whether the cell holds a slot that is in the pool.
+    #[inline]
+    pub(crate) fn is_in_pool(self) -> bool {
+        self.is_filled() && !self.has(LOST)
+    }
+
+    #[inline]
+    pub(super) fn sequence(self) -> u64 {
         self.0 >> SEQUENCE_SHIFT
     }
 
     #[inline]
-    pub(crate) fn to(self, state: State) -> Self {
+    fn is_held(self) -> bool {
+        self.is(State::Leased) || self.is(State::Token)
+    }
+
+    #[inline]
+    fn to(self, state: State) -> Self {
         Self(self.0 & !STATE_MASK | state as u64)
     }
 
     #[inline]
-    pub(crate) fn with(self, flag: Flag) -> Self {
+    fn with(self, flag: Flag) -> Self {
         Self(self.0 | flag.0)
     }
 
     #[inline]
-    pub(crate) fn without(self, flag: Flag) -> Self {
+    fn without(self, flag: Flag) -> Self {
         Self(self.0 & !flag.0)
     }
 
     #[inline]
-    pub(crate) fn claimed(self) -> Self {
+    fn claimed(self) -> Self {
         self.next().to(State::Leased).without(LISTED)
-    }
-
-    /// As the driver frees it. Without the next sequence, a cell that was emptied and filled
-    /// again would show the word of its last slot.
-    #[inline]
-    pub(crate) fn offered(self) -> Self {
-        self.next().to(State::Free).with(FILED).with(LISTED).without(HAND_BACK).without(LOST)
     }
 
     #[inline]
     fn next(self) -> Self {
         Self(self.0.wrapping_add(1 << SEQUENCE_SHIFT))
     }
+}
+
+/// What has become of a slot whose lease has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Released {
+    Free,
+    /// It is free but has no timer, so it must go on its shard's list of unfiled cells.
+    Unfiled,
+    /// It must go on the list of cells that were handed back.
+    HandedBack,
 }
 
 /// Half a cache line, and never across two.
@@ -113,12 +139,148 @@ pub(crate) struct Cell {
     /// When the slot was last released. A vacant or handed-back cell has no use for that, and
     /// keeps the next index of its list here.
     stamp: AtomicU64,
-    /// The next cell of the inbox, or the driver's note of where it has filed this one.
+    /// The next of the unfiled cells, or the owner's note of where it has filed this one.
     link: AtomicU32,
     /// Rises each time the cell falls vacant. A cell whose generations are used up is retired.
     generation: AtomicU32,
     worker: AtomicU32,
     class: AtomicU32,
+}
+
+/// What any thread may do to the word. A method that is given a word fails if the cell has another
+/// by now, and gives that one.
+impl Cell {
+    #[inline(always)]
+    pub(super) fn claim(&self, word: Word) -> Result<(), Word> {
+        debug_assert!(word.is(State::Free), "claiming {word:?}");
+        self.replace(word, word.claimed())
+    }
+
+    /// Notes that the free slot's bit is about to be set.
+    #[inline]
+    pub(super) fn list(&self, word: Word) -> Result<(), Word> {
+        debug_assert!(word.is(State::Free), "listing {word:?}");
+        self.replace(word, word.with(LISTED))
+    }
+
+    /// Ends a lease unless the owner must hear of it, and says whether it did.
+    #[inline(always)]
+    pub(super) fn release_quietly(&self, word: Word) -> bool {
+        debug_assert!(word.is(State::Leased), "releasing {word:?}");
+        word.has(FILED) && !word.has(HAND_BACK) && self.replace(word, word.to(State::Free)).is_ok()
+    }
+
+    /// Ends a lease, and says what the caller still has to do.
+    pub(super) fn release(&self) -> Released {
+        let before = self.modify(|word| match word.has(HAND_BACK) {
+            true => word.to(State::HandedBack),
+            false => word.to(State::Free).with(FILED),
+        });
+        debug_assert!(before.is(State::Leased), "releasing {before:?}");
+        match (before.has(HAND_BACK), before.has(FILED)) {
+            (true, _) => Released::HandedBack,
+            (false, false) => Released::Unfiled,
+            (false, true) => Released::Free,
+        }
+    }
+
+    /// Swaps a lease for a token, unless the slot is lost: its cell would then never be reused.
+    /// Either way it gives the word as it was.
+    pub(super) fn tokenise(&self) -> Result<Word, Word> {
+        let swapped = self.update(|word| (!word.has(LOST)).then(|| word.to(State::Token)));
+        let (Ok(before) | Err(before)) = swapped;
+        debug_assert!(before.is(State::Leased), "making a token of {before:?}");
+        swapped
+    }
+
+    /// Swaps the token of this `sequence` for a lease, and says whether it was still good.
+    pub(super) fn redeem(&self, sequence: u64) -> bool {
+        let is_good = |word: Word| word.is(State::Token) && word.sequence() == sequence;
+        self.update(|word| is_good(word).then(|| word.claimed())).is_ok()
+    }
+}
+
+/// What the owner does to the word. A method that gives a word gives it as it was before.
+impl Cell {
+    /// Frees a new slot, or one that was handed back. Without the next sequence, a cell that was
+    /// emptied and filled again would show the word of its last slot.
+    #[inline]
+    pub(super) fn offer(&self) -> Word {
+        let before = self.modify(|word| {
+            word.next().to(State::Free).with(FILED).with(LISTED).without(HAND_BACK).without(LOST)
+        });
+        let is_back = before.is(State::HandedBack) && !before.has(LOST);
+        debug_assert!(before.is(State::Vacant) || is_back, "offering {before:?}");
+        before
+    }
+
+    /// Undoes a claim for which no lease was made.
+    pub(super) fn unclaim(&self) {
+        let before = self.modify(|word| word.to(State::Free));
+        debug_assert!(before.is(State::Leased) && !before.has(LOST), "unclaiming {before:?}");
+    }
+
+    /// Has the release of a slot that the owner has just claimed come back to it.
+    #[inline]
+    pub(super) fn expect_back(&self) {
+        let before = self.modify(|word| word.with(HAND_BACK));
+        debug_assert!(before.is(State::Leased) && !before.has(LOST), "expecting {before:?} back");
+    }
+
+    /// Vacates the cell if its slot is free, and otherwise has its release come to the owner.
+    pub(super) fn recall(&self) -> Word {
+        let recalled = self.update(|word| match word.is(State::Free) {
+            true => Some(word.to(State::Vacant)),
+            false => word.is_held().then(|| word.with(HAND_BACK)),
+        });
+        recalled.unwrap_or_else(|unchanged| unchanged)
+    }
+
+    /// Lets the release of a held slot free it directly again.
+    pub(super) fn cancel_recall(&self) {
+        let _ = self
+            .update(|word| (word.is_held() && word.is_in_pool()).then(|| word.without(HAND_BACK)));
+    }
+
+    /// Takes the slot out of the pool, whoever has it. `None` if the cell has no such slot.
+    pub(super) fn evict(&self) -> Option<Word> {
+        let evicted = self.update(|word| {
+            if !word.is_in_pool() {
+                None
+            } else if word.is(State::Free) || word.is(State::Token) {
+                Some(word.to(State::Vacant))
+            } else if word.is(State::HandedBack) {
+                Some(word.to(State::Emptied))
+            } else {
+                // A lease may be borrowing the payload, so the cell stays until it is handed back.
+                Some(word.with(LOST).with(HAND_BACK))
+            }
+        });
+        evicted.ok()
+    }
+
+    /// Vacates a cell that has come off the list of those handed back.
+    pub(super) fn vacate(&self) -> Word {
+        let before = self.modify(|word| word.to(State::Vacant));
+        // Not only in debug builds: the payload is moved out on the strength of this.
+        assert!(before.is(State::HandedBack) || before.is(State::Emptied), "vacating {before:?}");
+        before
+    }
+
+    /// Vacates the cell, unless its slot has been claimed since it was free with this `word`.
+    #[inline]
+    pub(super) fn expire(&self, word: Word) -> bool {
+        // Not only in debug builds: the payload is moved out on the strength of this.
+        assert!(word.is(State::Free), "expiring {word:?}");
+        self.replace(word, word.to(State::Vacant).without(FILED)).is_ok()
+    }
+
+    /// Notes that a cell that is not free has no timer any more.
+    #[inline]
+    pub(super) fn unfile(&self, word: Word) -> Result<(), Word> {
+        debug_assert!(word.has(FILED) && !word.is(State::Free), "unfiling {word:?}");
+        self.replace(word, word.without(FILED))
+    }
 }
 
 impl Cell {
@@ -129,27 +291,27 @@ impl Cell {
 
     /// On failure, gives the word that was found.
     #[inline]
-    pub(crate) fn replace(&self, expected: Word, new: Word) -> Result<(), Word> {
+    fn replace(&self, expected: Word, new: Word) -> Result<(), Word> {
         self.word.compare_exchange(expected.0, new.0, SeqCst, SeqCst).map(drop).map_err(Word)
     }
 
     /// Applies `change` unless it declines, and gives the word as it was before.
     #[inline]
-    pub(crate) fn update(&self, change: impl Fn(Word) -> Option<Word>) -> Result<Word, Word> {
+    fn update(&self, change: impl Fn(Word) -> Option<Word>) -> Result<Word, Word> {
         let change = |word| change(Word(word)).map(|new| new.0);
         self.word.fetch_update(SeqCst, SeqCst, change).map(Word).map_err(Word)
     }
 
     /// Applies `change`, and gives the word as it was before.
     #[inline]
-    pub(crate) fn modify(&self, change: impl Fn(Word) -> Word) -> Word {
+    fn modify(&self, change: impl Fn(Word) -> Word) -> Word {
         let (Ok(before) | Err(before)) = self.update(|word| Some(change(word)));
         before
     }
 
     /// Whether the cell held a free slot of `class` at some moment of the call.
     #[inline]
-    pub(crate) fn is_free_in(&self, class: ClassId) -> bool {
+    pub(super) fn is_free_in(&self, class: ClassId) -> bool {
         self.word().is(State::Free) && self.class() == class
     }
 
@@ -159,17 +321,17 @@ impl Cell {
     }
 
     #[inline]
-    pub(crate) fn set_stamp(&self, now: Timestamp) {
+    pub(super) fn set_stamp(&self, now: Timestamp) {
         self.stamp.store(now.as_millis(), Relaxed);
     }
 
     #[inline]
-    pub(crate) fn next_unused(&self) -> u32 {
+    pub(super) fn next_unused(&self) -> u32 {
         self.stamp.load(Relaxed) as u32
     }
 
     #[inline]
-    pub(crate) fn set_next_unused(&self, index: u32) {
+    pub(super) fn set_next_unused(&self, index: u32) {
         self.stamp.store(index.into(), Relaxed);
     }
 
@@ -189,7 +351,7 @@ impl Cell {
     }
 
     #[inline]
-    pub(crate) fn set_generation(&self, generation: u32) {
+    pub(super) fn set_generation(&self, generation: u32) {
         self.generation.store(generation, Relaxed);
     }
 
@@ -199,7 +361,7 @@ impl Cell {
     }
 
     #[inline]
-    pub(crate) fn set_worker(&self, worker: u32) {
+    pub(super) fn set_worker(&self, worker: u32) {
         self.worker.store(worker, Relaxed);
     }
 
@@ -209,7 +371,7 @@ impl Cell {
     }
 
     #[inline]
-    pub(crate) fn set_class(&self, class: ClassId) {
+    pub(super) fn set_class(&self, class: ClassId) {
         self.class.store(class.index() as u32, Relaxed);
     }
 }

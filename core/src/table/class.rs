@@ -1,26 +1,8 @@
 //! Classes: the groups of slots that are interchangeable to a search.
 
-use super::geometry::MAX_PROFILES;
+use std::ops::RangeInclusive;
 
-/// The number of an interned profile. It is reused once nothing refers to the profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct ProfileId(pub(crate) u16);
-
-impl ProfileId {
-    pub(crate) const UNKNOWN: Self = Self(0);
-    pub(crate) const ANY: Self = Self(1);
-
-    #[inline]
-    pub(crate) fn index(self) -> usize {
-        self.0.into()
-    }
-
-    /// [`Profile::fits`](crate::Profile::fits), by number.
-    #[inline]
-    pub(crate) fn fits(self, requirement: Self) -> bool {
-        self == Self::ANY || requirement == Self::UNKNOWN || self == requirement
-    }
-}
+use crate::fit::{MAX_PROFILES, ProfileId};
 
 /// A slot's own profile together with its *booking*, the requirement that it is counted under.
 ///
@@ -29,11 +11,21 @@ impl ProfileId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct ClassId(u16);
 
-const BOOKED_TO_ITSELF: u16 = 0;
-const BOOKED_TO_UNKNOWN: u16 = 1;
-const BOOKED_TO_ANY: u16 = 2;
-/// Here the class's profile is the booking, and the slot's own is "any".
-const ANY_SLOT: u16 = 3;
+/// How a class's profile relates to its slots' own profile and booking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    BookedToItself,
+    BookedToUnknown,
+    BookedToAny,
+    /// Here the class's profile is the booking, and the slot's own is "any".
+    AnySlot,
+}
+
+impl Shape {
+    pub(super) const ALL: [Self; SHAPES as usize] =
+        [Self::BookedToItself, Self::BookedToUnknown, Self::BookedToAny, Self::AnySlot];
+}
+
 const SHAPES: u16 = 4;
 
 impl ClassId {
@@ -43,121 +35,55 @@ impl ClassId {
 
     #[inline]
     pub(crate) fn new(own: ProfileId, booking: ProfileId) -> Self {
-        let (profile, shape) = match (own, booking) {
-            _ if own == booking => (own, BOOKED_TO_ITSELF),
-            (_, ProfileId::UNKNOWN) => (own, BOOKED_TO_UNKNOWN),
-            (ProfileId::ANY, _) => (booking, ANY_SLOT),
-            _ => (own, BOOKED_TO_ANY),
-        };
-        Self(profile.0 * SHAPES + shape)
+        match (own, booking) {
+            _ if own == booking => Self::from_parts(own, Shape::BookedToItself),
+            (_, ProfileId::UNKNOWN) => Self::from_parts(own, Shape::BookedToUnknown),
+            (ProfileId::ANY, _) => Self::from_parts(booking, Shape::AnySlot),
+            _ => Self::from_parts(own, Shape::BookedToAny),
+        }
+    }
+
+    /// The classes that are named after `profile`, in any of the four shapes.
+    pub(crate) fn around(profile: ProfileId) -> RangeInclusive<Self> {
+        Self::from_parts(profile, Shape::BookedToItself)..=Self::from_parts(profile, Shape::AnySlot)
+    }
+
+    #[inline]
+    pub(super) const fn from_parts(profile: ProfileId, shape: Shape) -> Self {
+        Self(profile.0 * SHAPES + shape as u16)
+    }
+
+    #[inline]
+    pub(super) fn parts(self) -> (ProfileId, Shape) {
+        (ProfileId(self.0 / SHAPES), Shape::ALL[usize::from(self.0 % SHAPES)])
     }
 
     #[inline]
     pub(crate) fn own(self) -> ProfileId {
-        match self.0 % SHAPES {
-            ANY_SLOT => ProfileId::ANY,
-            _ => ProfileId(self.0 / SHAPES),
+        match self.parts() {
+            (_, Shape::AnySlot) => ProfileId::ANY,
+            (profile, _) => profile,
         }
     }
 
     #[inline]
     pub(crate) fn booking(self) -> ProfileId {
-        match self.0 % SHAPES {
-            BOOKED_TO_UNKNOWN => ProfileId::UNKNOWN,
-            BOOKED_TO_ANY => ProfileId::ANY,
-            _ => ProfileId(self.0 / SHAPES),
+        match self.parts() {
+            (_, Shape::BookedToUnknown) => ProfileId::UNKNOWN,
+            (_, Shape::BookedToAny) => ProfileId::ANY,
+            (profile, _) => profile,
         }
     }
 
     #[inline]
-    pub(crate) fn index(self) -> usize {
+    pub(crate) const fn index(self) -> usize {
         // The remainder changes no index, but spares a bounds check.
-        usize::from(self.0) % Self::LIMIT
+        self.0 as usize % Self::LIMIT
     }
 
     #[inline]
-    pub(crate) fn from_index(index: usize) -> Self {
+    pub(crate) const fn from_index(index: usize) -> Self {
         Self(index as u16)
-    }
-}
-
-/// The classes from which a claim may take. It is two words, so that it travels in registers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Scope<'a> {
-    /// The requirement's own class, and perhaps `BY_BOOKING`.
-    bits: u16,
-    /// In place of the above: these, in this order, even if their gates are closed.
-    promised: Option<&'a &'a [ClassId]>,
-}
-
-/// A slot must not only fit the requirement, but be booked to it.
-const BY_BOOKING: u16 = ClassId::LIMIT.next_power_of_two() as u16;
-
-impl<'a> Scope<'a> {
-    pub(crate) const EVERY: Self = Self::fitting(ProfileId::UNKNOWN, false);
-    pub(crate) const NOTHING: Self = Self { bits: 0, promised: Some(&[].as_slice()) };
-
-    #[inline]
-    pub(crate) const fn fitting(requirement: ProfileId, by_booking: bool) -> Self {
-        let flag = if by_booking { BY_BOOKING } else { 0 };
-        Self { bits: (requirement.0 * SHAPES + BOOKED_TO_ITSELF) | flag, promised: None }
-    }
-
-    /// Only the driver has such a scope.
-    pub(crate) fn promised(classes: &'a &'a [ClassId]) -> Self {
-        let favourite = classes.first().copied().unwrap_or(ClassId::EMPTY);
-        Self { bits: favourite.0, promised: Some(classes) }
-    }
-
-    #[inline]
-    pub(crate) fn contains(&self, class: ClassId) -> bool {
-        class == self.favourite() || self.is_every() || self.also_contains(class)
-    }
-
-    #[inline]
-    fn is_every(&self) -> bool {
-        self.bits == Self::EVERY.bits && self.promised.is_none()
-    }
-
-    #[cold]
-    fn also_contains(self, class: ClassId) -> bool {
-        let requirement = self.requirement();
-        match self.promised {
-            Some(classes) => classes.contains(&class),
-            None => {
-                class.own().fits(requirement)
-                    && (!self.is_by_booking() || class.booking() == requirement)
-            }
-        }
-    }
-
-    #[inline]
-    pub(crate) fn obeys_gates(&self) -> bool {
-        self.promised.is_none()
-    }
-
-    /// The class to try first, or [`ClassId::EMPTY`] if any will do.
-    #[inline]
-    pub(super) fn favourite(&self) -> ClassId {
-        ClassId(self.bits % BY_BOOKING)
-    }
-
-    /// Its classes in order of preference, unless it is open-ended. `pair` is room for them.
-    #[inline]
-    pub(super) fn listed<'s>(&'s self, pair: &'s mut [ClassId; 2]) -> Option<&'s [ClassId]> {
-        let booking = if self.is_by_booking() { self.requirement() } else { ProfileId::ANY };
-        *pair = [self.favourite(), ClassId::new(ProfileId::ANY, booking)];
-        self.promised.copied().or((self.favourite() != ClassId::EMPTY).then_some(pair))
-    }
-
-    #[inline]
-    fn requirement(&self) -> ProfileId {
-        ProfileId(self.favourite().0 / SHAPES)
-    }
-
-    #[inline]
-    fn is_by_booking(&self) -> bool {
-        self.bits & BY_BOOKING != 0
     }
 }
 

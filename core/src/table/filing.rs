@@ -8,10 +8,10 @@ const VALUE_MASK: u32 = (1 << VALUE_BITS) - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Filing {
-    /// Not filed, or on its way to an inbox.
+    /// In no list, or on its way to that of the unfiled cells.
     Nowhere,
-    /// In its shard's inbox, before the cell of this index.
-    Inbox(u32),
+    /// Among its shard's unfiled cells, before the cell of this index.
+    Unfiled(u32),
     /// On the wheel. Any timer for the cell with another ticket is dead.
     Wheel(Ticket),
     /// At this position of its class's overdue list.
@@ -43,8 +43,8 @@ impl Filing {
         let link = cell.link();
         match (link >> VALUE_BITS, link & VALUE_MASK) {
             (0, _) => Self::Nowhere,
-            (1, VALUE_MASK) => Self::Inbox(NONE),
-            (1, position) => Self::Inbox(geometry::join(geometry::split(index).0, position)),
+            (1, VALUE_MASK) => Self::Unfiled(NONE),
+            (1, position) => Self::Unfiled(geometry::join(geometry::split(index).0, position)),
             (2, ticket) => Self::Wheel(Ticket(ticket)),
             (_, position) => Self::Overdue(position as usize),
         }
@@ -54,8 +54,8 @@ impl Filing {
     pub(crate) fn write_to(self, cell: &Cell) {
         let (tag, value) = match self {
             Self::Nowhere => (0, 0),
-            Self::Inbox(NONE) => (1, VALUE_MASK),
-            Self::Inbox(next) => (1, geometry::split(next).1),
+            Self::Unfiled(NONE) => (1, VALUE_MASK),
+            Self::Unfiled(next) => (1, geometry::split(next).1),
             Self::Wheel(ticket) => (2, ticket.0),
             Self::Overdue(position) => (3, position as u32),
         };

@@ -45,10 +45,14 @@ impl FreeSet {
         self.shards[shard].bitmap.prefetch(position);
     }
 
-    /// Makes the cell's bit agree with its word.
+    pub(super) fn is_empty(&self) -> bool {
+        self.shards.iter().all(|shard| shard.bitmap.is_empty())
+    }
+
+    /// Makes the cell's bit agree with its word, and says whether it is set.
     ///
     /// It goes round again only when another thread has changed the word.
-    pub(super) fn reconcile(&self, index: u32, cell: &Cell) {
+    pub(super) fn reconcile(&self, index: u32, cell: &Cell) -> bool {
         let (shard, position) = geometry::split(index);
         let FreeShard { listed, bitmap } = &*self.shards[shard];
         let mut is_free = self.flag_if_free(cell);
@@ -61,7 +65,7 @@ impl FreeSet {
                 listed.fetch_sub(1, SeqCst);
             }
             if is_free == self.flag_if_free(cell) {
-                return;
+                return is_free;
             }
             is_free = !is_free;
         }
@@ -81,7 +85,7 @@ impl FreeSet {
             if word.has(LISTED) {
                 return true;
             }
-            match cell.replace(word, word.with(LISTED)) {
+            match cell.list(word) {
                 Ok(()) => return true,
                 Err(found) => word = found,
             }

@@ -18,7 +18,6 @@ const POSITION_BITS: u32 = LEAF_BITS + FAN_BITS * LEVELS as u32;
 /// How many numbers a bitmap holds, which bounds both a shard's cells and a pool's workers.
 pub(crate) const CAPACITY: u32 = 1 << POSITION_BITS;
 pub(crate) const MAX_SHARDS: usize = 64;
-pub(crate) const MAX_PROFILES: usize = if MODELLED { 6 } else { 1024 };
 
 /// Ends a list of indexes. The last position of a shard is never used, so no cell has it.
 pub(crate) const NONE: u32 = u32::MAX;

@@ -1,15 +1,14 @@
 //! From the host's slot ids to cells.
 //!
-//! The map holds no ids, only each slot's cell and 32 bits of its hash, so an id is stored once
-//! and growing the map reads no cell. That needs the map's raw interface. It takes locks, and
-//! stays off the lock-free paths.
+//! The set holds no ids, only each slot's cell and 32 bits of its hash, so an id is stored once
+//! and growing the set reads no cell. It takes locks, and stays off the lock-free paths.
 
-use std::hash::{BuildHasher, Hash};
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use dashmap::{DashMap, SharedValue};
+use dashmap::DashMap;
 use hashbrown::DefaultHashBuilder;
 
-use super::prefetch::prefetch;
 use crate::sync::UnseenLock;
 
 /// Many, so that no single rehash is long.
@@ -17,33 +16,108 @@ const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 256 };
 
 /// The hash of a slot's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct IdHash(u32);
+pub(super) struct IdHash(u32);
 
-impl IdHash {
-    /// Spread over the 64 bits that the map looks at.
+#[derive(PartialEq, Eq)]
+struct Entry {
+    hash: IdHash,
+    cell: u32,
+}
+
+impl Hash for Entry {
     #[inline]
-    fn wide(self) -> u64 {
-        u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    fn hash<S: Hasher>(&self, state: &mut S) {
+        self.hash.hash(state);
     }
 }
 
-/// Each entry is an id's hash and its cell.
-type Bucket = (IdHash, SharedValue<u32>);
+/// A search for the entry whose cell passes a test.
+struct Query<F> {
+    hash: IdHash,
+    holds_id: F,
+}
+
+/// An entry or a query. A map can only be searched by a type that its keys can be borrowed as, and
+/// this is the one that the two have in common.
+trait Key {
+    fn id_hash(&self) -> IdHash;
+    fn cell(&self) -> Option<u32>;
+    fn accepts(&self, cell: u32) -> bool;
+}
+
+impl Key for Entry {
+    #[inline]
+    fn id_hash(&self) -> IdHash {
+        self.hash
+    }
+
+    #[inline]
+    fn cell(&self) -> Option<u32> {
+        Some(self.cell)
+    }
+
+    #[inline]
+    fn accepts(&self, cell: u32) -> bool {
+        self.cell == cell
+    }
+}
+
+impl<F: Fn(u32) -> bool> Key for Query<F> {
+    fn id_hash(&self) -> IdHash {
+        self.hash
+    }
+
+    fn cell(&self) -> Option<u32> {
+        None
+    }
+
+    fn accepts(&self, cell: u32) -> bool {
+        (self.holds_id)(cell)
+    }
+}
+
+impl<'a> Borrow<dyn Key + 'a> for Entry {
+    #[inline]
+    fn borrow(&self) -> &(dyn Key + 'a) {
+        self
+    }
+}
+
+impl Hash for dyn Key + '_ {
+    #[inline]
+    fn hash<S: Hasher>(&self, state: &mut S) {
+        self.id_hash().hash(state);
+    }
+}
+
+impl PartialEq for dyn Key + '_ {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.id_hash() == other.id_hash()
+            && match other.cell() {
+                Some(cell) => self.accepts(cell),
+                None => self.cell().is_some_and(|cell| other.accepts(cell)),
+            }
+    }
+}
+
+impl Eq for dyn Key + '_ {}
 
 pub(super) struct Index {
-    map: DashMap<IdHash, u32, DefaultHashBuilder>,
+    entries: DashMap<Entry, (), DefaultHashBuilder>,
     lock: UnseenLock,
 }
 
 impl Index {
     pub(super) fn new() -> Self {
-        let map = DashMap::with_hasher_and_shard_amount(DefaultHashBuilder::default(), MAP_SHARDS);
-        Self { map, lock: UnseenLock::default() }
+        let hasher = DefaultHashBuilder::default();
+        let entries = DashMap::with_hasher_and_shard_amount(hasher, MAP_SHARDS);
+        Self { entries, lock: UnseenLock::default() }
     }
 
     #[inline]
     pub(super) fn hash(&self, id: &(impl Hash + ?Sized)) -> IdHash {
-        let hash = self.map.hasher().hash_one(id);
+        let hash = self.entries.hasher().hash_one(id);
         IdHash((hash ^ hash >> 32) as u32)
     }
 
@@ -56,61 +130,20 @@ impl Index {
         holds_id: impl Fn(u32) -> bool,
         read: impl FnOnce(u32) -> R,
     ) -> Option<R> {
-        self.lock.around(|| {
-            let shard = self.map.shards()[self.shard_of(hash)].read();
-            prefetch_bucket(shard.data_end().as_ptr(), shard.buckets(), hash);
-            let found = shard.get(hash.wide(), |entry| entry.0 == hash && holds_id(*entry.1.get()));
-            found.map(|entry| read(*entry.1.get()))
-        })
+        let query: &dyn Key = &Query { hash, holds_id };
+        self.lock.around(|| self.entries.get(query).map(|found| read(found.key().cell)))
     }
 
     pub(super) fn insert(&self, hash: IdHash, cell: u32) {
-        self.lock.around(|| {
-            let mut shard = self.map.shards()[self.shard_of(hash)].write();
-            shard.insert(hash.wide(), (hash, SharedValue::new(cell)), |entry| entry.0.wide());
-        });
+        self.lock.around(|| self.entries.insert(Entry { hash, cell }, ()));
     }
 
     /// Takes `cell` out, whatever `hash` is. Only the one that it came in with makes that quick.
     pub(super) fn remove(&self, hash: Option<IdHash>, cell: u32) {
         self.lock.around(|| {
-            let removed = hash.and_then(|hash| {
-                let mut shard = self.map.shards()[self.shard_of(hash)].write();
-                shard.remove_entry(hash.wide(), |entry| *entry.1.get() == cell)
-            });
-            if removed.is_none() {
-                self.map.retain(|_, other| *other != cell);
+            if hash.and_then(|hash| self.entries.remove(&Entry { hash, cell })).is_none() {
+                self.entries.retain(|entry, ()| entry.cell != cell);
             }
         });
     }
-
-    /// Starts to fetch what a call for `hash` will read. In a large pool those are cache misses,
-    /// and taking the lock would make each wait for the one before.
-    ///
-    /// # Safety
-    ///
-    /// No `insert` or `remove` is under way.
-    #[inline]
-    pub(super) unsafe fn prefetch(&self, hash: IdHash) {
-        // SAFETY: there is no writer, so this is one more reader.
-        let shard = unsafe { &*self.map.shards()[self.shard_of(hash)].data_ptr() };
-        prefetch_bucket(shard.data_end().as_ptr(), shard.buckets(), hash);
-    }
-
-    #[inline]
-    fn shard_of(&self, hash: IdHash) -> usize {
-        // Bits that neither the position within the shard nor the tag of an entry comes from.
-        (hash.wide() >> 48) as usize % MAP_SHARDS
-    }
-}
-
-/// A table keeps its control bytes above `middle` and its buckets, in reverse, below. If that
-/// ever changes, this only stops helping.
-#[inline]
-fn prefetch_bucket(middle: *const Bucket, buckets: usize, hash: IdHash) {
-    let position = hash.wide() as usize & (buckets - 1);
-    // A removal reads 16 control bytes on either side.
-    prefetch(middle.cast::<u8>().wrapping_add(position).wrapping_sub(16));
-    prefetch(middle.cast::<u8>().wrapping_add(position + 15));
-    prefetch(middle.wrapping_sub(position + 1));
 }

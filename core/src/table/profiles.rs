@@ -1,13 +1,14 @@
 //! Interned profiles, so that the data plane compares numbers and hashes nothing.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
+use std::{fmt, iter, mem};
 
-use super::class::ProfileId;
-use super::geometry::MAX_PROFILES;
+use hashbrown::HashMap;
+
 use crate::Profile;
+use crate::fit::{MAX_PROFILES, ProfileId};
 use crate::sync::{Mutex, OnceLock, lock};
 
 /// A [`Profile`] as one pool knows it, from [`Pool::profile`](crate::Pool::profile).
@@ -62,16 +63,71 @@ impl fmt::Display for ProfileRef {
 #[non_exhaustive]
 pub struct TooManyProfiles;
 
+/// So few profiles are looked through for unused numbers whenever a new one comes.
+const FEW: usize = 16;
+
+#[derive(Default)]
+struct Numbers {
+    by_id: Vec<Arc<Profile>>,
+    by_profile: HashMap<Profile, ProfileId>,
+    /// The numbers that the last look found unused, the lowest last. Some may be in use again.
+    unused: Vec<ProfileId>,
+    /// How many the last look found in use.
+    used: usize,
+}
+
+impl Numbers {
+    fn intern(&mut self, profile: Profile) -> Result<ProfileId, TooManyProfiles> {
+        if let Some(&id) = self.by_profile.get(&profile) {
+            return Ok(id);
+        }
+        let shared = Arc::new(profile.clone());
+        let id = match self.take_unused() {
+            Some(id) => {
+                self.by_profile.remove(&*mem::replace(&mut self.by_id[id.index()], shared));
+                id
+            }
+            None if self.by_id.len() == MAX_PROFILES => return Err(TooManyProfiles),
+            None => {
+                self.by_id.push(shared);
+                ProfileId(self.by_id.len() as u16 - 1)
+            }
+        };
+        self.by_profile.insert(profile, id);
+        Ok(id)
+    }
+
+    fn take_unused(&mut self) -> Option<ProfileId> {
+        // Handles are only made under the lock or from other handles, so one is the last count.
+        let is_unused = |id: &ProfileId| Arc::strong_count(&self.by_id[id.index()]) == 1;
+        let known = iter::from_fn(|| self.unused.pop()).find(is_unused);
+        // Waiting until the numbers have doubled is what pays for looking through them.
+        let len = self.by_id.len();
+        if known.is_some() || (FEW..MAX_PROFILES.min(2 * self.used)).contains(&len) {
+            return known;
+        }
+        let concrete = (0..len as u16).rev().map(ProfileId).filter(|id| id.is_concrete());
+        self.unused.extend(concrete.filter(is_unused));
+        self.used = len - self.unused.len();
+        self.unused.pop()
+    }
+}
+
 pub(crate) struct Profiles {
     pool: u32,
-    by_id: Mutex<Vec<Arc<Profile>>>,
+    numbers: Mutex<Numbers>,
     kept: OnceLock<Vec<ProfileRef>>,
 }
 
 impl Profiles {
     pub(super) fn new(pool: u32) -> Self {
-        let by_id = Mutex::new(vec![Arc::new(Profile::Unknown), Arc::new(Profile::Any)]);
-        Self { pool, by_id, kept: OnceLock::new() }
+        let mut numbers = Numbers::default();
+        for (profile, id) in
+            [(Profile::Unknown, ProfileId::UNKNOWN), (Profile::Any, ProfileId::ANY)]
+        {
+            assert_eq!(numbers.intern(profile), Ok(id));
+        }
+        Self { pool, numbers: Mutex::new(numbers), kept: OnceLock::new() }
     }
 
     /// Keeps `profiles` in use for good. Only the first call counts.
@@ -80,33 +136,17 @@ impl Profiles {
     }
 
     pub(crate) fn intern(&self, profile: Profile) -> Result<ProfileRef, TooManyProfiles> {
-        let mut by_id = lock(&self.by_id);
-        if let Some(index) = by_id.iter().position(|known| **known == profile) {
-            return Ok(self.handle(index, &by_id));
-        }
-        // Handles are only made under this lock or from other handles, so one is the last count.
-        let is_unused = |&index: &usize| Arc::strong_count(&by_id[index]) == 1;
-        let index = match (ProfileId::ANY.index() + 1..by_id.len()).find(is_unused) {
-            Some(index) => {
-                by_id[index] = Arc::new(profile);
-                index
-            }
-            None if by_id.len() == MAX_PROFILES => return Err(TooManyProfiles),
-            None => {
-                by_id.push(Arc::new(profile));
-                by_id.len() - 1
-            }
-        };
-        Ok(self.handle(index, &by_id))
+        let mut numbers = lock(&self.numbers);
+        let id = numbers.intern(profile)?;
+        Ok(self.handle(id, &numbers))
     }
 
     /// The profile numbered `id`, which something must be keeping in use.
     pub(crate) fn get(&self, id: ProfileId) -> ProfileRef {
-        self.handle(id.index(), &lock(&self.by_id))
+        self.handle(id, &lock(&self.numbers))
     }
 
-    fn handle(&self, index: usize, by_id: &[Arc<Profile>]) -> ProfileRef {
-        let profile = Arc::clone(&by_id[index]);
-        ProfileRef { pool: self.pool, id: ProfileId(index as u16), profile }
+    fn handle(&self, id: ProfileId, numbers: &Numbers) -> ProfileRef {
+        ProfileRef { pool: self.pool, id, profile: Arc::clone(&numbers.by_id[id.index()]) }
     }
 }

@@ -3,149 +3,170 @@
 use std::ops::Range;
 
 use super::cell::State;
-use super::class::{ClassId, Scope};
+use super::class::ClassId;
 use super::free::FreeSet;
-use super::geometry::{self, CAPACITY, MAX_SHARDS};
-use super::recent::Home;
+use super::geometry::{self, CAPACITY};
+use super::scope::Scope;
 use super::slots::{Claim, Table};
+use crate::fit::ProfileId;
 
-/// An extent this short is cheaper to look through than every class's bitmap and warm words.
+/// An extent this short is cheaper to look through than one class's bitmap and warm words.
 const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 
-impl Table {
-    /// Claims the first free slot in `scope`: from the home shard, or else stolen from another.
-    #[inline(always)]
-    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim<'_>> {
-        match self.claim_at(home.warm.guess(scope), scope) {
-            None => self.claim_by_search(scope, home.shard),
-            warm => warm,
-        }
+/// A look at the slots of one scope, which begins at one shard.
+#[derive(Clone, Copy)]
+pub(crate) struct Search<'a, 'table> {
+    table: &'table Table,
+    scope: Scope<'a>,
+    home: usize,
+}
+
+impl<'a, 'table> Search<'a, 'table> {
+    #[inline]
+    pub(crate) fn new(table: &'table Table, scope: Scope<'a>, home: usize) -> Self {
+        Self { table, scope, home }
     }
 
+    /// Claims the first free slot: from the home shard, or else stolen from another.
     #[inline(never)]
-    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
-        self.each_open_set(scope, |set| self.search(set, home, |index| self.claim_at(index, scope)))
-    }
-
-    /// A free slot in `scope`, from the home shard if it has one.
-    pub(crate) fn peek_first(&self, scope: Scope<'_>, home: usize) -> Option<u32> {
-        self.each_open_set(scope, |set| self.search(set, home, |index| self.if_free(set, index)))
-    }
-
-    /// A free slot in `scope` among the cells of `worker`.
-    pub(crate) fn peek_on_worker(&self, scope: Scope<'_>, worker: u32) -> Option<u32> {
-        self.workers.cells(worker).find_map(|mut cells| {
-            if cells.len() > SHORT_EXTENT {
-                return self.each_open_set(scope, |set| self.peek_within(set, &cells));
-            }
-            cells.find(|&index| self.is_available(scope, index))
+    pub(super) fn claim(self) -> Option<Claim<'table>> {
+        self.each_open_set(true, |set| {
+            self.each_named_cell(set, |index| self.table.claim_at(index, self.scope))
         })
     }
 
-    /// Whether a search of `scope` could come to the cell. In a large pool, a no from here is
-    /// much cheaper than one from the cell, which is seldom in the cache.
+    /// A free slot, from the home shard if it has one.
+    pub(crate) fn first(self) -> Option<u32> {
+        self.each_open_set(true, |set| self.each_named_cell(set, |index| self.if_free(set, index)))
+    }
+
+    /// A free slot among the cells of `worker`.
+    pub(crate) fn on_worker(self, worker: u32) -> Option<u32> {
+        self.table.workers.cells(worker).find_map(|mut cells| {
+            if cells.len() > SHORT_EXTENT {
+                return self.within_long_extent(worker, cells);
+            }
+            cells.find(|&index| self.is_available(index))
+        })
+    }
+
+    /// Whether a search could come to the cell. In a large pool, a no from here is much cheaper
+    /// than one from the cell, which is seldom in the cache.
     #[inline]
-    pub(crate) fn may_be_found(&self, scope: Scope<'_>, index: u32) -> bool {
+    pub(crate) fn may_find(self, index: u32) -> bool {
         // The bit again, since the slot may have lost its warm word meanwhile.
         let names_it = |set: &FreeSet| {
             set.is_listed(index)
-                || self.warm.of(set.class).any(|warm| warm == index)
+                || self.table.warm.of(set.class).any(|warm| warm == index)
                 || set.is_listed(index)
         };
-        scope.listed(&mut [ClassId::EMPTY; 2]).is_none_or(|classes| {
-            classes.iter().filter_map(|&class| self.free_set(class)).any(names_it)
-        })
+        let route = self.scope.route();
+        !route.shapes.is_empty()
+            || route.named.iter().filter_map(|&class| self.table.free_set(class)).any(names_it)
     }
 
     #[inline]
-    pub(crate) fn is_available(&self, scope: Scope<'_>, index: u32) -> bool {
-        self.get(index).is_some_and(|cell| {
-            cell.word().is(State::Free) && self.admits(scope, cell.class()).is_ok()
+    pub(crate) fn is_available(self, index: u32) -> bool {
+        self.table.get(index).is_some_and(|cell| {
+            cell.word().is(State::Free) && self.table.admits(self.scope, cell.class()).is_ok()
         })
     }
 
-    /// Offers `visit` each class in `scope` that it may take from, until it accepts one.
-    pub(crate) fn each_open_class<R>(
-        &self,
-        scope: Scope<'_>,
-        mut visit: impl FnMut(ClassId) -> Option<R>,
-    ) -> Option<R> {
-        self.each_open_set(scope, |set| visit(set.class))
+    /// Calls `visit` with each class that may have a slot to take.
+    pub(crate) fn each_class(self, mut visit: impl FnMut(ClassId)) {
+        self.each_open_set(false, |set| {
+            visit(set.class);
+            None::<()>
+        });
     }
 
-    /// The free slots of `class`: exact unless a call on one of them is under way.
-    pub(crate) fn free_in(&self, class: ClassId) -> usize {
-        let Some(set) = self.free_set(class) else { return 0 };
-        let (mut only_warm, mut count) = ([0; MAX_SHARDS], 0);
-        for index in self.warm.of(class) {
-            if self.cell(index).is_free_in(class)
-                && !set.is_listed(index)
-                && !only_warm[..count].contains(&index)
-            {
-                only_warm[count] = index;
-                count += 1;
-            }
-        }
-        usize::try_from(set.listed() + count as i64).unwrap_or(0)
-    }
-
-    pub(crate) fn free(&self) -> usize {
-        self.free_sets().map(|set| self.free_in(set.class)).sum()
-    }
-
+    /// Offers `visit` the free set of each class that it may take from, until it accepts one.
+    /// With `tidies`, a class that it turns down is taken to be empty, and skipped from now on.
     #[inline]
     fn each_open_set<R>(
-        &self,
-        scope: Scope<'_>,
+        self,
+        tidies: bool,
         mut visit: impl FnMut(&FreeSet) -> Option<R>,
     ) -> Option<R> {
-        let mut pair = [ClassId::EMPTY; 2];
-        let Some(listed) = scope.listed(&mut pair) else {
-            let mut open = self.free_sets().filter(|set| self.admits(scope, set.class).is_ok());
-            return open.find_map(visit);
-        };
-        for &class in listed {
-            if let Some(set) = self.free_set(class)
-                && self.passes_gate(scope, class).is_ok()
+        let (table, route) = (self.table, self.scope.route());
+        for class in route.named {
+            if let Some(set) = table.free_set(class)
+                && table.passes_gate(self.scope, class).is_ok()
                 && let Some(found) = visit(set)
             {
                 return Some(found);
             }
         }
+        for &shape in route.shapes {
+            for class in table.stock.classes(shape) {
+                if class != self.scope.favourite()
+                    && table.admits(self.scope, class).is_ok()
+                    && let Some(set) = table.free_set(class)
+                {
+                    match visit(set) {
+                        None if tidies => table.unstock(set),
+                        None => {}
+                        found => return found,
+                    }
+                }
+            }
+        }
         None
     }
 
-    /// Offers `visit` every cell that the set names, shard by shard from `home`.
+    /// Offers `visit` every cell that the set names, shard by shard from home.
     #[inline]
-    fn search<R>(
-        &self,
+    fn each_named_cell<R>(
+        self,
         set: &FreeSet,
-        home: usize,
         mut visit: impl FnMut(u32) -> Option<R>,
     ) -> Option<R> {
         // An odd stride reaches every shard. Each home has its own, or threads that run dry would
         // all steal from one shard, and share the cache lines of the cells that they took in turn.
-        let (shards, stride) = (set.shards.len(), 2 * home + 1);
+        let (shards, stride) = (set.shards.len(), 2 * self.home + 1);
         (0..shards).find_map(|step| {
-            let number = (home + step * stride) & (shards - 1);
+            let number = (self.home + step * stride) & (shards - 1);
             let shard = &set.shards[number];
-            visit(self.warm.row(number).get(set.class)).or_else(|| {
+            visit(self.table.warm.row(number).get(set.class)).or_else(|| {
                 shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
             })
         })
     }
 
-    fn peek_within(&self, set: &FreeSet, cells: &Range<u32>) -> Option<u32> {
+    /// Looks in as few classes as it can, so that other workers' profiles cost nothing.
+    fn within_long_extent(self, worker: u32, mut cells: Range<u32>) -> Option<u32> {
+        let look = |set: &FreeSet| self.within(set, &cells);
+        if self.scope.route().shapes.is_empty() {
+            return self.each_open_set(false, look);
+        }
+        if let Some(own) = self.table.workers.only_profile(worker).filter(|own| own.is_concrete()) {
+            let classes = [ProfileId::UNKNOWN, ProfileId::ANY, own].map(|to| ClassId::new(own, to));
+            let open = classes.into_iter().filter(|&c| self.table.admits(self.scope, c).is_ok());
+            return open.filter_map(|class| self.table.free_set(class)).find_map(look);
+        }
+        // With more classes than this, it is cheaper to read the cells.
+        let mut classes_left = cells.len() / SHORT_EXTENT + 1;
+        let found = self.each_open_set(false, |set| match classes_left.checked_sub(1) {
+            Some(left) => {
+                classes_left = left;
+                look(set).map(Some)
+            }
+            None => Some(None),
+        });
+        found?.or_else(|| cells.find(|&index| self.is_available(index)))
+    }
+
+    fn within(self, set: &FreeSet, cells: &Range<u32>) -> Option<u32> {
         let (number, start) = geometry::split(cells.start);
         let positions = start..start + cells.len() as u32;
-        let mut warm = self.warm.of(set.class).filter(|index| cells.contains(index));
+        let mut warm = self.table.warm.of(set.class).filter(|index| cells.contains(index));
         warm.find_map(|index| self.if_free(set, index)).or_else(|| {
             let visit = |position| self.if_free(set, geometry::join(number, position));
             set.shards.get(number)?.bitmap.find(positions, visit)
         })
     }
 
-    fn if_free(&self, set: &FreeSet, index: u32) -> Option<u32> {
-        self.get(index)?.is_free_in(set.class).then_some(index)
+    fn if_free(self, set: &FreeSet, index: u32) -> Option<u32> {
+        self.table.get(index)?.is_free_in(set.class).then_some(index)
     }
 }

@@ -4,22 +4,30 @@ use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
-use super::cell::{Cell, FILED, HAND_BACK, LISTED, LOST, State, Word};
-use super::class::{ClassId, Scope};
+use super::cell::{Cell, LISTED, LOST, Released, State, Word};
+use super::census::Census;
+use super::class::ClassId;
 use super::filing::Filing;
 use super::free::FreeSet;
 use super::gates::Gates;
 use super::geometry;
 use super::pages::Pages;
 use super::profiles::Profiles;
+use super::recent::Home;
+use super::scope::Scope;
+use super::search::Search;
 use super::signal::Signal;
 use super::stack::Stack;
+use super::stock::Stock;
 use super::warm::{WarmRow, WarmWords};
 use super::workers::Workers;
-use crate::ids::{SlotRef, WorkerRef};
-use crate::sync::Ordering::SeqCst;
+use crate::ids::{LeaseToken, SlotRef, WorkerRef};
+use crate::sync::Ordering::Relaxed;
 use crate::sync::{self, AtomicUsize, OnceLock};
 use crate::time::Timestamp;
+
+/// With no more classes than this, passing an empty one costs less than keeping track of it.
+const FEW_CLASSES: usize = if cfg!(slotwheel_loom) { 1 } else { 2 };
 
 pub(crate) struct Table {
     pub(crate) id: u32,
@@ -28,13 +36,14 @@ pub(crate) struct Table {
     cells: Pages<Cell>,
     pub(super) warm: WarmWords,
     free_sets: Box<[OnceLock<Box<FreeSet>>]>,
-    /// No class from this index on has a free set.
-    class_bound: AtomicUsize,
+    /// How many classes have a free set. `Relaxed`, since it only decides what is worth tidying.
+    classes: AtomicUsize,
+    pub(super) stock: CachePadded<Stock>,
     /// The thread that built the table is at home in shard 0, whatever threads came before it.
     first_thread: usize,
     /// For each shard, the cells released while not filed.
-    pub(crate) inboxes: Box<[CachePadded<Stack>]>,
-    pub(crate) handed_back: CachePadded<Stack>,
+    pub(super) unfiled: Box<[CachePadded<Stack>]>,
+    pub(super) handed_back: CachePadded<Stack>,
     pub(crate) gates: CachePadded<Gates>,
     pub(crate) signal: CachePadded<Signal>,
     pub(crate) workers: Workers,
@@ -59,7 +68,7 @@ pub(crate) enum Miss {
 
 impl Table {
     /// `shards` is a power of two.
-    pub(crate) fn new(shards: usize) -> Self {
+    pub(super) fn new(shards: usize) -> Self {
         let id = sync::unique_pool_id();
         Self {
             id,
@@ -67,9 +76,10 @@ impl Table {
             cells: Pages::up_to(geometry::last_index(shards)),
             warm: WarmWords::new(shards),
             free_sets: (0..ClassId::LIMIT).map(|_| OnceLock::new()).collect(),
-            class_bound: AtomicUsize::new(0),
+            classes: AtomicUsize::new(0),
+            stock: CachePadded::default(),
             first_thread: sync::thread_ordinal(),
-            inboxes: (0..shards).map(|_| CachePadded::new(Stack::new())).collect(),
+            unfiled: (0..shards).map(|_| CachePadded::new(Stack::new())).collect(),
             handed_back: CachePadded::new(Stack::new()),
             gates: CachePadded::new(Gates::new()),
             signal: CachePadded::default(),
@@ -127,17 +137,26 @@ impl Table {
             .is_some_and(|cell| is_free(cell) && self.slot_ref(slot.index, cell) == slot)
     }
 
-    pub(crate) fn grow(&self, cells: Range<u32>) {
+    /// Whether the slot in a cell that is not vacant has left the pool, or its worker has.
+    pub(crate) fn is_lost(&self, cell: &Cell) -> bool {
+        cell.word().has(LOST) || self.workers.is_lost(cell.worker())
+    }
+
+    #[inline]
+    pub(crate) fn census(&self) -> Census<'_> {
+        Census(self)
+    }
+
+    pub(super) fn grow(&self, cells: Range<u32>) {
         for index in cells {
             self.cells.get_or_grow(index);
         }
     }
 
-    /// Puts a cell that the driver holds in `class`, and allocates what its releases will need.
-    pub(crate) fn assign(&self, index: u32, class: ClassId) {
+    /// Puts a cell that the owner holds in `class`, and allocates what its releases will need.
+    pub(super) fn assign(&self, index: u32, class: ClassId) {
         let set = self.free_sets[class.index()].get_or_init(|| {
-            // SeqCst, like the bits: a search that begins after an offer must reach its class.
-            self.class_bound.fetch_max(class.index() + 1, SeqCst);
+            self.classes.fetch_add(1, Relaxed);
             Box::new(FreeSet::new(class, self.shards()))
         });
         let (shard, position) = geometry::split(index);
@@ -150,10 +169,16 @@ impl Table {
         self.free_sets.get(class.index())?.get().map(Box::as_ref)
     }
 
-    /// Every class that has ever had a slot.
-    pub(super) fn free_sets(&self) -> impl Iterator<Item = &FreeSet> {
-        let used = &self.free_sets[..self.class_bound.load(SeqCst)];
-        used.iter().filter_map(|set| set.get().map(Box::as_ref))
+    /// Claims the first free slot in `scope`: the warm one, or else what a search finds.
+    #[inline(always)]
+    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim<'_>> {
+        // The driver has time to choose a class, and so leaves the "any" slots for last.
+        if (scope.obeys_gates() || !scope.is_open_ended())
+            && let warm @ Some(_) = self.claim_at(home.warm.guess(scope), scope)
+        {
+            return warm;
+        }
+        Search::new(self, scope, home.shard).claim()
     }
 
     /// Claims the slot that `slot` names.
@@ -162,14 +187,29 @@ impl Table {
         let cell =
             self.get_recent(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
         self.claim(slot.index, cell, |word| {
-            if cell.generation() != slot.generation || word.is(State::Vacant) || word.has(LOST) {
+            if cell.generation() != slot.generation || !word.is_in_pool() {
                 Err(Miss::Gone)
             } else if !word.is(State::Free) {
                 Err(Miss::Held)
             } else {
-                self.admits(scope, cell.class())
+                let admitted = self.admits(scope, cell.class());
+                admitted.map_err(|miss| if self.is_lost(cell) { Miss::Gone } else { miss })
             }
         })
+    }
+
+    /// Swaps a lease for a token, and says whether it did. If the slot is lost the lease stands,
+    /// and the token is dead from the start.
+    pub(crate) fn tokenise(&self, index: u32) -> (LeaseToken, bool) {
+        let swapped = self.cell(index).tokenise();
+        let (Ok(word) | Err(word)) = swapped;
+        (LeaseToken { pool: self.id, index, sequence: word.sequence() }, swapped.is_ok())
+    }
+
+    /// Swaps a token for a lease, and says whether it was still good.
+    pub(crate) fn redeem(&self, token: LeaseToken) -> bool {
+        let cell = self.get(token.index).filter(|_| token.pool == self.id);
+        cell.is_some_and(|cell| !self.workers.is_lost(cell.worker()) && cell.redeem(token.sequence))
     }
 
     /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.
@@ -195,7 +235,7 @@ impl Table {
         let mut word = cell.word();
         loop {
             check(word)?;
-            match cell.replace(word, word.claimed()) {
+            match cell.claim(word) {
                 Ok(()) => break,
                 Err(found) => word = found,
             }
@@ -208,7 +248,7 @@ impl Table {
     }
 
     #[inline]
-    pub(crate) fn admits(&self, scope: Scope<'_>, class: ClassId) -> Result<(), Miss> {
+    pub(super) fn admits(&self, scope: Scope<'_>, class: ClassId) -> Result<(), Miss> {
         if scope.contains(class) { self.passes_gate(scope, class) } else { Err(Miss::OutOfScope) }
     }
 
@@ -223,8 +263,28 @@ impl Table {
 
     /// Brings the cell's bit in `class` up to date with its word.
     #[inline(never)]
-    pub(crate) fn relist(&self, index: u32, cell: &Cell, class: ClassId) {
-        self.free_set(class).expect("a slot's class has a free set").reconcile(index, cell);
+    pub(super) fn relist(&self, index: u32, cell: &Cell, class: ClassId) {
+        if self.free_set(class).expect("a slot's class has a free set").reconcile(index, cell) {
+            self.stock.mark(class);
+        }
+    }
+
+    /// Has searches skip a class that seems to have no free slot, until it gets one.
+    ///
+    /// A release leaves the stock alone if the warm word names its slot, so those words are cleared
+    /// first. Each is evicted as a release would evict it, which hides one slot at a time at most.
+    #[cold]
+    pub(super) fn unstock(&self, set: &FreeSet) {
+        if self.classes.load(Relaxed) <= FEW_CLASSES {
+            return;
+        }
+        let class = set.class;
+        for shard in 0..self.shards() {
+            if self.list_evicted(class, self.warm.row(shard).clear(class)) {
+                return self.report_if_wanted(class);
+            }
+        }
+        self.stock.prune(class, || self.warm.of(class).next().is_none() && set.is_empty());
     }
 
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
@@ -234,10 +294,7 @@ impl Table {
         // Read while the cell is still ours: once it is free, it may be reused at any moment.
         let class = cell.class();
         cell.set_stamp(now);
-        let is_freed = word.has(FILED)
-            && !word.has(HAND_BACK)
-            && cell.replace(word, word.to(State::Free)).is_ok();
-        if !is_freed && !self.free_or_hand_back(index, cell) {
+        if !cell.release_quietly(word) && !self.free_or_hand_back(index, cell) {
             return false;
         }
         // This reads the warm word after freeing the slot, while a thread that evicts the slot
@@ -246,38 +303,61 @@ impl Table {
         if warm.get(class) != index {
             self.warm_up(warm, class, index);
         }
-        if self.gates.is_closed(class) {
-            self.signal.raise();
-        }
+        self.report_if_wanted(class);
         true
+    }
+
+    /// Tells the driver of a free slot of `class`, if a request waits for one.
+    #[inline(always)]
+    fn report_if_wanted(&self, class: ClassId) {
+        if self.gates.is_closed(class) {
+            self.report(class);
+        }
+    }
+
+    #[cold]
+    fn report(&self, class: ClassId) {
+        self.gates.report_freed(class.own());
+        self.signal.raise();
     }
 
     /// Ends a lease that the driver must hear of, and says whether the slot is free.
     #[cold]
     #[inline(never)]
     fn free_or_hand_back(&self, index: u32, cell: &Cell) -> bool {
-        let before = cell.modify(|word| match word.has(HAND_BACK) {
-            true => word.to(State::HandedBack),
-            false => word.to(State::Free).with(FILED),
-        });
-        if before.has(HAND_BACK) {
-            self.handed_back.push(index, |next| cell.set_next_unused(next));
-            self.signal.raise();
-        } else if !before.has(FILED) {
-            let inbox = &self.inboxes[geometry::split(index).0];
-            inbox.push(index, |next| Filing::Inbox(next).write_to(cell));
+        let released = cell.release();
+        match released {
+            Released::Free => {}
+            Released::Unfiled => {
+                let unfiled = &self.unfiled[geometry::split(index).0];
+                unfiled.push(index, |next| Filing::Unfiled(next).write_to(cell));
+            }
+            Released::HandedBack => {
+                self.handed_back.push(index, |next| cell.set_next_unused(next));
+                self.signal.raise();
+            }
         }
-        !before.has(HAND_BACK)
+        released != Released::HandedBack
     }
 
-    /// Names a slot in the warm word, and lists the one that loses that place if it is still
-    /// free. Otherwise whoever frees it next will make it warm again.
+    /// Names a slot in the warm word.
     #[inline(never)]
     fn warm_up(&self, warm: &WarmRow, class: ClassId, index: u32) {
-        let Some(evicted) = warm.replace(class, index) else { return };
+        let evicted = warm.replace(class, index);
+        self.stock.mark(class);
+        self.list_evicted(class, evicted);
+    }
+
+    /// Lists a slot that has lost its warm word, and says so, if it is still free. Otherwise
+    /// whoever frees it next will make it warm again.
+    #[inline]
+    fn list_evicted(&self, class: ClassId, evicted: Option<u32>) -> bool {
+        let Some(evicted) = evicted else { return false };
         let cell = self.cell(evicted);
-        if cell.is_free_in(class) {
+        let is_free = cell.is_free_in(class);
+        if is_free {
             self.relist(evicted, cell, class);
         }
+        is_free
     }
 }

@@ -1,4 +1,4 @@
-//! A list of cells that anyone pushes on, and that the driver takes whole.
+//! A list of cells that anyone pushes on, and that the owner takes whole.
 //!
 //! Nobody pops a single cell, so there is no ABA case.
 
@@ -6,7 +6,7 @@ use super::geometry::NONE;
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::{Relaxed, SeqCst};
 
-pub(crate) struct Stack {
+pub(super) struct Stack {
     head: AtomicU32,
 }
 
@@ -27,7 +27,7 @@ impl Stack {
 
     /// Empties the list, and gives its first cell.
     #[inline]
-    pub(crate) fn take(&self) -> Option<u32> {
+    pub(super) fn take(&self) -> Option<u32> {
         match self.head.load(SeqCst) {
             NONE => None,
             _ => Some(self.head.swap(NONE, SeqCst)),

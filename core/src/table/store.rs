@@ -1,11 +1,12 @@
 //! The host's data: each slot's id and payload, and each worker's id.
 //!
-//! A slot's content is written before its cell leaves `Vacant`, and moved out after the cell has
-//! returned to it and left the index. In between it is never written, so it can be read by
+//! A slot's content is written before its cell's word says that it is filled, and moved out once the
+//! word no longer does and the cell has left the index. In between it is never written, so it can be
+//! read by
 //!
 //! - the holder of a lease, whose claim follows the offer and whose release precedes the removal;
-//! - a look-up, which holds a lock that the driver takes to add and to remove the entry;
-//! - the driver, the only writer.
+//! - a look-up, which holds a lock that the owner takes to add and to remove the entry;
+//! - the [`Owner`](super::Owner), the only writer.
 //!
 //! A worker's id is written before its first cell is filled, and replaced after its last has
 //! fallen vacant.
@@ -14,7 +15,7 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::mem::{self, MaybeUninit};
 
-use super::cell::{Cell, State};
+use super::cell::Cell;
 use super::geometry::{self, CAPACITY};
 use super::index::{IdHash, Index};
 use super::pages::Pages;
@@ -60,7 +61,7 @@ pub(crate) struct Store<H: Host> {
 pub(crate) struct Absent(IdHash);
 
 impl<H: Host> Store<H> {
-    pub(crate) fn new(shards: usize) -> Self {
+    pub(super) fn new(shards: usize) -> Self {
         Self {
             table: Table::new(shards),
             contents: Pages::up_to(geometry::last_index(shards)),
@@ -92,37 +93,19 @@ impl<H: Host> Store<H> {
 
     /// Starts to fetch what is read when the cell's slot leaves, all but its entry in the index.
     #[inline]
-    pub(crate) fn prefetch_departure(&self, index: u32, cell: &Cell) {
+    pub(super) fn prefetch_departure(&self, index: u32, cell: &Cell) {
         self.contents.prefetch(index);
         self.worker_ids.prefetch(cell.worker());
         self.table.workers.prefetch(cell.worker());
         self.table.free_set(cell.class()).inspect(|set| set.prefetch(index));
     }
 
-    /// Readies the index for a call about `id`.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the driver.
-    #[inline]
-    pub(crate) unsafe fn prefetch(&self, id: &H::SlotId) {
-        if let Some(hash) = self.try_hash(id) {
-            // SAFETY: only the driver changes the index.
-            unsafe { self.index.prefetch(hash) }
-        }
-    }
-
-    #[inline]
-    fn try_hash(&self, id: &H::SlotId) -> Option<IdHash> {
-        self.table.signal.shield(|| self.index.hash(id))
-    }
-
     /// Fills a cell and enters it in the index.
     ///
     /// # Safety
     ///
-    /// The caller is the driver, and the cell is vacant and empty.
-    pub(crate) unsafe fn fill(&self, index: u32, content: Content<H>, absent: Absent) {
+    /// No other write is under way, and the cell is vacant and empty.
+    pub(super) unsafe fn fill(&self, index: u32, content: Content<H>, absent: Absent) {
         // SAFETY: nobody reads an empty cell, and nobody else writes.
         self.shelf(index).0.with_mut(|place| unsafe { place.write(MaybeUninit::new(content)) });
         self.index.insert(absent.0, index);
@@ -133,18 +116,18 @@ impl<H: Host> Store<H> {
     ///
     /// # Safety
     ///
-    /// The caller is the driver, and the cell is filled.
-    pub(crate) unsafe fn unindex(&self, index: u32) {
-        // SAFETY: only the caller could empty the cell.
-        let hash = self.try_hash(unsafe { &self.content(index).id });
-        self.index.remove(hash, index);
+    /// The cell has content, and is not emptied meanwhile.
+    pub(super) unsafe fn unindex(&self, index: u32) {
+        // SAFETY: the caller's promise.
+        let id = unsafe { &self.content(index).id };
+        self.index.remove(self.table.signal.shield(|| self.index.hash(id)), index);
     }
 
     /// # Safety
     ///
-    /// The caller is the driver. The cell is filled, but vacant and out of the index.
-    pub(crate) unsafe fn empty(&self, index: u32) -> Content<H> {
-        // SAFETY: no lease and no look-up can reach the cell, so nobody is reading it.
+    /// The cell has content, which no lease, look-up or reference can reach any more.
+    pub(super) unsafe fn empty(&self, index: u32) -> Content<H> {
+        // SAFETY: the caller's promise.
         self.shelf(index).0.with_mut(|content| unsafe { (*content).assume_init_read() })
     }
 
@@ -159,13 +142,13 @@ impl<H: Host> Store<H> {
 
     /// # Safety
     ///
-    /// The caller is the driver, and all cells of the worker are vacant.
-    pub(crate) unsafe fn replace_worker_id(
+    /// All cells of the worker are vacant, and no reference to its id lives.
+    pub(super) unsafe fn replace_worker_id(
         &self,
         worker: u32,
         id: Option<H::WorkerId>,
     ) -> Option<H::WorkerId> {
-        // SAFETY: apart from the driver, only a lease on one of the worker's cells reads the id.
+        // SAFETY: apart from the owner, only a lease on one of the worker's cells reads the id.
         self.worker_ids.get_or_grow(worker).0.with_mut(|place| unsafe { place.replace(id) })
     }
 
@@ -183,9 +166,10 @@ impl<H: Host> Drop for Store<H> {
         for shard in 0..self.table.shards() {
             let indexes = (0..CAPACITY).map(|position| geometry::join(shard, position));
             for (index, cell) in indexes.map_while(|index| Some((index, self.table.get(index)?))) {
-                if !cell.word().is(State::Vacant) {
+                if cell.word().is_filled() {
                     // SAFETY: such a cell is filled, and `&mut self` rules out every other access.
-                    drop(unsafe { self.empty(index) });
+                    let content = unsafe { self.empty(index) };
+                    self.table.signal.shield(|| drop(content));
                 }
             }
         }

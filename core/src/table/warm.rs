@@ -4,8 +4,9 @@
 //! it names may lie in any shard. Taking that slot leaves the word alone, so a thread that reuses
 //! one slot writes nothing but that slot's cell, and the other slots can fall idle.
 
-use super::class::{ClassId, Scope};
+use super::class::ClassId;
 use super::geometry::{self, NONE};
+use super::scope::Scope;
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::{Relaxed, SeqCst};
 
@@ -39,6 +40,12 @@ impl WarmRow {
         self.words[LATEST.index()].store(index, Relaxed);
         let evicted = self.words[class.index()].swap(index, SeqCst);
         geometry::linked(evicted).filter(|&evicted| evicted != index)
+    }
+
+    /// As [`replace`](Self::replace), but names no slot.
+    pub(super) fn clear(&self, class: ClassId) -> Option<u32> {
+        geometry::linked(self.get(class))?;
+        geometry::linked(self.words[class.index()].swap(NONE, SeqCst))
     }
 }
 

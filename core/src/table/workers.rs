@@ -1,6 +1,6 @@
 //! Which cells belong to which worker, readable from any thread.
 //!
-//! Only the driver writes here. Readers use it to propose slots, and the claim checks every
+//! Only the owner writes here. Readers use it to propose slots, and the claim checks every
 //! proposal, so a stale answer costs an attempt and no more.
 
 use std::iter;
@@ -8,8 +8,14 @@ use std::ops::Range;
 
 use super::geometry::{CAPACITY, NONE};
 use super::pages::Pages;
+use crate::fit::ProfileId;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{AtomicU32, AtomicU64};
+
+/// The term of a worker that is lost.
+const NO_TERM: u32 = 0;
+/// No slot has this profile, so it can stand for several.
+const MIXED: u32 = ProfileId::UNKNOWN.0 as u32;
 
 struct Entry {
     /// Rises when the entry is given up, which is after all of its cells have fallen vacant.
@@ -19,6 +25,11 @@ struct Entry {
     /// The start and end of that extent again. Most workers have no other, and a search on one
     /// of them then misses the cache once less.
     newest_cells: AtomicU64,
+    /// The table's term while the worker is registered. `Relaxed`: it publishes nothing, and the
+    /// slots of a lost worker are flagged one by one as well.
+    term: AtomicU32,
+    /// The profile of all slots that the worker has had, or `MIXED`, or at first `NONE`.
+    profile: AtomicU32,
 }
 
 impl Default for Entry {
@@ -27,6 +38,8 @@ impl Default for Entry {
             generation: AtomicU32::new(0),
             extents: AtomicU32::new(NONE),
             newest_cells: AtomicU64::new(0),
+            term: AtomicU32::new(NO_TERM),
+            profile: AtomicU32::new(NONE),
         }
     }
 }
@@ -42,20 +55,56 @@ struct Extent {
 pub(crate) struct Workers {
     entries: Pages<Entry>,
     extents: Pages<Extent>,
+    /// Changes when all workers are lost at once.
+    term: AtomicU32,
 }
 
 impl Workers {
     pub(super) fn new() -> Self {
-        Self { entries: Pages::up_to(CAPACITY - 1), extents: Pages::up_to(CAPACITY - 1) }
+        let (entries, extents) = (Pages::up_to(CAPACITY - 1), Pages::up_to(CAPACITY - 1));
+        Self { entries, extents, term: AtomicU32::new(NO_TERM + 1) }
     }
 
-    /// Makes room for `worker`.
-    pub(crate) fn open(&self, worker: u32) {
-        self.entries.get_or_grow(worker);
+    /// Makes room for `worker`, which has just registered.
+    pub(super) fn open(&self, worker: u32) {
+        let entry = self.entries.get_or_grow(worker);
+        entry.term.store(self.term.load(Relaxed), Relaxed);
+        entry.profile.store(NONE, Relaxed);
+    }
+
+    pub(super) fn lose(&self, worker: u32) {
+        self.entries.get_or_grow(worker).term.store(NO_TERM, Relaxed);
+    }
+
+    pub(super) fn lose_all(&self) {
+        self.term.store(self.term.load(Relaxed).checked_add(1).unwrap_or(NO_TERM + 1), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_lost(&self, worker: u32) -> bool {
+        let entry = self.entries.get(worker);
+        entry.is_none_or(|entry| entry.term.load(Relaxed) != self.term.load(Relaxed))
+    }
+
+    /// Notes that the worker is about to get a slot of `own`.
+    #[inline]
+    pub(super) fn note_profile(&self, worker: u32, own: ProfileId) {
+        let profile = &self.entries.get_or_grow(worker).profile;
+        match profile.load(Relaxed) {
+            NONE => profile.store(own.0.into(), Relaxed),
+            known if known == MIXED || known == u32::from(own.0) => {}
+            _ => profile.store(MIXED, Relaxed),
+        }
+    }
+
+    /// The profile of the worker's slots, if they all have one.
+    pub(super) fn only_profile(&self, worker: u32) -> Option<ProfileId> {
+        let profile = self.entries.get(worker)?.profile.load(Relaxed);
+        (profile != MIXED && profile != NONE).then_some(ProfileId(profile as u16))
     }
 
     /// Forgets the worker's extents, and gives its next generation.
-    pub(crate) fn close(&self, worker: u32) -> u32 {
+    pub(super) fn close(&self, worker: u32) -> u32 {
         let entry = self.entries.get_or_grow(worker);
         entry.extents.store(NONE, Relaxed);
         entry.newest_cells.store(0, Relaxed);
@@ -72,7 +121,7 @@ impl Workers {
         self.entries.prefetch(worker);
     }
 
-    pub(crate) fn attach(&self, worker: u32, extent: u32, cells: Range<u32>) {
+    pub(super) fn attach(&self, worker: u32, extent: u32, cells: Range<u32>) {
         let (entry, record) = (self.entries.get_or_grow(worker), self.extents.get_or_grow(extent));
         record.start.store(cells.start, Relaxed);
         record.end.store(cells.end, Relaxed);

@@ -135,6 +135,7 @@ impl<'a> Site<'a> {
         self.note(format_args!("poll({budget})"));
         self.bell.set(false);
         let events: Vec<_> = self.driver.poll(budget).collect();
+        self.driver.check();
         let expired = self.take_in(events);
         assert!(expired.len() <= budget, "promise 7: poll({budget}) expired {expired:?}");
         if self.books.mode == Mode::Declared && !expired.is_empty() {

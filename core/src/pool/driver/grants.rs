@@ -1,252 +1,229 @@
-//! Giving free slots to waiting requests.
+//! Carrying the waitlist's plan to the inventory: claiming the slots, and making the leases.
 //!
-//! Each pass counts the free slots and goes through the requests in order of priority. One that
-//! the spare slots cover is granted. One that they do not cover *earmarks* what there is, which
-//! only keeps those slots from the rest of the pass: nothing is claimed until all of it can be.
-//! So two requests can never hold halves of what each other needs.
-//!
-//! Priority goes to the client that holds least for its weight, and within a client by arrival.
-//! A request that has begun to earmark keeps its place in front, or shifting shares could starve it.
+//! The plan is made by counts, and says nothing of which slots a request for "unknown" gets. Those are
+//! claimed last, so that they take only what the concrete requirements leave.
 
-use std::cmp::{Ordering, Reverse};
-use std::collections::BinaryHeap;
 use std::mem;
 
-use super::state::{Driver, Grant};
+use smallvec::SmallVec;
+
+use super::books::AccountId;
+use super::budget::Budget;
+use super::parts::{Parts, Waiting};
+use super::waitlist::Planned;
+use crate::fit::{ProfileId, ProfileSet};
 use crate::ids::Host;
-use crate::placement::Placement;
-use crate::pool::kernel::Mode;
-use crate::pool::mailbox::ClientId;
-use crate::pool::request::Want;
-use crate::table::{Claim, ClassId, HAND_BACK, ProfileId, Scope, State};
+use crate::placement::{Hint, Placement};
+use crate::pool::mailbox::KEPT_CAPACITY;
+use crate::pool::request::Request;
+use crate::table::geometry::{NONE, linked};
+use crate::table::{Claim, Scope};
 
-/// A client's next request. The least of these goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Turn {
-    held: usize,
-    weight: u32,
-    arrival: u64,
-    client: ClientId,
+/// A request of the plan, on its way to its leases.
+struct Grant<H: Host, P: Placement> {
+    planned: Planned,
+    account: AccountId,
+    waiting: Waiting<H, P>,
+    /// Where its cells begin among those of the plan.
+    start: usize,
+    has_failed: bool,
 }
 
-impl Ord for Turn {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let scaled = |a: &Self, b: &Self| a.held as u64 * u64::from(b.weight);
-        scaled(self, other).cmp(&scaled(other, self)).then(self.arrival.cmp(&other.arrival))
-    }
+/// Its lists are only kept so that they need not be allocated again.
+pub(super) struct Grants<H: Host, P: Placement> {
+    plan: Vec<Planned>,
+    grants: Vec<Grant<H, P>>,
+    /// For each slot of the plan in the order asked, its cell or `NONE`.
+    cells: Vec<u32>,
+    is_behind: bool,
 }
 
-impl PartialOrd for Turn {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<H: Host, P: Placement> Driver<H, P> {
-    /// One pass over the waiting requests.
-    pub(super) fn serve(&mut self, budget: &mut usize) {
-        if mem::take(&mut self.ledger.has_shrunk) {
-            // Such a request may stand behind another for good, and keep unrelated gates closed.
-            for arrival in self.waitlist.mixed() {
-                self.shelve_if_hopeless(arrival);
-            }
-        }
-        let front = mem::take(&mut self.round.front);
-        self.round.earmarked.clear();
-        self.round.exhausted.clear();
-        if self.waitlist.clients().len() > 0 {
-            let mut spare = mem::take(&mut self.round.spare);
-            self.count_free(&mut spare);
-            self.round.spare = spare;
-            self.serve_front(front, budget);
-            self.serve_by_share(budget);
-            // A single slot needs no collecting. Such a request only keeps its place if it would
-            // otherwise lose it to a bulk.
-            while let Some((_, last)) = self.round.front.last()
-                && !self.requests.get(last).is_some_and(|last| last.submission.needs.is_bulk())
-            {
-                self.round.front.pop();
-            }
-        }
-        self.kernel().gauges.earmarked.set(self.round.earmarked.total() as u64);
+impl<H: Host, P: Placement> Grants<H, P> {
+    pub(super) fn new() -> Self {
+        Self { plan: Vec::new(), grants: Vec::new(), cells: Vec::new(), is_behind: false }
     }
 
-    fn serve_front(&mut self, front: Vec<(ClientId, u64)>, budget: &mut usize) {
-        for (client, collector) in front {
-            // The client's older requests still go before it.
-            while *budget > 0
-                && self.requests.contains_key(&collector)
-                && let Some(arrival) = self.head(client).filter(|&head| head <= collector)
-            {
-                self.attempt(arrival, budget);
-            }
-            if *budget == 0 && !self.round.front.contains(&(client, collector)) {
-                self.round.front.push((client, collector));
-            }
-        }
-    }
+    /// Serves the waiting requests, and says whether each has had its chance at the free slots.
+    pub(super) fn serve(&mut self, parts: &mut Parts<H, P>, mut budget: Budget) -> bool {
+        let (table, books) = (parts.lessor.kernel.table(), &mut parts.records.books);
+        let changed = parts.inventory.changed();
+        table.gates.take_freed(changed);
+        changed.iter().for_each(|own| books.ledger_mut().changes().note(own));
+        parts.waitlist.restock(changed, books, table);
 
-    fn serve_by_share(&mut self, budget: &mut usize) {
-        let clients = self.waitlist.clients().filter(|&client| client != ClientId::HOST);
-        let mut turns: BinaryHeap<_> = clients.filter_map(|client| self.turn(client)).collect();
-        while *budget > 0 {
-            // What the host holds is not known, so its requests go by arrival alone.
-            let hosts = self.head(ClientId::HOST);
-            match turns.peek() {
-                Some(&Reverse(turn)) if hosts.is_none_or(|hosts| turn.arrival < hosts) => {
-                    turns.pop();
-                    if self.head(turn.client) == Some(turn.arrival) {
-                        self.attempt(turn.arrival, budget);
-                    }
-                    turns.extend(self.turn(turn.client));
-                }
-                _ => match hosts {
-                    Some(arrival) => self.attempt(arrival, budget),
-                    None => return,
-                },
-            }
-        }
-    }
-
-    fn head(&self, client: ClientId) -> Option<u64> {
-        self.waitlist.head(client, &self.round.exhausted)
-    }
-
-    fn turn(&self, client: ClientId) -> Option<Reverse<Turn>> {
-        let (arrival, account) = (self.head(client)?, self.accounts.get(client));
-        Some(Reverse(Turn { held: account.held, weight: account.weight, arrival, client }))
-    }
-
-    /// Shelves, grants or blocks one request. Only the first two are progress, so only they cost
-    /// budget: each block exhausts a profile, which bounds their number.
-    fn attempt(&mut self, arrival: u64, budget: &mut usize) {
-        if self.shelve_if_hopeless(arrival) {
-            *budget -= 1;
-            return;
-        }
+        let (mut for_shelf, mut for_recalled) = (budget, budget);
         loop {
-            let (waiting, round) = (&self.requests[&arrival], &mut self.round);
-            let needs = &waiting.submission.needs;
-            let short = needs.matched(|own| round.spare.of(own)).filter(|m| m.missing() > 0);
-            let exhausted_before = round.exhausted.len();
-            round.exhausted.extend(short.map(|outcome| outcome.profile));
-            if round.exhausted.len() > exhausted_before {
-                round.spare.set_aside(needs, &mut round.earmarked);
-                return round.front.push((waiting.client, arrival));
+            let (table, books) = (parts.lessor.kernel.table(), &mut parts.records.books);
+            let is_reviewed = parts.waitlist.review(books.ledger_mut(), table, &mut for_shelf);
+            let has_open_group = parts.waitlist.has_open_group();
+            if !has_open_group || budget.is_spent() {
+                self.is_behind = has_open_group;
+                return is_reviewed && !has_open_group;
             }
-            // A failure corrects the counts, so this ends.
-            if let Some(claims) = self.claim_all(arrival) {
-                *budget = budget.saturating_sub(claims.len().max(1));
-                return self.grant(arrival, claims);
+            if mem::take(&mut self.is_behind) {
+                parts.waitlist.plan_out_of_turn(&mut self.plan, books, table, budget);
+            }
+            parts.waitlist.plan(&mut self.plan, books, table, &mut budget);
+            if !self.plan.is_empty() {
+                let mut claims = Claims::new(parts, &mut for_recalled);
+                let failed = self.carry_out(&mut claims);
+                // A claim that fails corrects the counts, so another turn does not fail the same way.
+                budget =
+                    if claims.has_given_up() { Budget::new(0) } else { budget.at_least(failed) };
             }
         }
     }
 
-    /// Claims the cells for a request that the counts cover, in the order asked. It fails only if
-    /// a call that passed the gate before it closed has taken one, or is moving one.
-    fn claim_all(&mut self, arrival: u64) -> Option<Vec<u32>> {
-        let kernel = &*self.lessor.kernel;
-        let wants = &self.requests[&arrival].submission.request.wants;
-        let mut order: Vec<_> = (0..wants.len()).collect();
+    /// Says how many requests had to be put back.
+    fn carry_out(&mut self, claims: &mut Claims<'_, H, P>) -> usize {
+        claims.parts.waitlist.begin_claims(&self.plan);
+        for planned in self.plan.drain(..) {
+            let ((account, waiting), start) =
+                (claims.parts.waitlist.take_planned(planned), self.cells.len());
+            self.cells.resize(start + waiting.request.len(), NONE);
+            self.grants.push(Grant { planned, account, waiting, start, has_failed: false });
+        }
+        for is_unknown in [false, true] {
+            for grant in self.grants.iter_mut().filter(|grant| !grant.has_failed) {
+                let cells = &mut self.cells[grant.start..];
+                grant.has_failed =
+                    claims.for_request(&grant.waiting.request, is_unknown, cells).is_none();
+            }
+        }
+        let mut failed = 0;
+        for grant in self.grants.drain(..) {
+            let cells = &self.cells[grant.start..][..grant.waiting.request.len()];
+            failed += usize::from(grant.has_failed);
+            if grant.has_failed {
+                put_back(claims.parts, grant, cells)
+            } else {
+                lease(claims.parts, grant, cells)
+            }
+        }
+        self.cells.clear();
+        self.cells.shrink_to(KEPT_CAPACITY);
+        self.plan.shrink_to(KEPT_CAPACITY);
+        self.grants.shrink_to(KEPT_CAPACITY);
+        claims.parts.waitlist.end_plan(claims.parts.lessor.kernel.table());
+        failed
+    }
+}
+
+#[inline]
+fn lease<H: Host, P: Placement>(parts: &mut Parts<H, P>, grant: Grant<H, P>, cells: &[u32]) {
+    let Grant { planned: Planned { arrival, .. }, account, waiting, .. } = grant;
+    #[cfg(feature = "tracing")]
+    parts.table().signal.shield(|| {
+        tracing::trace!(request = arrival, slots = cells.len(), "request granted");
+    });
+    let (request, mut leases) = (&waiting.request, Vec::with_capacity(cells.len()));
+    for want in &request.wants {
+        for &index in &cells[leases.len()..][..want.count] {
+            let own = parts.table().cell(index).class().own();
+            let books = &mut parts.records.books;
+            parts.inventory.book(index, want.profile.id, books.ledger_mut());
+            if books.begin_lease((account, want.profile.id), request.indefinite, index, own) {
+                parts.inventory.expect_back(index);
+            }
+            leases.push(parts.lessor.owned(index));
+        }
+    }
+    parts.answer(account, arrival, waiting, Ok(leases));
+}
+
+#[cold]
+fn put_back<H: Host, P: Placement>(parts: &mut Parts<H, P>, grant: Grant<H, P>, cells: &[u32]) {
+    let table = parts.lessor.kernel.table();
+    for index in cells.iter().copied().filter_map(linked) {
+        parts.inventory.unclaim(index);
+        parts.waitlist.note_put_back(table.cell(index).class(), table);
+    }
+    let request = (grant.account, grant.waiting);
+    parts.waitlist.put_back(grant.planned, request, &mut parts.records.books, table);
+}
+
+/// The claims for one plan. One fails only if a call that passed the gate before it closed has taken a
+/// slot or is moving one, or if the slots turn out to be recalled.
+struct Claims<'a, H: Host, P: Placement> {
+    parts: &'a mut Parts<H, P>,
+    /// The profiles of which no slot was found. Later requests must not get ahead by luck.
+    exhausted: ProfileSet,
+    /// Those of them that were left for a later poll, because too many of their slots were recalled.
+    given_up: ProfileSet,
+    for_recalled: &'a mut Budget,
+}
+
+impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
+    fn new(parts: &'a mut Parts<H, P>, for_recalled: &'a mut Budget) -> Self {
+        let (exhausted, given_up) = Default::default();
+        Self { parts, exhausted, given_up, for_recalled }
+    }
+
+    fn has_given_up(&self) -> bool {
+        !self.given_up.is_empty()
+    }
+
+    /// Claims the `cells` for those parts of `request` that are for "unknown", or for the others.
+    #[inline]
+    fn for_request(
+        &mut self,
+        request: &Request,
+        is_unknown: bool,
+        cells: &mut [u32],
+    ) -> Option<()> {
+        let mut start = 0;
+        let mut wants = SmallVec::<[_; 1]>::new();
+        for want in &request.wants {
+            wants.extend(
+                ((want.profile.id == ProfileId::UNKNOWN) == is_unknown).then_some((start, want)),
+            );
+            start += want.count;
+        }
         if wants.len() > 1 {
-            // Concrete profiles first. Then those who can have their previous slot, before another
-            // part of the request takes it.
-            order.sort_by_cached_key(|&part| {
-                let Want { profile, hint, .. } = &wants[part];
-                let is_free = |slot| kernel.table().is_free(slot);
-                (profile.id == ProfileId::UNKNOWN, !hint.previous_slot().is_some_and(is_free))
-            });
+            // Those who can have their previous slot go first, before another part takes it.
+            let is_free = |slot| self.parts.table().is_free(slot);
+            wants.sort_by_cached_key(|(_, want)| !want.hint().previous_slot().is_some_and(is_free));
         }
-        let (spare, mut classes) = (&mut self.round.spare, Vec::new());
-        let mut claims: Vec<(usize, u32)> = Vec::with_capacity(wants.len());
-        for part in order {
-            let Want { profile, count, hint } = &wants[part];
-            for _ in 0..*count {
-                // As the counts were matched: "any" slots only once the profile's own are gone.
-                let source = if spare.of(profile.id) > 0 { profile.id } else { ProfileId::ANY };
-                let serves = |class: &&ClassId| {
-                    spare.of(class.own()) > 0 && [class.own(), ProfileId::UNKNOWN].contains(&source)
-                };
-                classes.clear();
-                classes.extend(self.ledger.classes.iter().filter(serves));
-                classes.sort_by_key(|class: &ClassId| {
-                    (class.booking() != profile.id, class.own() == ProfileId::ANY)
-                });
-                let (classes, home) = (classes.as_slice(), kernel.table().home_in(0));
-                if let Some(Claim { index, cell }) =
-                    kernel.pick(Scope::promised(&classes), hint, home)
-                {
-                    spare.take(cell.class().own(), 1);
-                    claims.push((part, index));
-                    continue;
-                }
-                for class in classes {
-                    spare.take(class.own(), usize::MAX);
-                }
-                for (_, index) in claims {
-                    // Not a release: the slot has not been used, and keeps its stamp.
-                    let cell = kernel.table().cell(index);
-                    kernel.notify(P::on_release, index, cell);
-                    cell.modify(|word| word.to(State::Free));
-                    kernel.table().relist(index, cell, cell.class());
-                    spare.add(cell.class().own(), 1);
-                }
-                return None;
+        for (start, want) in wants {
+            for cell in &mut cells[start..][..want.count] {
+                *cell = self.for_requirement(want.profile.id, want.hint())?;
             }
         }
-        claims.sort_by_key(|&(part, _)| part);
-        Some(claims.into_iter().map(|(_, index)| index).collect())
+        Some(())
     }
 
-    fn grant(&mut self, arrival: u64, claims: Vec<u32>) {
-        #[cfg(feature = "tracing")]
-        tracing::trace!(request = arrival, slots = claims.len(), "request granted");
-        let waiting = self.withdraw(arrival);
-        let (client, request) = (waiting.client, &waiting.submission.request);
-        let indefinite = request.indefinite;
-        let wanted = request.wants.iter().flat_map(|w| std::iter::repeat_n(w.profile.id, w.count));
-        let leases = claims.into_iter().zip(wanted).map(|(index, requirement)| {
-            let kernel = self.kernel();
-            let booking = kernel.table().cell(index).class().booking();
-            if kernel.mode == Mode::Declared && booking != requirement {
-                self.rebook(index, requirement);
+    /// As the plan has counted them: "any" slots only once the profile's own are gone.
+    #[inline]
+    fn for_requirement(&mut self, requirement: ProfileId, hint: &Hint) -> Option<u32> {
+        self.claim(requirement, requirement, hint).or_else(|| {
+            let may_overflow = requirement.is_concrete() && !self.given_up.contains(requirement);
+            may_overflow.then(|| self.claim(ProfileId::ANY, requirement, hint))?
+        })
+    }
+
+    #[inline]
+    fn claim(&mut self, own: ProfileId, requirement: ProfileId, hint: &Hint) -> Option<u32> {
+        let Parts { lessor, inventory, waitlist, records, .. } = &mut *self.parts;
+        let kernel = &*lessor.kernel;
+        while !self.exhausted.contains(own) {
+            let scope =
+                Scope::promised(own, kernel.mode.booking(own, requirement), waitlist.barred());
+            let exists = records.books.ledger().tally().slots(own) > 0;
+            let claim = exists.then(|| kernel.pick(scope, hint, kernel.table().home_in(0)));
+            let Some(Claim { index, cell }) = claim.flatten() else {
+                waitlist.note_none_left(own);
+                self.exhausted.insert(own);
+                break;
+            };
+            waitlist.note_taken(cell.class());
+            let recall = inventory.is_sweeping().then(|| inventory.recall_of(index));
+            let Some(cause) = recall.flatten() else { return Some(index) };
+            inventory.return_recalled(index, cause, records);
+            if !self.for_recalled.spend() {
+                self.exhausted.insert(own);
+                self.given_up.insert(own);
             }
-            if client != ClientId::HOST || indefinite {
-                self.begin_grant(index, Grant { client, requirement, indefinite });
-            }
-            self.lessor.owned(index)
-        });
-        let leases = leases.collect();
-        self.answer(waiting, Ok(leases));
-    }
-
-    /// Counts a lease as its client's, and has its release come to the driver.
-    fn begin_grant(&mut self, index: u32, grant: Grant) {
-        let kernel = &*self.lessor.kernel;
-        let cell = kernel.table().cell(index);
-        self.grants.insert(index, grant);
-        self.accounts.adjust(grant.client, grant.requirement, &mut self.ledger, |line| {
-            line.held += 1;
-            line.held_indefinitely += usize::from(grant.indefinite);
-        });
-        if grant.indefinite {
-            self.ledger.set_attainable(cell.class().own(), false, &kernel.gauges);
         }
-        cell.modify(|word| word.with(HAND_BACK));
-    }
-
-    /// Undoes [`begin_grant`](Self::begin_grant), if the cell had one, and names the client.
-    pub(super) fn end_grant(&mut self, index: u32) -> Option<ClientId> {
-        let kernel = &*self.lessor.kernel;
-        let grant = self.grants.remove(&index)?;
-        self.accounts.adjust(grant.client, grant.requirement, &mut self.ledger, |line| {
-            line.held -= 1;
-            line.held_indefinitely -= usize::from(grant.indefinite);
-        });
-        if grant.indefinite {
-            let own = kernel.table().cell(index).class().own();
-            self.ledger.set_attainable(own, true, &kernel.gauges);
-        }
-        Some(grant.client)
+        None
     }
 }

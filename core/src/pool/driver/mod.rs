@@ -1,24 +1,35 @@
 //! The control plane. It has one owner, and races only where it touches a cell's word.
 //!
-//! `ledger`, `accounts`, `roster`, `extents`, `idle`, `waitlist` and `fairness` each keep one kind
-//! of record. `state` puts them together, and each of the other files is one of the driver's duties.
+//! Each of these knows only those above it, and the two in one line do not know each other:
+//!
+//! | | Keeps |
+//! |---|---|
+//! | `books`, `timers`, `outbox` | the records: supply, demand and shares; the time; events and answers |
+//! | `inventory`, `waitlist` | workers and their slots; requests and their order |
+//! | `parts` | all of these, and the few steps that need both of the last two |
+//! | `mail`, `offer`, `grants`, `timeouts`, `expiry`, `demand` | one duty each |
+//! | `poll` | the order of those duties, and their budgets |
+//! | `front` | the `Driver` itself, with the epoch and the waker |
 
-mod accounts;
+mod books;
+mod budget;
+mod collections;
 mod demand;
-mod departures;
-mod extents;
-mod fairness;
+mod expiry;
+mod front;
 mod grants;
-mod idle;
-mod ledger;
-mod offers;
+mod inventory;
+mod mail;
+mod need;
+mod offer;
+mod outbox;
+mod parts;
 mod poll;
-mod requests;
-mod roster;
-mod state;
+mod records;
 mod status;
+mod timeouts;
+mod timers;
 mod waitlist;
-mod workers;
 
-pub use state::Driver;
+pub use front::Driver;
 pub use status::{ProfileCounts, SlotState, SlotStatus};

@@ -1,160 +1,219 @@
-//! The driver's turn: what it does, in which order, and when it wants the next.
+//! The stages of a poll, in their order.
+//!
+//! Each stage has a budget of its own and runs in every poll, so none can starve another. One that must
+//! not act on stale records, as a timeout must not while a slot's release is unseen, acts up to the
+//! time for which they are current.
 
-use std::task::Waker;
-
-use slotwheel_timer::Polled;
-
-use super::state::{Driver, Timer};
+use super::books::LineId;
+use super::budget::Budget;
+use super::expiry::Expiry;
+use super::grants::Grants;
+use super::mail::Mail;
+use super::parts::Parts;
+use super::timeouts::Timeouts;
+use super::timers::Timer;
 use crate::ids::Host;
 use crate::placement::Placement;
-use crate::pool::event::{Cause, Event, Events};
+use crate::pool::event::{Cause, Event};
 use crate::pool::inbox::ClientEvent;
 use crate::pool::mailbox::ClientId;
-use crate::table::Listener;
 use crate::time::Timestamp;
 
-impl<H: Host, P: Placement> Driver<H, P> {
-    /// Does the work that is due, and gives the events not yet taken. Polling early is harmless.
-    ///
-    /// The work has five stages: messages, releases, timers, grants and idle slots. Each stops
-    /// after about `budget` items, so a million slots that fall due together cannot stall the
-    /// caller; then [`has_work`](Self::has_work) says to poll again. One lost worker or one request
-    /// is never split. A budget of zero does nothing, and only gives the events.
-    pub fn poll(&mut self, budget: usize) -> Events<'_, H> {
-        if budget > 0 {
-            self.work(budget);
-            self.flush();
-        }
-        Events(&mut self.events)
-    }
+/// However small the budget, a poll sweeps this many slots. So a small worker is lost all at once.
+const LEAST_SWEEP: usize = 64;
+/// The books have to keep up with letters, releases, sweeps and grants.
+const BOOKS_FACTOR: usize = 4;
+/// The budget of a call by the host that has to know how things stand.
+pub(super) const CALL_BUDGET: Budget = Budget::new(1024);
 
-    /// Whether to poll again before sleeping: the last poll ran out of budget, something has
-    /// happened since it began, or events have not been taken. It is true after every wake.
-    pub fn has_work(&self) -> bool {
-        self.has_work_left
-            || self.kernel().table().signal.is_raised()
-            || !self.events.is_empty()
-            || self.listener.as_ref().is_some_and(Listener::is_spent)
-    }
-
-    /// When to poll again if the waker is not woken before. Nothing falls due earlier, though
-    /// there may be nothing to do then either.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
-        if self.has_work() {
-            return Some(self.now);
-        }
-        let deadlines = [self.timers.next_deadline(), self.idle.next_deadline()];
-        deadlines.into_iter().flatten().min().map(Timestamp::from_millis)
-    }
-
-    /// Has `waker` woken whenever the driver gets new work, and now if it has some.
-    ///
-    /// It is called from whichever thread causes that work, also inside a release. So it should
-    /// do no more than wake: a release is only as lock-free as this is.
-    pub fn set_waker(&mut self, waker: &Waker) {
-        let known = self.listener.take().filter(|listener| listener.wakes(waker));
-        let listener = self.listener.insert(known.unwrap_or_else(|| Listener::new(waker)));
-        self.lessor.kernel.table().signal.arm(listener);
-        if self.has_work() {
-            waker.wake_by_ref();
-        }
-    }
-
-    /// Sets, or moves, the host's timer called `tag`, which ends in an [`Event::Timer`]. Timers
-    /// for one time fire in the order set.
-    pub fn set_timer(&mut self, tag: u64, at: Timestamp) {
-        self.command(|driver| driver.set_alarm(ClientId::HOST, tag, Some(at)));
-    }
-
-    /// Cancels the host's timer called `tag`, unless it has fired.
-    pub fn cancel_timer(&mut self, tag: u64) {
-        self.set_alarm(ClientId::HOST, tag, None);
-    }
-
-    fn work(&mut self, budget: usize) {
-        let signal = &self.lessor.kernel.table().signal;
-        if let Some(listener) = &self.listener {
-            signal.arm(listener);
-        }
-        let mut is_stirred = signal.lower() || self.has_work_left;
-        self.read_clock();
-        #[cfg(feature = "tracing")]
-        self.keep_status_timer();
-
-        let mut is_done = true;
-        let mut stage = |driver: &mut Self, run: fn(&mut Self, &mut usize)| {
-            let mut left = budget;
-            run(driver, &mut left);
-            is_done &= left > 0;
-            is_done
-        };
-        if is_stirred {
-            // Letters first: a slot released before a request was posted is then seen with it.
-            self.mailbox.collect(&mut self.letters);
-            stage(self, Self::read_letters);
-            stage(self, Self::settle);
-        }
-        let mut is_current = stage(self, Self::fire_timers);
-        is_stirred |= self.ledger.has_changed || !self.timed_out.is_empty();
-        if is_stirred {
-            is_current = stage(self, Self::serve);
-            // Only a request that has had its chance times out. Its earmarks then go to others.
-            if is_current && !self.timed_out.is_empty() {
-                stage(self, Self::end_timed_out);
-                is_current = stage(self, Self::serve);
-            }
-            self.measure_pressure();
-        }
-        // A slot must not go for lack of a demand or a request that is still unread.
-        if is_current {
-            stage(self, Self::expire_idle);
-            // Fewer slots can make a request hopeless, which frees its earmarks and opens its gates.
-            is_done &= !(self.ledger.has_shrunk && self.waitlist.clients().len() > 0);
-        }
-        if self.ledger.has_changed && self.letters.is_empty() {
-            self.announce();
-        }
-        self.has_work_left = !is_done;
-    }
-
-    fn end_timed_out(&mut self, budget: &mut usize) {
-        while *budget > 0
-            && let Some(arrival) = self.timed_out.pop_front()
-        {
-            *budget -= 1;
-            self.time_out(arrival);
-        }
-    }
-
-    fn fire_timers(&mut self, budget: &mut usize) {
-        while let Polled::Fired { payload, .. } = self.timers.poll(self.now.as_millis(), budget) {
-            match payload {
-                Timer::Heartbeat { worker } => self.lose_worker(worker, Cause::HeartbeatTimeout),
-                Timer::Request { arrival } => self.timed_out.push_back(arrival),
-                Timer::Unblock(id) => self.lift_block(*id),
-                Timer::Alarm(client, tag) => {
-                    self.alarms.remove(&(client, tag));
-                    match client {
-                        ClientId::HOST => self.emit(Event::Timer(tag)),
-                        _ => self.outbox.push((client, ClientEvent::Timer(tag))),
-                    }
-                }
-                #[cfg(feature = "tracing")]
-                Timer::Status => {
-                    tracing::debug!("pool status\n{}", self.status());
-                    self.status_timer = None;
-                    self.keep_status_timer();
-                }
-            }
-        }
-    }
-
-    /// The timer only runs while someone listens, so that the feature alone changes no deadline.
+/// What the driver still has to do after the stages of a poll.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sequel {
+    /// Something has happened, of which clients must hear.
+    pub(super) is_eventful: bool,
+    /// Enough letters have been read for demand to be worth reporting.
+    pub(super) may_report: bool,
     #[cfg(feature = "tracing")]
-    fn keep_status_timer(&mut self) {
-        if self.status_timer.is_none() && tracing::enabled!(tracing::Level::DEBUG) {
-            let interval = std::time::Duration::from_secs(60);
-            self.status_timer = self.arm(self.now, interval, Timer::Status);
+    pub(super) is_status_due: bool,
+}
+
+pub(super) struct Stages<H: Host, P: Placement> {
+    mail: Mail<H, P>,
+    grants: Grants<H, P>,
+    timeouts: Timeouts,
+    /// When the handed-back slots at hand were taken on, and when the last that are all settled were.
+    releases_taken_at: Timestamp,
+    releases_seen_at: Timestamp,
+    /// Only kept so that it need not be allocated again.
+    lines: Vec<LineId>,
+    has_work_left: bool,
+}
+
+impl<H: Host, P: Placement> Stages<H, P> {
+    pub(super) fn new() -> Self {
+        let (timeouts, releases_taken_at, releases_seen_at, lines) = Default::default();
+        let (mail, grants, has_work_left) = (Mail::new(), Grants::new(), false);
+        Self { mail, grants, timeouts, releases_taken_at, releases_seen_at, lines, has_work_left }
+    }
+
+    #[inline]
+    pub(super) fn has_work_left(&self) -> bool {
+        self.has_work_left
+    }
+
+    pub(super) fn mail(&mut self) -> &mut Mail<H, P> {
+        &mut self.mail
+    }
+
+    /// `is_signalled` says that some thread has given the driver work since the last poll.
+    #[inline]
+    pub(super) fn run(
+        &mut self,
+        parts: &mut Parts<H, P>,
+        budget: Budget,
+        is_signalled: bool,
+    ) -> Sequel {
+        let now = parts.records.timers.now();
+        let has_timer =
+            parts.records.timers.next_deadline().is_some_and(|deadline| deadline <= now);
+        if is_signalled || self.has_work_left || has_timer {
+            return self.run_all(parts, budget);
+        }
+        let mut expiry = Expiry::new(parts, budget, false);
+        expiry.expire_due(now);
+        let has_expired = expiry.has_expired();
+        self.has_work_left = !expiry.is_done();
+        if has_expired {
+            self.has_work_left |= !self.conclude(parts, budget, true);
+        }
+        let mut sequel = Sequel::default();
+        (sequel.is_eventful, sequel.may_report) = (has_expired, has_expired);
+        sequel
+    }
+
+    /// Fails the indefinite requests that the pool is too small for: now, unless the driver is so far
+    /// behind that it cannot tell, and otherwise in the poll that catches up.
+    pub(super) fn give_up_on_unavailable(&mut self, parts: &mut Parts<H, P>) {
+        self.timeouts.note_unavailable(parts.mailbox.last_arrival());
+        let mut is_current = self.mail.read(parts, CALL_BUDGET);
+        is_current &= self.settle_releases(parts, CALL_BUDGET);
+        is_current &= self.serve(parts, CALL_BUDGET);
+        if is_current && self.divide(parts, CALL_BUDGET, true) {
+            parts.publish();
+            self.timeouts.end_unavailable(parts, Budget::UNLIMITED);
         }
     }
+
+    fn run_all(&mut self, parts: &mut Parts<H, P>, budget: Budget) -> Sequel {
+        let mut sequel = Sequel::default();
+        // Letters first: a slot that was released before a request was posted is then seen with it.
+        let is_read = self.mail.read(parts, budget);
+        let is_settled = self.settle_releases(parts, budget);
+        let mut is_done = fire_timers(parts, budget, &mut sequel);
+        is_done &=
+            parts.inventory.workers(&mut parts.records).sweep_all(budget.at_least(LEAST_SWEEP));
+        is_done &= self.mail.clear_up(parts, budget);
+        let is_served = self.serve(parts, budget);
+        let (has_come_round, is_current) =
+            (self.mail.has_come_round(), is_read && is_settled && is_served);
+
+        if parts.records.timers.has_timeout_by(self.releases_seen_at) || self.timeouts.has_work() {
+            // What is hopeless depends on the shares, since they say which slots are coming.
+            let is_divided = self.divide(parts, budget, has_come_round);
+            parts.publish();
+            self.timeouts.end_due(parts, self.releases_seen_at, is_served, budget);
+            if is_current && is_divided {
+                self.timeouts.end_unavailable(parts, budget);
+            }
+            is_done &= !self.timeouts.has_work();
+        }
+        is_done &= !parts.records.timers.has_timeout_by(parts.records.timers.now());
+
+        // A slot must not go for lack of a demand that is still unread.
+        parts.measure_pressure();
+        let time = self.mail.read_up_to(parts.records.timers.now());
+        let has_backlog = !is_current || parts.waitlist.has_open_group();
+        let mut expiry = Expiry::new(parts, budget, has_backlog);
+        if has_come_round {
+            expiry.review_overdue();
+        }
+        expiry.expire_due(time);
+        is_done &= expiry.is_done() && !has_backlog;
+
+        self.has_work_left = !(self.conclude(parts, budget, has_come_round) && is_done);
+        (sequel.is_eventful, sequel.may_report) = (true, has_come_round);
+        sequel
+    }
+
+    /// Says whether it has settled all that was handed back before the call.
+    fn settle_releases(&mut self, parts: &mut Parts<H, P>, mut budget: Budget) -> bool {
+        if parts.inventory.has_handed_back() && !self.settle_list(parts, &mut budget) {
+            return false;
+        }
+        self.releases_taken_at = parts.records.timers.now();
+        parts.inventory.take_handed_back();
+        if parts.inventory.has_handed_back() {
+            // They may have been released since the call began, and must not be stamped earlier.
+            parts.read_clock();
+        }
+        self.settle_list(parts, &mut budget)
+    }
+
+    fn settle_list(&mut self, parts: &mut Parts<H, P>, budget: &mut Budget) -> bool {
+        while parts.inventory.has_handed_back() {
+            if !budget.spend() {
+                return false;
+            }
+            parts.inventory.settle(&mut parts.records).map(|slot| parts.set_free(slot));
+        }
+        self.releases_seen_at = self.releases_taken_at;
+        true
+    }
+
+    fn serve(&mut self, parts: &mut Parts<H, P>, budget: Budget) -> bool {
+        parts.update_order(&mut self.lines, budget.times(BOOKS_FACTOR));
+        self.grants.serve(parts, budget)
+    }
+
+    /// Brings the shares up to date, and says whether it got through that.
+    fn divide(&mut self, parts: &mut Parts<H, P>, budget: Budget, may_send: bool) -> bool {
+        parts.update_order(&mut self.lines, budget.times(BOOKS_FACTOR));
+        let outbox = &mut parts.records.outbox;
+        let send = |account, share| outbox.send(account, ClientEvent::Share(share));
+        parts.records.books.divide(budget, may_send, send)
+    }
+
+    /// Sends the shares, and says whether neither they nor the waitlist need another poll.
+    fn conclude(&mut self, parts: &mut Parts<H, P>, budget: Budget, may_send: bool) -> bool {
+        self.divide(parts, budget, may_send)
+            && !parts.waitlist.has_work(parts.inventory.changed(), parts.records.books.ledger_mut())
+    }
+}
+
+/// Says whether all that were due have fired.
+#[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
+fn fire_timers<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    mut budget: Budget,
+    sequel: &mut Sequel,
+) -> bool {
+    // The slots of a worker are left to the sweeps, which follow.
+    const LATER: Budget = Budget::new(0);
+    let Parts { inventory, records, lessor, .. } = parts;
+    while let Some(timer) = records.timers.fire(&mut budget) {
+        match timer {
+            Timer::Heartbeat(worker) => {
+                inventory.workers(records).lose(worker, Cause::HeartbeatTimeout, LATER)
+            }
+            Timer::Recall(worker) => inventory.workers(records).enforce_recall(worker),
+            Timer::Unblock(id) => inventory.workers(records).end_block(*id, LATER),
+            Timer::Alarm(ClientId::HOST, tag) => {
+                records.outbox.emit(Event::Timer(tag), &lessor.kernel.table().signal);
+            }
+            Timer::Alarm(client, tag) => records.send(client, ClientEvent::Timer(tag)),
+            #[cfg(feature = "tracing")]
+            Timer::Status => sequel.is_status_due = true,
+        }
+    }
+    !budget.is_spent()
 }

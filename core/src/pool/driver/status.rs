@@ -1,14 +1,13 @@
 //! Looking inside the pool.
 
-use std::borrow::Borrow;
 use std::fmt;
-use std::hash::Hash;
 
-use super::state::{Driver, ResourceManager};
+use super::books::Summary;
+use super::parts::Parts;
 use crate::ids::{DefaultHost, Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
 use crate::pool::mailbox::ClientId;
-use crate::table::{LOST, ProfileRef, State};
+use crate::table::{ProfileRef, State};
 use crate::time::Timestamp;
 
 /// The status names this many clients and waiting requests at most.
@@ -62,132 +61,91 @@ pub struct ProfileCounts {
     pub waiting: usize,
 }
 
-impl<H: Host, P: Placement> Driver<H, P> {
-    /// The current registration of the worker called `id`.
-    pub fn worker<Q>(&self, id: &Q) -> Option<WorkerRef>
-    where
-        H::WorkerId: Borrow<Q>,
-        Q: Hash + Eq + ?Sized,
-    {
-        self.roster.by_id.get(id).map(|&index| self.worker_ref(index))
-    }
-
-    /// The host's id of `worker`, if it is still registered.
-    pub fn worker_id(&self, worker: WorkerRef) -> Option<&H::WorkerId> {
-        self.resolve(worker).map(|index| self.id_of_worker(index))
-    }
-
-    /// All registered workers.
-    pub fn workers(&self) -> impl Iterator<Item = WorkerRef> {
-        self.roster.registered().map(|index| self.worker_ref(index))
-    }
-
-    /// Whether the worker called `id` is on the blocklist.
-    pub fn is_blocked<Q>(&self, id: &Q) -> bool
-    where
-        H::WorkerId: Borrow<Q>,
-        Q: Hash + Eq + ?Sized,
-    {
-        self.blocklist.contains_key(id)
-    }
-
-    /// The slot that `slot` names, if it is in the pool.
-    pub fn slot(&self, slot: SlotRef) -> Option<SlotStatus<'_, H>> {
-        self.slot_at(slot.index).filter(|status| status.slot == slot)
-    }
-
-    /// The slots of `worker`.
-    pub fn slots_of(&self, worker: WorkerRef) -> impl Iterator<Item = SlotStatus<'_, H>> {
-        let workers = &self.kernel().table().workers;
-        let extents = self.resolve(worker).into_iter().flat_map(|index| workers.extents(index));
-        extents.flat_map(|(_, cells)| cells).filter_map(|index| self.slot_at(index))
-    }
-
-    /// The figures of each profile that has slots or demand, as of the last poll or offer.
-    pub fn profiles(&self) -> impl Iterator<Item = ProfileCounts> {
-        let counts = self.ledger.entries().map(|entry| ProfileCounts {
-            profile: entry.profile.clone(),
-            slots: match *entry.profile {
-                crate::Profile::Unknown => 0,
-                _ => self.ledger.existing.of(entry.profile.id),
-            },
-            booked: entry.booked,
-            required: entry.required(),
-            waiting: entry.waiting,
-        });
-        counts.filter(|counts| counts.slots + counts.booked + counts.required > 0)
-    }
-
-    /// A few lines on the pool, for a person to read. Their wording may change.
-    pub fn status(&self) -> impl fmt::Display {
-        Status(self)
-    }
-
-    fn slot_at(&self, index: u32) -> Option<SlotStatus<'_, H>> {
-        let table = self.kernel().table();
-        let cell = table.get(index)?;
-        let (word, since) = loop {
-            // The stamp is only a time while the slot stays free.
-            let (word, stamp) = (cell.word(), cell.stamp());
-            if !word.is(State::Free) || cell.word() == word {
-                break (word, stamp);
-            }
-        };
-        if word.is(State::Vacant) || word.has(LOST) {
+impl<'driver, H: Host> SlotStatus<'driver, H> {
+    /// The slot in the cell at `index`, if there is one in the pool.
+    pub(super) fn at<P: Placement>(parts: &'driver Parts<H, P>, index: u32) -> Option<Self> {
+        let (table, ledger) = (parts.table(), parts.records.books.ledger());
+        let (cell, content) = (table.get(index)?, parts.inventory.content(index)?);
+        if table.is_lost(cell) {
             return None;
         }
-        // SAFETY: the cell is filled, and the driver cannot empty it while it is borrowed.
-        let content = unsafe { self.kernel().store.content(index) };
+        let state = loop {
+            // The stamp is only a time while the slot stays free.
+            let (word, since) = (cell.word(), cell.stamp());
+            if !word.is(State::Free) {
+                break SlotState::Leased;
+            } else if cell.word() == word {
+                break SlotState::Free { since };
+            }
+        };
         Some(SlotStatus {
             slot: table.slot_ref(index, cell),
             id: &content.id,
             payload: &content.payload,
             worker: table.worker_ref(cell),
-            profile: &self.ledger.entry(cell.class().own()).profile,
-            booking: &self.ledger.entry(cell.class().booking()).profile,
-            state: if word.is(State::Free) { SlotState::Free { since } } else { SlotState::Leased },
+            profile: ledger.profile(cell.class().own()),
+            booking: ledger.profile(cell.class().booking()),
+            state,
         })
     }
 }
 
-struct Status<'a, H: Host, P: Placement>(&'a Driver<H, P>);
+impl ProfileCounts {
+    /// Those of each profile that has slots or demand.
+    pub(super) fn all<H: Host, P: Placement>(parts: &Parts<H, P>) -> impl Iterator<Item = Self> {
+        let ledger = parts.records.books.ledger();
+        let counts = ledger.entries().map(|entry| Self {
+            profile: entry.profile().clone(),
+            slots: match **entry.profile() {
+                crate::Profile::Unknown => 0,
+                _ => ledger.tally().slots(entry.profile().id),
+            },
+            booked: entry.booked(),
+            required: entry.required(),
+            waiting: entry.waiting(),
+        });
+        counts.filter(|counts| counts.slots + counts.booked + counts.required > 0)
+    }
+}
+
+pub(super) struct Status<'a, H: Host, P: Placement> {
+    pub(super) parts: &'a Parts<H, P>,
+    pub(super) epoch: u64,
+    pub(super) is_connected: bool,
+}
 
 impl<H: Host, P: Placement> fmt::Display for Status<'_, H, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (driver, kernel) = (self.0, self.0.kernel());
+        let &Self { parts, epoch, is_connected } = self;
+        let (kernel, books) = (parts.kernel(), &parts.records.books);
         let counts = kernel.gauges.snapshot(kernel.table());
-        let link = match driver.resource_manager {
-            ResourceManager::Connected { .. } => "connected",
-            ResourceManager::Disconnected => "not connected",
-        };
-        let (mode, epoch) = (kernel.mode, driver.epoch);
-        writeln!(f, "at {}: mode {mode:?}, epoch {epoch}, resource manager {link}", driver.now())?;
-        writeln!(f, "workers: {} registered, {} blocked", counts.workers, driver.blocklist.len())?;
+        let (now, mode) = (kernel.clock.now(), kernel.mode);
+        let link = if is_connected { "connected" } else { "not connected" };
+        writeln!(f, "at {now}: mode {mode:?}, epoch {epoch}, resource manager {link}")?;
+        let blocked = parts.inventory.blocked_count();
+        writeln!(f, "workers: {} registered, {blocked} blocked", counts.workers)?;
         writeln!(
             f,
             "slots: {} ({} free, {} earmarked, {} leased), {} gone",
             counts.slots, counts.free, counts.earmarked, counts.leased, counts.gone
         )?;
-        for ProfileCounts { profile, slots, booked, required, waiting } in driver.profiles() {
+        for ProfileCounts { profile, slots, booked, required, waiting } in ProfileCounts::all(parts)
+        {
             write!(f, "  {profile}: {slots} slots, {booked} booked, ")?;
             writeln!(f, "{required} required, {waiting} waited for")?;
         }
-        writeln!(f, "clients: {}", driver.links.len())?;
-        for &client in driver.links.keys().take(LISTED) {
-            let account = driver.accounts.get(client);
-            let demand: usize = account.lines.values().map(|line| line.demand()).sum();
-            let (weight, held) = (account.weight, account.held);
+        writeln!(f, "clients: {}", books.clients().len())?;
+        for Summary { client, weight, held, demand } in books.clients().take(LISTED) {
             writeln!(f, "  client {}: weight {weight}, holds {held} of {demand}", client.0)?;
         }
-        write!(f, "waiting requests: {}", driver.requests.len())?;
-        for arrival in driver.arrivals().into_iter().take(LISTED) {
-            let waiting = &driver.requests[&arrival];
-            match waiting.client {
+        write!(f, "waiting requests: {}", parts.waitlist.len())?;
+        for (arrival, account, waiting) in parts.waitlist.iter().take(LISTED) {
+            match books.client(account) {
                 ClientId::HOST => write!(f, "\n  request {arrival} of the host")?,
                 ClientId(client) => write!(f, "\n  request {arrival} of client {client}")?,
             }
-            let (slots, since) = (waiting.submission.request.len(), waiting.submission.made_at);
-            write!(f, " for {slots}, since {since}: {}", driver.reason_of(arrival))?;
+            let (slots, since) = (waiting.request.len(), waiting.made_at);
+            write!(f, " for {slots}, since {since}: {}", parts.wait_reason(&waiting.request))?;
         }
         Ok(())
     }

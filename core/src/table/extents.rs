@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::table::geometry::{self, CAPACITY};
+use super::geometry::{self, CAPACITY};
 
 /// A very large worker gets several extents, which lie in several shards.
 const MAX_LEN: u32 = if cfg!(slotwheel_loom) { 16 } else { 1 << 16 };

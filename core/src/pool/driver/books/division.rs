@@ -1,0 +1,221 @@
+//! Keeps the minimums and the shares in step with the accounts, and tells clients their shares.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::accounts::{AccountId, Accounts, LineId};
+use super::changes::Reader;
+use super::ledger::Ledger;
+use super::line::Minimum;
+use super::minimums::Minimums;
+use super::shares::{Shares, Stake};
+use crate::fit::ProfileId;
+use crate::pool::driver::budget::Budget;
+use crate::pool::driver::collections::IdMap;
+use crate::pool::mailbox::ClientId;
+use crate::pool::share::Share;
+
+/// Shares are told once they have settled. Any one change settles in fewer steps than this for each
+/// line, so beyond it they are changing as fast as they settle, and are told as they stand.
+const PATIENCE: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Division {
+    minimums: Minimums,
+    /// As `minimums` last heard of them. Only those that are not zero.
+    entered: IdMap<LineId, Minimum>,
+    shares: Shares,
+    /// The steps since the shares were last told.
+    steps: usize,
+    /// The lines of which more, or less, may be coming.
+    to_expect: BTreeSet<LineId>,
+    /// The clients whose share may have changed, in the order of that, and as a set.
+    to_tell: VecDeque<ClientId>,
+    is_to_tell: BTreeSet<ClientId>,
+    /// The share that each client was told last, unless it has declared since.
+    told: BTreeMap<ClientId, Share>,
+}
+
+impl Division {
+    /// Has the client told its share, even if that is as it was.
+    pub(super) fn answer(&mut self, client: ClientId) {
+        self.told.remove(&client);
+        self.tell(client);
+    }
+
+    pub(super) fn forget(&mut self, client: ClientId) {
+        self.told.remove(&client);
+    }
+
+    /// Takes in the changes to slots and lines, and says whether it got through them. It adds the
+    /// lines to `ranks` whose waiting requests may have a new place.
+    pub(super) fn catch_up(
+        &mut self,
+        accounts: &mut Accounts,
+        ledger: &mut Ledger,
+        ranks: &mut Vec<LineId>,
+        budget: &mut Budget,
+    ) -> bool {
+        while let Some(own) = ledger.changes().unread(Reader::Shares).pop() {
+            if own != ProfileId::UNKNOWN {
+                self.minimums.set_slots(own, ledger.tally().slots(own));
+                self.shares.set_slots(own, ledger.tally().slots(own));
+            }
+        }
+        // The lines go first, so that clients that came together are admitted by age. But they must
+        // not use up what the minimums need.
+        let mut for_minimums = *budget;
+        loop {
+            while accounts.has_changed() && budget.spend() {
+                let line = accounts.next_changed().expect("one has changed");
+                self.enter(line, accounts, ledger, ranks);
+                self.steps += 1;
+            }
+            let mut has_stepped = false;
+            while !for_minimums.is_spent() && self.minimums.step() {
+                for_minimums.spend();
+                has_stepped = true;
+                self.pass_on_verdicts(accounts);
+            }
+            if !has_stepped || budget.is_spent() || for_minimums.is_spent() {
+                return !accounts.has_changed() && !for_minimums.is_spent();
+            }
+        }
+    }
+
+    /// Lets the shares settle, and says whether they have.
+    pub(super) fn settle(&mut self, accounts: &Accounts, budget: &mut Budget) -> bool {
+        while !budget.is_spent() {
+            if !self.shares.step() {
+                return true;
+            }
+            budget.spend();
+            self.steps += 1;
+            self.pass_on_shares(accounts);
+        }
+        false
+    }
+
+    /// Whether the shares have kept changing for so long that they had better be told as they are.
+    pub(super) fn is_restless(&mut self) -> bool {
+        self.steps += 1;
+        self.steps > PATIENCE * (self.shares.len() + 1)
+    }
+
+    /// Works out which slots are coming, and sends the shares that have changed. Says whether it
+    /// got through them.
+    pub(super) fn announce(
+        &mut self,
+        accounts: &mut Accounts,
+        ledger: &mut Ledger,
+        budget: &mut Budget,
+        mut send: impl FnMut(AccountId, Share),
+    ) -> bool {
+        let mut for_lines = *budget;
+        while !self.to_expect.is_empty() && for_lines.spend() {
+            let line = self.to_expect.pop_first().expect("there is one");
+            accounts.line_mut(line).expect_down_to(self.shares.of(line), ledger);
+        }
+        while !self.to_tell.is_empty() && budget.spend() {
+            let client = self.to_tell.pop_front().expect("there is one");
+            self.is_to_tell.remove(&client);
+            let Some(account) = accounts.find(client) else { continue };
+            let lines = accounts.lines_of(account).iter().rev();
+            let slots = lines.map(|&(profile, line)| (profile, self.shares.of(line)));
+            let named = |(profile, slots)| (ledger.profile(profile).clone(), slots);
+            let share = Share { by_profile: slots.filter(|part| part.1 > 0).map(named).collect() };
+            if self.told.get(&client) != Some(&share) {
+                self.told.insert(client, share.clone());
+                send(account, share);
+            }
+        }
+        let is_done = self.to_expect.is_empty() && self.to_tell.is_empty();
+        if is_done {
+            self.steps = 0;
+        }
+        is_done
+    }
+
+    pub(super) fn check(&self, accounts: &Accounts) {
+        let is_entered = |line: &LineId| !accounts.is_changed(*line);
+        self.shares.check(|line| Some(line).filter(is_entered).map(|line| stake(accounts, line).0));
+        for line in accounts.lines().filter(is_entered) {
+            let entered = self.entered.get(line).copied().unwrap_or_default();
+            assert_eq!(entered, stake(accounts, line).1, "the minimum of {line:?}");
+        }
+    }
+
+    fn enter(
+        &mut self,
+        line: LineId,
+        accounts: &mut Accounts,
+        ledger: &mut Ledger,
+        ranks: &mut Vec<LineId>,
+    ) {
+        let (mut stake, minimum) = self::stake(accounts, line);
+        let (account, profile) = accounts.owner(line);
+        let old = self.entered.get(line).copied().unwrap_or_default();
+        if minimum != old {
+            self.entered.insert(line, minimum);
+            self.minimums.replace_kept(profile, old.kept, minimum.kept);
+            let lack = minimum.slots - minimum.kept;
+            if lack != old.slots - old.kept {
+                self.minimums.set_lack((stake.client, account), profile, lack);
+                self.pass_on_verdicts(accounts);
+                stake = self::stake(accounts, line).0;
+            }
+        }
+        if accounts.line(line).demand() > 0 || accounts.is_changed(line) {
+            self.shares.set(line, stake);
+            self.pass_on_shares(accounts);
+            if stake.held.is_some() || accounts.line(line).has_coming() {
+                self.to_expect.insert(line);
+            }
+            ranks.extend((accounts.line(line).waiting() > 0).then_some(line));
+            return;
+        }
+        if stake.held.is_some() && self.shares.of(line) > 0 {
+            self.tell(stake.client);
+        }
+        self.shares.remove(line);
+        self.entered.remove(line);
+        self.to_expect.remove(&line);
+        accounts.remove_line(line, ledger);
+    }
+
+    fn pass_on_verdicts(&mut self, accounts: &mut Accounts) {
+        for (account, is_admitted) in self.minimums.take_news() {
+            accounts.set_admitted(account, is_admitted);
+        }
+    }
+
+    #[inline]
+    fn pass_on_shares(&mut self, accounts: &Accounts) {
+        for line in self.shares.take_news() {
+            self.to_expect.insert(line);
+            let client = accounts.get(accounts.owner(line).0).client;
+            if self.is_to_tell.insert(client) {
+                self.to_tell.push_back(client);
+            }
+        }
+    }
+
+    fn tell(&mut self, client: ClientId) {
+        if self.is_to_tell.insert(client) {
+            self.to_tell.push_back(client);
+        }
+    }
+}
+
+/// A client whose minimum does not fit could not use a share, so it gets only what it keeps anyway.
+fn stake(accounts: &Accounts, id: LineId) -> (Stake, Minimum) {
+    let (account, profile) = accounts.owner(id);
+    let (account, line) = (accounts.get(account), accounts.line(id));
+    let minimum = line.minimum(account.has_declared);
+    let (floor, cap) = match account.is_admitted {
+        true => (minimum.slots, line.demand()),
+        false => (minimum.kept, minimum.kept),
+    };
+    let (client, weight, held) =
+        (account.client, account.weight, account.has_declared.then(|| line.held()));
+    (Stake { client, profile, weight, floor, cap, held }, minimum)
+}

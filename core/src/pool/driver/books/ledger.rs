@@ -1,0 +1,314 @@
+//! Supply and demand, by profile.
+
+use std::mem;
+
+use super::changes::{Changes, Reader};
+use crate::fit::{PerProfile, ProfileId, ProfileSet, Tally};
+use crate::pool::counts::Gauges;
+use crate::pool::driver::need::Need;
+use crate::table::{Census, ClassId, ProfileRef};
+
+/// What is counted under one profile, as a requirement.
+#[derive(Clone, Debug)]
+pub(in crate::pool::driver) struct Entry {
+    /// Keeps the profile's number from being reused while anything refers to it.
+    profile: ProfileRef,
+    /// The clients' lines for the profile, and the cells, lost ones included, whose class names it.
+    uses: usize,
+    booked: usize,
+    /// The sum of the clients' demands.
+    demanded: usize,
+    waiting: usize,
+    /// While requests wait: those, and the booked slots that are leased. Leases that were taken on
+    /// the pool itself are in nobody's demand, and would otherwise hide that more slots are needed.
+    pressure: usize,
+}
+
+impl Entry {
+    pub(in crate::pool::driver) fn profile(&self) -> &ProfileRef {
+        &self.profile
+    }
+
+    pub(in crate::pool::driver) fn booked(&self) -> usize {
+        self.booked
+    }
+
+    pub(in crate::pool::driver) fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn required(&self) -> usize {
+        self.demanded.max(self.pressure)
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn unmet(&self) -> usize {
+        self.required().saturating_sub(self.booked)
+    }
+}
+
+/// Of the slots of one profile, or under "unknown" of all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Indefinite {
+    pub(super) held: usize,
+    /// Those of them that their holders are to give up.
+    pub(super) coming: usize,
+}
+
+#[derive(Default)]
+pub(in crate::pool::driver) struct Ledger {
+    entries: PerProfile<Option<Entry>>,
+    /// The slots that exist, against what is required.
+    tally: Tally,
+    /// The profiles of which any slots are required, and those with fewer booked than that.
+    required: ProfileSet,
+    unmet: ProfileSet,
+    indefinite: PerProfile<Indefinite>,
+    /// The slots that requests wait for, of all profiles.
+    waiting: usize,
+    accepted: u64,
+    gone: u64,
+    changes: Changes,
+}
+
+impl Ledger {
+    /// Makes an entry for `profile`. It lasts until a [`tidy`](Self::tidy) finds it unused.
+    pub(in crate::pool::driver) fn open(&mut self, profile: &ProfileRef) {
+        let entry = self.entries.get_mut(profile.id);
+        if entry.is_none() {
+            let (profile, uses, booked) = (profile.clone(), 0, 0);
+            self.changes.note(profile.id);
+            *entry = Some(Entry { profile, uses, booked, demanded: 0, waiting: 0, pressure: 0 });
+        }
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn get(&self, profile: ProfileId) -> Option<&Entry> {
+        self.entries.get(profile)?.as_ref()
+    }
+
+    /// The handle of a profile that is in use.
+    #[inline]
+    pub(in crate::pool::driver) fn profile(&self, profile: ProfileId) -> &ProfileRef {
+        &self.get(profile).expect("a profile in use has an entry").profile
+    }
+
+    pub(in crate::pool::driver) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter_map(|(_, entry)| entry.as_ref())
+    }
+
+    /// The profiles of which any slots are required.
+    pub(in crate::pool::driver) fn required(&self) -> &ProfileSet {
+        &self.required
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    /// The slots of `own` that a request can hope for, or under "unknown" those of all profiles.
+    #[inline]
+    pub(in crate::pool::driver) fn attainable(&self, own: ProfileId) -> usize {
+        let Indefinite { held, coming } = self.indefinite.of(own);
+        self.tally.slots(own) - held.saturating_sub(coming)
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn changes(&mut self) -> &mut Changes {
+        &mut self.changes
+    }
+
+    /// The requirement that an offered slot would meet, its own profile first.
+    #[inline]
+    pub(in crate::pool::driver) fn unmet_for(&self, own: ProfileId) -> Option<ProfileId> {
+        self.unmet.contains(own).then_some(own).or_else(|| first_fitted(&self.unmet, own))
+    }
+
+    /// A booking for an offered slot that meets no unmet profile, if it lets more of the demand be
+    /// met all the same, by setting free a slot that is booked to a requirement that many fit.
+    pub(in crate::pool::driver) fn indirect_use_for(&self, own: ProfileId) -> Option<ProfileId> {
+        first_fitted(&self.required, own).filter(|_| self.tally.could_use(own))
+    }
+
+    /// Why demand cannot spare a slot of `class`, if it cannot. With `can_rebook` that includes a
+    /// slot which is of use only under other bookings.
+    pub(in crate::pool::driver) fn need_for(
+        &self,
+        class: ClassId,
+        can_rebook: bool,
+    ) -> Option<Need> {
+        let (booking, tally) = (class.booking(), &self.tally);
+        if self.get(booking).is_some_and(|entry| entry.booked <= entry.required()) {
+            return Some(match booking {
+                ProfileId::UNKNOWN => Need::BookedToUnknown,
+                ProfileId::ANY => Need::BookedToAny,
+                _ => Need::Profile,
+            });
+        }
+        let has_stand_in = tally.own_room(class.own()) > 0 || tally.any_room() > 0;
+        match (can_rebook, tally.total_room() > 0, has_stand_in) {
+            (true, false, _) => Some(Need::AllRequired),
+            (true, true, false) => Some(Need::AnyRequired),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn add_slot(&mut self, class: ClassId) {
+        self.accepted += 1;
+        self.tally.set_slots(class.own(), self.tally.slots(class.own()) + 1);
+        self.book(class);
+    }
+
+    /// The cell goes on referring to its class until [`forget_cell`](Self::forget_cell).
+    #[inline]
+    pub(in crate::pool::driver) fn remove_slot(&mut self, class: ClassId) {
+        self.gone += 1;
+        self.tally.set_slots(class.own(), self.tally.slots(class.own()) - 1);
+        self.changes.note(class.own());
+        self.change_booked(class.booking(), |booked| booked - 1);
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn forget_cell(&mut self, class: ClassId) {
+        self.entry_mut(class.own()).uses -= 1;
+        self.entry_mut(class.booking()).uses -= 1;
+    }
+
+    pub(in crate::pool::driver) fn rebook(&mut self, from: ClassId, to: ClassId) {
+        self.change_booked(from.booking(), |booked| booked - 1);
+        self.forget_cell(from);
+        self.book(to);
+    }
+
+    /// Brings the pressure on the profiles that have changed up to date.
+    pub(in crate::pool::driver) fn measure_pressure(&mut self, census: Census<'_>) {
+        let mut changed = mem::take(self.changes.unread(Reader::Pressure));
+        if !changed.is_empty() {
+            // A slot of any profile may be booked to these two.
+            changed.insert(ProfileId::UNKNOWN);
+            changed.insert(ProfileId::ANY);
+        }
+        for profile in changed.iter() {
+            let Some(entry) = self.get(profile) else { continue };
+            let leased = || entry.booked.saturating_sub(census.booked_to(profile));
+            let pressure = if entry.waiting > 0 { entry.waiting + leased() } else { 0 };
+            if pressure != entry.pressure {
+                self.change_required(profile, |entry| entry.pressure = pressure);
+            }
+        }
+    }
+
+    /// Lets other threads see the figures that have changed.
+    #[inline]
+    pub(in crate::pool::driver) fn publish(&mut self, gauges: &Gauges) {
+        if self.changes.unread(Reader::Gauges).is_empty() {
+            return;
+        }
+        self.changes.unread(Reader::Gauges).insert(ProfileId::UNKNOWN);
+        while let Some(own) = self.changes.unread(Reader::Gauges).pop() {
+            gauges.existing.set(own, self.tally.slots(own));
+            gauges.attainable.set(own, self.attainable(own));
+        }
+        gauges.accepted.set(self.accepted);
+        gauges.gone.set(self.gone);
+    }
+
+    /// Drops the entries that nothing refers to any more.
+    pub(in crate::pool::driver) fn tidy(&mut self) {
+        while let Some(profile) = self.changes.unread(Reader::Tidy).pop() {
+            self.entries.get_mut(profile).take_if(|entry| entry.uses + entry.required() == 0);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_waiting(&self) -> bool {
+        self.waiting > 0
+    }
+
+    pub(super) fn add_line(&mut self, profile: ProfileId) {
+        self.entry_mut(profile).uses += 1;
+    }
+
+    pub(super) fn remove_line(&mut self, profile: ProfileId) {
+        self.entry_mut(profile).uses -= 1;
+    }
+
+    /// Replaces what one line demands, and what it waits for.
+    #[inline]
+    pub(super) fn replace_line(&mut self, profile: ProfileId, old: [usize; 2], new: [usize; 2]) {
+        self.waiting = self.waiting - old[1] + new[1];
+        self.change_required(profile, |entry| {
+            entry.demanded = entry.demanded - old[0] + new[0];
+            entry.waiting = entry.waiting - old[1] + new[1];
+        });
+    }
+
+    pub(super) fn change_indefinite(&mut self, own: ProfileId, change: impl Fn(&mut Indefinite)) {
+        change(self.indefinite.get_mut(own));
+        self.changes.note(own);
+    }
+
+    /// Compares the entries with those of a `recount`, in which nothing was ever taken back.
+    pub(super) fn check(&self, recount: &Self) {
+        for (id, _) in self.entries.iter().chain(recount.entries.iter()) {
+            let figures = |ledger: &Self| {
+                let entry = ledger.get(id).map(|e| [e.uses, e.booked, e.demanded, e.waiting]);
+                (entry.unwrap_or_default(), ledger.tally.slots(id), ledger.indefinite.of(id))
+            };
+            assert_eq!(figures(self), figures(recount), "the figures of {id:?}");
+            let (required, unmet) = self.get(id).map_or((0, 0), |e| (e.required(), e.unmet()));
+            let kept = (self.tally.wanted(id), self.required.contains(id), self.unmet.contains(id));
+            assert_eq!(kept, (required, required > 0, unmet > 0), "what {id:?} requires");
+        }
+        let all = ProfileId::UNKNOWN;
+        assert_eq!(self.waiting, recount.waiting);
+        assert_eq!(self.indefinite.of(all), recount.indefinite.of(all));
+        assert_eq!(self.accepted - self.gone, recount.tally.slots(all) as u64);
+    }
+
+    #[inline]
+    fn entry_mut(&mut self, profile: ProfileId) -> &mut Entry {
+        self.changes.note(profile);
+        self.entries.get_mut(profile).as_mut().expect("a profile in use has an entry")
+    }
+
+    #[inline]
+    fn book(&mut self, class: ClassId) {
+        self.entry_mut(class.own()).uses += 1;
+        self.entry_mut(class.booking()).uses += 1;
+        self.change_booked(class.booking(), |booked| booked + 1);
+    }
+
+    #[inline]
+    fn change_booked(&mut self, profile: ProfileId, change: impl FnOnce(usize) -> usize) {
+        let entry = self.entry_mut(profile);
+        entry.booked = change(entry.booked);
+        let is_unmet = entry.unmet() > 0;
+        self.unmet.set(profile, is_unmet);
+    }
+
+    #[inline]
+    fn change_required(&mut self, profile: ProfileId, change: impl FnOnce(&mut Entry)) {
+        let entry = self.entry_mut(profile);
+        let before = entry.required();
+        change(entry);
+        let (required, unmet) = (entry.required(), entry.unmet());
+        if required != before {
+            self.tally.set_wanted(profile, required);
+            self.required.set(profile, required > 0);
+            self.unmet.set(profile, unmet > 0);
+        }
+    }
+}
+
+/// One of `requirements` that a slot of `own` fits. "Unknown", which any slot can meet, comes last.
+#[inline]
+fn first_fitted(requirements: &ProfileSet, own: ProfileId) -> Option<ProfileId> {
+    match own.requirements() {
+        Some(fitted) => fitted.into_iter().find(|&profile| requirements.contains(profile)),
+        None => requirements.last(),
+    }
+}

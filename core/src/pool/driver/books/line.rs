@@ -1,0 +1,195 @@
+//! What one client wants and holds of one profile.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use super::ledger::Ledger;
+use crate::fit::ProfileId;
+
+/// The slots of one profile of their own that a line holds indefinitely.
+#[derive(Clone, Copy, Debug)]
+struct Holding {
+    own: ProfileId,
+    held: u32,
+    coming: u32,
+}
+
+/// What is set aside for a line before the rest of the pool is divided.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Minimum {
+    /// Below this the client can do nothing.
+    pub(super) slots: usize,
+    /// The part of that which it holds, and which therefore stands whatever others need.
+    pub(super) kept: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    sufficient: usize,
+    desired: usize,
+    waiting: usize,
+    held: usize,
+    /// The parts of `waiting` and of `held` that belong to indefinite requests.
+    waiting_indefinitely: usize,
+    held_indefinitely: usize,
+    /// How many waiting requests ask for each number of slots above one.
+    bulks: BTreeMap<usize, usize>,
+    /// By rising profile.
+    holdings: SmallVec<[Holding; 1]>,
+    /// How many of the slots that it holds indefinitely it is to give up.
+    coming: usize,
+}
+
+impl Line {
+    #[inline]
+    pub(super) fn demand(&self) -> usize {
+        self.desired.max(self.waiting + self.held)
+    }
+
+    #[inline]
+    pub(super) fn desired(&self) -> usize {
+        self.desired
+    }
+
+    #[inline]
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    #[inline]
+    pub(super) fn held(&self) -> usize {
+        self.held
+    }
+
+    pub(super) fn has_coming(&self) -> bool {
+        self.coming > 0
+    }
+
+    /// What it has declared as sufficient, or else what it wants indefinitely. A share that is
+    /// smaller than one of its requests would be of no use either.
+    pub(super) fn minimum(&self, is_told_its_share: bool) -> Minimum {
+        if self.desired > 0 && is_told_its_share {
+            return Minimum { slots: self.sufficient, kept: self.held.min(self.sufficient) };
+        }
+        let largest_bulk = self.bulks.last_key_value().map_or(0, |(&slots, _)| slots);
+        let indefinite = self.held_indefinitely + self.waiting_indefinitely;
+        Minimum { slots: indefinite.max(largest_bulk), kept: self.held_indefinitely }
+    }
+
+    /// A large request alone does not count here, or a client could stay first for ever by asking
+    /// for two slots at a time.
+    #[inline]
+    pub(super) fn is_below_minimum(&self) -> bool {
+        if self.desired > 0 { self.held < self.sufficient } else { self.waiting_indefinitely > 0 }
+    }
+
+    pub(super) fn declare(&mut self, sufficient: usize, desired: usize) {
+        (self.sufficient, self.desired) = (sufficient, desired);
+    }
+
+    #[inline]
+    pub(super) fn add_waiting(&mut self, slots: usize, is_indefinite: bool) {
+        self.waiting += slots;
+        self.waiting_indefinitely += if is_indefinite { slots } else { 0 };
+        if slots > 1 {
+            *self.bulks.entry(slots).or_default() += 1;
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove_waiting(&mut self, slots: usize, is_indefinite: bool) {
+        self.waiting -= slots;
+        self.waiting_indefinitely -= if is_indefinite { slots } else { 0 };
+        match self.bulks.get_mut(&slots) {
+            Some(1) => drop(self.bulks.remove(&slots)),
+            Some(requests) => *requests -= 1,
+            None => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn add_held(&mut self, slots: usize, is_indefinite: bool) {
+        self.held += slots;
+        self.held_indefinitely += if is_indefinite { slots } else { 0 };
+    }
+
+    #[inline]
+    pub(super) fn remove_held(&mut self, slots: usize, is_indefinite: bool) {
+        self.held -= slots;
+        self.held_indefinitely -= if is_indefinite { slots } else { 0 };
+    }
+
+    /// Notes that one of the slots that it holds indefinitely has the profile `own`.
+    pub(super) fn add_holding(&mut self, own: ProfileId, ledger: &mut Ledger) {
+        match self.holdings.binary_search_by_key(&own, |holding| holding.own) {
+            Ok(position) => self.holdings[position].held += 1,
+            Err(position) => self.holdings.insert(position, Holding { own, held: 1, coming: 0 }),
+        }
+        for profile in [own, ProfileId::UNKNOWN] {
+            ledger.change_indefinite(profile, |slots| slots.held += 1);
+        }
+    }
+
+    /// Follows [`remove_held`](Self::remove_held).
+    pub(super) fn remove_holding(&mut self, own: ProfileId, ledger: &mut Ledger) {
+        let position = self.holdings.binary_search_by_key(&own, |holding| holding.own);
+        let position = position.expect("the line holds such a slot");
+        let holding = &mut self.holdings[position];
+        holding.held -= 1;
+        // No more can be coming than is held. The rest is corrected when the share is next looked at.
+        let own_come = holding.coming.saturating_sub(holding.held);
+        let all_come = self.coming.saturating_sub(self.held_indefinitely);
+        holding.coming -= own_come;
+        self.coming -= all_come;
+        if holding.held == 0 {
+            self.holdings.remove(position);
+        }
+        for (profile, come) in [(own, own_come as usize), (ProfileId::UNKNOWN, all_come)] {
+            ledger.change_indefinite(profile, |slots| {
+                (slots.held, slots.coming) = (slots.held - 1, slots.coming - come);
+            });
+        }
+    }
+
+    /// Counts what it holds indefinitely beyond `share` as coming, unless it is asking for more.
+    ///
+    /// Which slots it will give up is not known, so they count for each profile that it holds. That
+    /// may keep a request waiting until they have come, but fails none that could be served.
+    pub(super) fn expect_down_to(&mut self, share: usize, ledger: &mut Ledger) {
+        let excess = self.held_indefinitely.saturating_sub(share);
+        let coming = if self.waiting == 0 { excess } else { 0 };
+        if coming + self.coming == 0 {
+            return;
+        }
+        let mut replace = |profile, old: usize, new: usize| {
+            if old != new {
+                ledger.change_indefinite(profile, |slots| slots.coming = slots.coming - old + new);
+            }
+        };
+        for holding in &mut self.holdings {
+            let own_coming = coming.min(holding.held as usize);
+            replace(holding.own, holding.coming as usize, own_coming);
+            holding.coming = own_coming as u32;
+        }
+        replace(ProfileId::UNKNOWN, self.coming, coming);
+        self.coming = coming;
+    }
+
+    /// Compares it with a `recount` from requests and leases, and enters what is coming in `ledger`.
+    pub(super) fn check(&self, recount: &Self, ledger: &mut Ledger) {
+        let figures = |line: &Self| {
+            let holdings = Vec::from_iter(line.holdings.iter().map(|h| (h.own, h.held)));
+            let counts =
+                [line.waiting, line.held, line.waiting_indefinitely, line.held_indefinitely];
+            (counts, line.bulks.clone(), holdings)
+        };
+        assert_eq!(figures(self), figures(recount), "a client's line");
+        assert!(self.coming <= self.held_indefinitely, "{self:?}");
+        let by_profile = self.holdings.iter().map(|h| (h.own, h.coming as usize));
+        for (profile, coming) in by_profile.chain([(ProfileId::UNKNOWN, self.coming)]) {
+            assert!(coming == 0 || self.coming > 0, "{self:?}");
+            ledger.change_indefinite(profile, |slots| slots.coming += coming);
+        }
+    }
+}

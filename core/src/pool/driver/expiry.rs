@@ -1,0 +1,105 @@
+//! Returning the idle slots that neither demand nor a waiting request needs.
+
+use super::books::Reader;
+use super::budget::Budget;
+use super::inventory::{Batch, Due};
+use super::need::Need;
+use super::parts::Parts;
+use crate::ids::Host;
+use crate::placement::Placement;
+use crate::table::ClassId;
+use crate::time::Timestamp;
+
+/// One poll's work on idle slots.
+pub(super) struct Expiry<'a, H: Host, P: Placement> {
+    parts: &'a mut Parts<H, P>,
+    budget: Budget,
+    /// Whether some requests have not been read, or have not had their turn.
+    has_backlog: bool,
+    has_expired: bool,
+}
+
+impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
+    #[inline]
+    pub(super) fn new(parts: &'a mut Parts<H, P>, budget: Budget, has_backlog: bool) -> Self {
+        Self { parts, budget, has_backlog, has_expired: false }
+    }
+
+    #[inline]
+    pub(super) fn has_expired(&self) -> bool {
+        self.has_expired
+    }
+
+    #[inline]
+    pub(super) fn is_done(&self) -> bool {
+        !self.budget.is_spent()
+    }
+
+    /// Returns the slots that were kept for a need that has ended.
+    pub(super) fn review_overdue(&mut self) {
+        let changed = self.parts.records.books.ledger_mut().changes().unread(Reader::Overdue);
+        let overdue = self.parts.inventory.overdue();
+        if overdue.is_empty() {
+            return changed.clear();
+        }
+        while let Some(profile) = changed.pop() {
+            overdue.doubt(profile);
+        }
+        for filed in [None].into_iter().chain(Need::SHARED.map(Some)) {
+            while !self.budget.is_spent()
+                && let Some(class) = self.parts.inventory.overdue().first(filed)
+            {
+                match self.need_for(class) {
+                    // Then it holds for the other classes that it keeps, too.
+                    need @ Some(_) if need == filed => break,
+                    need @ Some(_) => self.parts.inventory.overdue().refile(class, need),
+                    None => {
+                        let now = self.parts.records.timers.now();
+                        let due = self.parts.inventory.pop_overdue(class, now);
+                        due.into_iter().for_each(|due| self.expire(due, class));
+                    }
+                }
+                self.budget.spend();
+            }
+        }
+    }
+
+    /// Returns the slots that have fallen due by `time`, or keeps them overdue.
+    #[inline]
+    pub(super) fn expire_due(&mut self, time: Timestamp) {
+        self.parts.inventory.take_unfiled(self.parts.records.timers.now());
+        let mut batch = Batch::new();
+        loop {
+            self.parts.inventory.due_batch(time, &mut self.budget, &mut batch);
+            if batch.is_empty() {
+                return;
+            }
+            for &due in &batch {
+                let class = self.parts.inventory.class_of(due);
+                match self.need_for(class) {
+                    Some(need) => self.parts.inventory.keep_overdue(due, need),
+                    None => self.expire(due, class),
+                }
+            }
+            batch.clear();
+        }
+    }
+
+    #[inline]
+    fn need_for(&mut self, class: ClassId) -> Option<Need> {
+        let (kernel, books) = (&*self.parts.lessor.kernel, &self.parts.records.books);
+        let is_awaited = || self.has_backlog && kernel.table().gates.is_closed(class);
+        (kernel.mode.books_to_demand().then(|| books.ledger().need_for(class, books.can_rebook())))
+            .flatten()
+            .or_else(|| self.parts.waitlist.need_for(class.own(), kernel.table()))
+            .or_else(|| is_awaited().then_some(Need::Backlog))
+    }
+
+    #[inline]
+    fn expire(&mut self, due: Due, class: ClassId) {
+        if self.parts.inventory.expire(due, &mut self.parts.records) {
+            self.parts.waitlist.note_taken(class);
+            self.has_expired = true;
+        }
+    }
+}

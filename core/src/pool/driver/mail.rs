@@ -1,0 +1,177 @@
+//! Reading the clients' letters.
+//!
+//! They are taken from the mailbox in batches, and the next batch only once the last has been read.
+//! So however fast they come, there is a time up to which all have been read, and it moves on.
+
+use std::collections::VecDeque;
+
+use super::books::AccountId;
+use super::budget::Budget;
+use super::parts::{Parts, Waiting};
+use crate::ids::Host;
+use crate::placement::Placement;
+use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission};
+use crate::pool::request_error::RequestError;
+use crate::time::Timestamp;
+
+/// A letter that blocks a worker returns this many of its slots at once, and counts as that many
+/// letters. A sweep does the rest.
+const SLOTS_PER_LETTER: usize = 64;
+
+pub(super) struct Mail<H: Host, P: Placement> {
+    batch: Letters<H, P>,
+    taken_at: Timestamp,
+    read_up_to: Timestamp,
+    has_finished_batch: bool,
+    /// Clients that have closed and still have alarms.
+    closed: VecDeque<ClientId>,
+}
+
+impl<H: Host, P: Placement> Mail<H, P> {
+    pub(super) fn new() -> Self {
+        let (batch, taken_at, read_up_to, has_finished_batch, closed) = Default::default();
+        Self { batch, taken_at, read_up_to, has_finished_batch, closed }
+    }
+
+    #[inline]
+    pub(super) fn has_unread(&self) -> bool {
+        !self.batch.is_empty()
+    }
+
+    /// All letters that were posted before this time have been read.
+    #[inline]
+    pub(super) fn read_up_to(&self, now: Timestamp) -> Timestamp {
+        if self.has_unread() { self.read_up_to } else { now }
+    }
+
+    /// Whether all letters have been read, or at least a whole batch since the last call.
+    #[inline]
+    pub(super) fn has_come_round(&mut self) -> bool {
+        std::mem::take(&mut self.has_finished_batch) || !self.has_unread()
+    }
+
+    /// Says whether it has read all that was posted before the call.
+    pub(super) fn read(&mut self, parts: &mut Parts<H, P>, mut budget: Budget) -> bool {
+        if self.has_unread() && !self.read_batch(parts, &mut budget) {
+            return false;
+        }
+        parts.mailbox.collect(&mut self.batch);
+        self.taken_at = parts.records.timers.now();
+        self.read_batch(parts, &mut budget)
+    }
+
+    /// Ends the requests and alarms of clients that have closed, and says whether none is left.
+    #[inline]
+    pub(super) fn clear_up(&mut self, parts: &mut Parts<H, P>, mut budget: Budget) -> bool {
+        let mut for_alarms = budget;
+        while parts.waitlist.has_abandoned() && budget.spend() {
+            let arrival = parts.waitlist.next_abandoned().expect("there is one");
+            parts.fail(arrival, |_, _| RequestError::Canceled);
+        }
+        while let Some(&client) = self.closed.front()
+            && for_alarms.spend()
+        {
+            let timers = &mut parts.records.timers;
+            timers.some_alarm(client).inspect(|&tag| timers.set_alarm(client, tag, None));
+            self.closed.pop_front_if(|_| timers.some_alarm(client).is_none());
+        }
+        !parts.waitlist.has_abandoned() && self.closed.is_empty()
+    }
+
+    fn read_batch(&mut self, parts: &mut Parts<H, P>, budget: &mut Budget) -> bool {
+        // A client's letters mostly come in runs.
+        let mut last = None;
+        while self.has_unread() && budget.spend() {
+            let (client, message) = self.batch.pop_front().expect("there is one");
+            let known = last.filter(|&(known, _)| known == client).map(|(_, account)| account);
+            let account = known.or_else(|| parts.records.books.account(client));
+            last = self.act_on(parts, (client, account), message, budget).map(|id| (client, id));
+        }
+        if !self.has_unread() {
+            (self.read_up_to, self.has_finished_batch) = (self.taken_at, true);
+            self.batch.shrink_to(KEPT_CAPACITY);
+        }
+        !self.has_unread()
+    }
+
+    /// Gives the client's account, if it is open afterwards.
+    #[inline]
+    fn act_on(
+        &mut self,
+        parts: &mut Parts<H, P>,
+        (client, account): (ClientId, Option<AccountId>),
+        message: Message<H, P>,
+        budget: &mut Budget,
+    ) -> Option<AccountId> {
+        let (records, table) = (&mut parts.records, parts.lessor.kernel.table());
+        if let Message::Open { weight, inbox } = message {
+            let account = records.books.open(client, weight);
+            records.outbox.open(account, inbox);
+            return Some(account);
+        }
+        let account = account.expect("a client's letters come between its opening and its close");
+        match message {
+            Message::Open { .. } => {}
+            Message::Request(submission) => enqueue(parts, account, submission),
+            Message::Cancel { arrival } => {
+                if parts.waitlist.get(arrival).is_some_and(|(owner, _)| owner == account) {
+                    parts.fail(arrival, |_, _| RequestError::Canceled);
+                }
+            }
+            Message::Declare { profile, sufficient, desired } => {
+                records.books.declare(account, &profile, sufficient, desired);
+            }
+            Message::AcceptAll(accept) => records.books.set_accepting_all(account, accept),
+            Message::SetTimer { tag, at } => records.timers.set_alarm(client, tag, Some(at)),
+            Message::CancelTimer { tag } => records.timers.set_alarm(client, tag, None),
+            Message::Block { worker, until } => {
+                if let Some(index) = parts.inventory.resolve(worker) {
+                    budget.charge(SLOTS_PER_LETTER);
+                    table.signal.shield(|| {
+                        let id = parts.inventory.worker_id(index).clone();
+                        parts.inventory.workers(records).block(
+                            id,
+                            until,
+                            Budget::new(SLOTS_PER_LETTER),
+                        );
+                    });
+                }
+            }
+            Message::Close => {
+                parts.waitlist.abandon(account, &mut records.books, table);
+                self.closed.extend(records.timers.some_alarm(client).map(|_| client));
+                records.outbox.close(account, &table.signal);
+                records.books.close(account);
+                return None;
+            }
+        }
+        Some(account)
+    }
+}
+
+#[inline]
+fn enqueue<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    account: AccountId,
+    submission: Submission<H, P>,
+) {
+    let Submission { arrival, made_at, request, reply_to } = submission;
+    let (records, needs, is_indefinite) = (&mut parts.records, request.needs(), request.indefinite);
+    request.profiles().for_each(|profile| records.books.ledger_mut().open(profile));
+    let timeout = request.timeout.unwrap_or(parts.mailbox.request_timeout);
+    let deadline = records.timers.after(made_at, timeout);
+    let was_hopeless = request.patient && records.books.is_hopeless(&needs);
+    let waiting = Waiting { request, made_at, deadline, was_hopeless, reply_to };
+    if waiting.request.is_empty() {
+        return parts.answer(account, arrival, waiting, Ok(Vec::new()));
+    }
+    records.timers.add_timeout(deadline, arrival);
+    let table = parts.lessor.kernel.table();
+    parts.waitlist.add(
+        (account, arrival),
+        (needs, is_indefinite),
+        waiting,
+        &mut records.books,
+        table,
+    );
+}

@@ -1,0 +1,36 @@
+//! Why a slot stays in the pool although it has been idle for the timeout.
+
+/// Except for the first, a need is the same for all slots that it keeps. So one look shows whether it
+/// has ended, however many profiles those have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    /// The demand or the earmarks of its own profile, or of the one that it is booked to.
+    Profile,
+    /// No more slots are booked to "unknown" than are required.
+    BookedToUnknown,
+    /// No more slots are booked to "any" than are required.
+    BookedToAny,
+    /// Demand could use all slots of the pool.
+    AllRequired,
+    /// Demand could use all "any" slots, so none could stand in for it.
+    AnyRequired,
+    /// All free slots are earmarked.
+    AllEarmarked,
+    /// All free "any" slots are earmarked.
+    AnyEarmarked,
+    /// A request waits for it, and the driver has not come to that request yet.
+    Backlog,
+}
+
+impl Need {
+    /// The needs that can end without a change to the slot's own profile.
+    pub(super) const SHARED: [Self; 7] = [
+        Self::BookedToUnknown,
+        Self::BookedToAny,
+        Self::AllRequired,
+        Self::AnyRequired,
+        Self::AllEarmarked,
+        Self::AnyEarmarked,
+        Self::Backlog,
+    ];
+}

@@ -1,0 +1,146 @@
+//! The driver's parts, and the steps that several of its duties share.
+
+use std::sync::Arc;
+
+use super::books::{AccountId, LineId};
+use super::budget::Budget;
+use super::inventory::{Incoming, Inventory};
+use super::records::Records;
+use super::waitlist::Waitlist;
+use crate::ids::{Host, RequestId};
+use crate::placement::Placement;
+use crate::pool::kernel::Kernel;
+use crate::pool::lease::Lessor;
+use crate::pool::mailbox::Mailbox;
+use crate::pool::reply::{Outcome, Reply};
+use crate::pool::request::Request;
+use crate::pool::request_error::{RequestError, WaitReason};
+use crate::table::Table;
+use crate::time::Timestamp;
+
+/// What the waitlist keeps of a request for the driver.
+pub(super) struct Waiting<H: Host, P: Placement> {
+    pub(super) request: Request,
+    pub(super) made_at: Timestamp,
+    pub(super) deadline: Timestamp,
+    /// Whether too few slots existed at the last check of a patient request.
+    pub(super) was_hopeless: bool,
+    /// Where the answer goes, if not to the client's inbox.
+    pub(super) reply_to: Option<Arc<Reply<H, P>>>,
+}
+
+pub(super) struct Parts<H: Host, P: Placement> {
+    pub(super) lessor: Lessor<H, P>,
+    pub(super) mailbox: Arc<Mailbox<H, P>>,
+    pub(super) inventory: Inventory<H, P>,
+    pub(super) waitlist: Waitlist<Waiting<H, P>>,
+    pub(super) records: Records<H, P>,
+}
+
+impl<H: Host, P: Placement> Parts<H, P> {
+    #[inline]
+    pub(super) fn kernel(&self) -> &Kernel<H, P> {
+        &self.lessor.kernel
+    }
+
+    #[inline]
+    pub(super) fn table(&self) -> &Table {
+        self.kernel().table()
+    }
+
+    #[inline]
+    pub(super) fn read_clock(&mut self) {
+        self.records.timers.read(&*self.lessor.kernel.clock);
+    }
+
+    /// Makes a slot free, and gives its cell. A request that it makes enough for is first in line.
+    #[inline]
+    pub(super) fn set_free(&mut self, slot: Incoming<H>) -> u32 {
+        let table = self.lessor.kernel.table();
+        self.waitlist.expect_slot(slot.own(), self.records.books.ledger_mut(), table);
+        self.inventory.set_free(slot, self.records.timers.now())
+    }
+
+    /// Brings the minimums up to date, and with them the order. Says whether it got through that.
+    pub(super) fn update_order(&mut self, lines: &mut Vec<LineId>, budget: Budget) -> bool {
+        let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
+        let is_done = books.catch_up(lines, budget);
+        lines.drain(..).for_each(|line| self.waitlist.rerank(line, books, table));
+        is_done
+    }
+
+    /// Only a declared pool needs the pressure, to know which slots to accept and to keep.
+    pub(super) fn measure_pressure(&mut self) {
+        let kernel = &*self.lessor.kernel;
+        if kernel.mode.books_to_demand() {
+            self.records.books.ledger_mut().measure_pressure(kernel.table().census());
+        }
+    }
+
+    /// As of the last [`publish`](Self::publish).
+    pub(super) fn wait_reason(&self, request: &Request) -> WaitReason {
+        WaitReason::of(request, &self.kernel().gauges, self.table())
+    }
+
+    /// Ends a request without slots, unless it has ended already.
+    pub(super) fn fail(
+        &mut self,
+        arrival: u64,
+        error: impl FnOnce(&Self, &Request) -> RequestError,
+    ) {
+        let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
+        let Some((account, waiting)) = self.waitlist.withdraw(arrival, books, table) else {
+            return;
+        };
+        books.remove_request(account, &waiting.request.needs(), waiting.request.indefinite);
+        let error = error(self, &waiting.request);
+        #[cfg(feature = "tracing")]
+        self.table().signal.shield(|| tracing::debug!(request = arrival, %error, "request failed"));
+        self.answer(account, arrival, waiting, Err(error));
+    }
+
+    /// Ends a request that has left the waitlist.
+    #[inline]
+    pub(super) fn answer(
+        &mut self,
+        account: AccountId,
+        arrival: u64,
+        waiting: Waiting<H, P>,
+        outcome: Outcome<H, P>,
+    ) {
+        let request = RequestId { pool: self.table().id, arrival };
+        self.records.timers.remove_timeout(waiting.deadline, arrival);
+        self.records.outbox.answer((account, request), waiting.reply_to, outcome);
+    }
+
+    /// Lets other threads see the pool's figures.
+    pub(super) fn publish(&mut self) {
+        let gauges = &self.lessor.kernel.gauges;
+        self.records.books.ledger_mut().publish(gauges);
+        gauges.workers.set(self.inventory.worker_count() as u64);
+        gauges.waiting.set(self.waitlist.len() as u64);
+        gauges.earmarked.set(self.waitlist.earmarked() as u64);
+    }
+
+    /// Hands over what this call has for other threads. The figures go first, for those that it wakes.
+    pub(super) fn end_call(&mut self) {
+        self.publish();
+        self.inventory.end_call();
+        let answered = self.records.outbox.take_answered();
+        if answered > 0 {
+            self.mailbox.note_answered(answered);
+        }
+        self.records.outbox.deliver(&self.lessor.kernel.table().signal);
+    }
+
+    /// # Panics
+    ///
+    /// If any record is not as a recount has it.
+    pub(super) fn check(&self) {
+        let requests = self.waitlist.iter().map(|(_, account, Waiting { request, .. })| {
+            (account, request.needs(), request.indefinite)
+        });
+        self.records.books.check(self.inventory.check().into_iter(), requests);
+        self.waitlist.check(&self.records.books);
+    }
+}

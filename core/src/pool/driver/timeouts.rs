@@ -1,0 +1,98 @@
+//! Ending the requests that have waited too long, or that the resource manager has given up on.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::budget::Budget;
+use super::parts::Parts;
+use crate::ids::Host;
+use crate::placement::Placement;
+use crate::pool::request_error::RequestError;
+use crate::time::Timestamp;
+
+#[derive(Default)]
+pub(super) struct Timeouts {
+    /// Only a request that has had its chance times out. These fell due while the grants were behind, and
+    /// wait until those catch up, or until so many turns have passed that each request could have had one.
+    deferred: VecDeque<(u64, u64)>,
+    /// Polls count as turns too, so that a deferral ends even if there are none.
+    polls: u64,
+    /// The resource manager has said that it has no slots for the requests up to this one.
+    unavailable_up_to: Option<u64>,
+}
+
+impl Timeouts {
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        !self.deferred.is_empty() || self.unavailable_up_to.is_some()
+    }
+
+    /// Ends the requests that were due by `time`. `is_served` says that all have had their chance.
+    pub(super) fn end_due<H: Host, P: Placement>(
+        &mut self,
+        parts: &mut Parts<H, P>,
+        time: Timestamp,
+        is_served: bool,
+        mut budget: Budget,
+    ) {
+        self.polls += 1;
+        let (turns, mut for_deferred) = (parts.waitlist.turns() + self.polls, budget);
+        while self.deferred.front().is_some_and(|&(until, _)| is_served || until < turns)
+            && for_deferred.spend()
+        {
+            let (_, arrival) = self.deferred.pop_front().expect("there is one");
+            time_out(parts, arrival);
+        }
+        self.deferred.shrink_to(2 * self.deferred.len().next_power_of_two());
+        while parts.records.timers.has_timeout_by(time) && budget.spend() {
+            let arrival = parts.records.timers.pop_timeout().expect("there is one");
+            let (waitlist, books) = (&parts.waitlist, &parts.records.books);
+            let is_hopeful = || {
+                waitlist.get(arrival).is_some_and(|(_, w)| !books.is_hopeless(&w.request.needs()))
+            };
+            if !is_served && waitlist.is_open(arrival, books) && is_hopeful() {
+                self.deferred.push_back((turns + 2 * waitlist.len() as u64, arrival));
+            } else {
+                time_out(parts, arrival);
+            }
+        }
+    }
+
+    pub(super) fn note_unavailable(&mut self, last_arrival: u64) {
+        self.unavailable_up_to = Some(last_arrival);
+    }
+
+    /// Ends the indefinite requests that the resource manager's word has left without hope.
+    pub(super) fn end_unavailable<H: Host, P: Placement>(
+        &mut self,
+        parts: &mut Parts<H, P>,
+        mut budget: Budget,
+    ) {
+        let Some(last) = self.unavailable_up_to else { return };
+        let hopeless =
+            parts.waitlist.unavailable(&parts.records.books).filter(|&arrival| arrival <= last);
+        let mut arrivals = Vec::from_iter(hopeless.take_while(|_| budget.spend()));
+        arrivals.sort_unstable();
+        for arrival in arrivals {
+            parts.fail(arrival, |parts, request| {
+                RequestError::Unavailable(parts.wait_reason(request))
+            });
+        }
+        self.unavailable_up_to = budget.is_spent().then_some(last);
+    }
+}
+
+/// A patient request gets another timeout, unless too few slots exist for the second time running.
+fn time_out<H: Host, P: Placement>(parts: &mut Parts<H, P>, arrival: u64) {
+    let Some(waiting) = parts.waitlist.get_mut(arrival) else { return };
+    let is_hopeless = parts.records.books.is_hopeless(&waiting.request.needs());
+    if !waiting.request.patient || (is_hopeless && waiting.was_hopeless) {
+        return parts
+            .fail(arrival, |parts, request| RequestError::TimedOut(parts.wait_reason(request)));
+    }
+    let timeout = waiting.request.timeout.unwrap_or(parts.mailbox.request_timeout);
+    let timers = &mut parts.records.timers;
+    waiting.deadline = timers.after(timers.now(), timeout.max(Duration::from_millis(1)));
+    waiting.was_hopeless = is_hopeless;
+    timers.add_timeout(waiting.deadline, arrival);
+}

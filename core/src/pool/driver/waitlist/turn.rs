@@ -1,0 +1,233 @@
+//! One group's turn at the spare slots.
+//!
+//! A request that they cover is planned for. One that they do not cover *earmarks* what there is, and
+//! what it lacks is dry from then on, so nobody behind it gets a turn.
+
+use smallvec::smallvec;
+
+use super::earmarks::Promised;
+use super::groups::{GroupId, QueueId};
+use super::line_up::LineUp;
+use crate::fit::ProfileId;
+use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
+use crate::table::Table;
+
+/// So few lines of one client are quicker to go through than the profiles that are not dry.
+const FEW_LINES: usize = 8;
+
+/// A request whose slots are all promised. It has left its queue, and counts as granted.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::pool::driver) struct Planned {
+    pub(in crate::pool::driver) arrival: u64,
+    pub(super) group: GroupId,
+}
+
+pub(super) struct Turn<'a> {
+    line_up: &'a mut LineUp,
+    books: &'a mut Books,
+    table: &'a Table,
+}
+
+impl<'a> Turn<'a> {
+    #[inline]
+    pub(super) fn new(line_up: &'a mut LineUp, books: &'a mut Books, table: &'a Table) -> Self {
+        Self { line_up, books, table }
+    }
+
+    /// Gives `group` its turn. Unless a request is planned for, the group that had the turn is not
+    /// open any more. `is_in_order` says that no open group comes before it.
+    #[inline]
+    pub(super) fn take(mut self, group: GroupId, is_in_order: bool) -> Option<Planned> {
+        let mut queue = self.whose_turn(group);
+        let groups = self.line_up.groups();
+        // The host's requests are ranked by arrival anyway.
+        let is_oldest = is_in_order
+            && groups.kind(group).is_hosts
+            && self.line_up.earmarks().get(group).is_none();
+        while !is_oldest && let Some(older) = self.older_rival(queue) {
+            let group = self.line_up.groups().group_of(older);
+            if self.line_up.earmarks().get(group).is_some() {
+                queue = self.whose_turn(group);
+                break;
+            }
+            queue = older;
+        }
+        self.attempt(queue)
+    }
+
+    /// Frees earmarks, the latest first, until the free slots cover the rest.
+    pub(super) fn mend_earmarks(self) {
+        while let Some(short) = self.line_up.spare_mut().overpromised(self.table.census()) {
+            let spare = self.line_up.spare();
+            let counts_on_it = |profile| short == ProfileId::UNKNOWN || spare.overflows(profile);
+            let Some(group) = self.latest_collection(|_| true, counts_on_it) else { return };
+            self.line_up.give_up(group, self.books.ledger_mut(), self.table);
+        }
+    }
+
+    /// The queue that is collecting, unless one below its minimum has got ahead of it.
+    #[inline]
+    fn whose_turn(&mut self, group: GroupId) -> QueueId {
+        let first = self.line_up.groups().first(group, self.line_up.standing(group));
+        let (rank, first) = first.expect("a group in the order has a queue");
+        match self.line_up.earmarks().get(group).map(|collection| collection.queue) {
+            Some(queue) if queue == first || rank.plain_arrival().is_some() => return queue,
+            Some(_) => self.line_up.give_up(group, self.books.ledger_mut(), self.table),
+            None => {}
+        }
+        first
+    }
+
+    /// The same client's oldest request that could use the slots which this one would take.
+    #[inline]
+    fn older_rival(&mut self, queue: QueueId) -> Option<QueueId> {
+        let account = self.line_up.groups().account_of(queue);
+        match self.books.lines_of(account) {
+            [(_, line)] if self.line_up.groups().queues_of(*line).len() == 1 => None,
+            _ => self.oldest_rival(queue, account),
+        }
+    }
+
+    fn oldest_rival(&mut self, queue: QueueId, account: AccountId) -> Option<QueueId> {
+        let needs = self.line_up.groups().kind(self.line_up.groups().group_of(queue)).needs.clone();
+        let (census, spare) = (self.table.census(), self.line_up.spare_mut());
+        let has_any = !spare.dry().contains(ProfileId::ANY);
+        let takes_shared_slots = needs.iter().any(|(profile, slots)| {
+            profile == ProfileId::UNKNOWN || (has_any && spare.own(profile, census) < slots)
+        });
+        let (line_up, lines) = (&*self.line_up, self.books.lines_of(account));
+        let groups = line_up.groups();
+        let oldest = |lines: &mut dyn Iterator<Item = LineId>| {
+            let queues = lines.flat_map(|line| groups.queues_of(line)).copied();
+            let older = queues.filter(|&other| groups.head(other) < groups.head(queue));
+            older
+                .filter(|&other| line_up.is_open(groups.group_of(other)))
+                .min_by_key(|&q| groups.head(q))
+        };
+        let line = |profile| self.books.line(account, profile);
+        if !takes_shared_slots {
+            oldest(&mut needs.profiles().chain([ProfileId::UNKNOWN]).filter_map(line))
+        } else if lines.len() > FEW_LINES && !self.may_have_any_slots() {
+            oldest(&mut line_up.order().open().iter().filter_map(line))
+        } else {
+            oldest(&mut lines.iter().map(|&(_, line)| line))
+        }
+    }
+
+    fn may_have_any_slots(&self) -> bool {
+        !self.line_up.spare().dry().contains(ProfileId::ANY)
+            && self.books.ledger().tally().slots(ProfileId::ANY) > 0
+    }
+
+    #[inline]
+    fn attempt(&mut self, queue: QueueId) -> Option<Planned> {
+        let group = self.line_up.groups().group_of(queue);
+        let parts = self.line_up.groups().kind(group).needs.len();
+        let earmarked = self.line_up.earmarks().get(group).map(|c| c.promised.clone());
+        if earmarked.is_none() && parts > 1 && self.steps_behind_others(group, queue) {
+            return None;
+        }
+        let mut promised = earmarked.unwrap_or_else(|| smallvec![0; parts]);
+        while !self.top_up(group, &mut promised) {
+            let Some(victim) = self.victim(group, queue, &promised) else {
+                self.wait(group, queue, promised);
+                return None;
+            };
+            self.line_up.give_up(victim, self.books.ledger_mut(), self.table);
+        }
+        Some(self.plan(group, queue))
+    }
+
+    /// Has the group wait for a dry profile in which others come first, if there is one. It must not
+    /// earmark the other profiles' slots while it cannot even collect that one.
+    fn steps_behind_others(&mut self, group: GroupId, queue: QueueId) -> bool {
+        let (line_up, groups) = (&*self.line_up, self.line_up.groups());
+        let kind = groups.kind(group);
+        let behind = kind.needs.profiles().enumerate().position(|(part, profile)| {
+            !line_up.spare().is_open(profile)
+                && line_up.order().has_one_before(profile, groups.rank(queue, part), kind.is_hosts)
+        });
+        behind.inspect(|&part| self.line_up.stand_for(group, part, self.table)).is_some()
+    }
+
+    /// Promises what is spare of what the request lacks, and says whether that is all.
+    #[inline]
+    fn top_up(&mut self, group: GroupId, promised: &mut Promised) -> bool {
+        let mut is_complete = true;
+        for (part, has) in promised.iter_mut().enumerate() {
+            let (profile, needed) = self.line_up.groups().kind(group).needs.part(part);
+            if *has < needed {
+                *has +=
+                    self.line_up.spare_mut().promise(profile, needed - *has, self.table.census());
+            }
+            is_complete &= *has == needed;
+        }
+        is_complete
+    }
+
+    /// A group that comes after this request, and has earmarked slots that it lacks.
+    fn victim(&self, group: GroupId, queue: QueueId, promised: &Promised) -> Option<GroupId> {
+        let (line_up, spare) = (&*self.line_up, self.line_up.spare());
+        let rank = line_up.groups().rank(queue, line_up.standing(group));
+        let collecting = line_up.earmarks().get(group).map(|c| Rank::Collecting { since: c.since });
+        let rank = collecting.map_or(rank, |collecting| collecting.min(rank));
+        if line_up.earmarks().is_empty() || rank.plain_arrival().is_some() {
+            return None;
+        }
+        let comes_after = |other| {
+            other != group && line_up.order().listing(other).is_some_and(|other| other.rank > rank)
+        };
+        let parts = line_up.groups().kind(group).needs.iter().zip(promised);
+        let mut lacking = parts.filter(|&((profile, needed), &has)| {
+            has < needed && spare.has_competitor(profile, has)
+        });
+        lacking.find_map(|((profile, _), _)| {
+            self.latest_collection(comes_after, |other| spare.competes(profile, other))
+        })
+    }
+
+    fn latest_collection(
+        &self,
+        is_eligible: impl Fn(GroupId) -> bool,
+        is_wanted: impl Fn(ProfileId) -> bool,
+    ) -> Option<GroupId> {
+        let found = self.line_up.earmarks().iter().find(|&(group, collection)| {
+            let mut parts =
+                self.line_up.groups().kind(group).needs.profiles().zip(&collection.promised);
+            is_eligible(group) && parts.any(|(profile, &slots)| slots > 0 && is_wanted(profile))
+        });
+        found.map(|(group, _)| group)
+    }
+
+    fn wait(&mut self, group: GroupId, queue: QueueId, promised: Promised) {
+        if promised.iter().any(|&slots| slots > 0) {
+            self.line_up.collect(queue, promised.clone(), self.table);
+        }
+        for (part, has) in promised.into_iter().enumerate() {
+            let (profile, needed) = self.line_up.groups().kind(group).needs.part(part);
+            if has < needed {
+                let lacking = self.line_up.spare_mut().lacking(profile, self.table.census());
+                lacking.into_iter().for_each(|own| self.line_up.set_dry(own, true, self.table));
+            }
+        }
+    }
+
+    #[inline]
+    fn plan(&mut self, group: GroupId, queue: QueueId) -> Planned {
+        let groups = self.line_up.groups();
+        let (account, arrival, kind) =
+            (groups.account_of(queue), groups.head(queue), groups.kind(group));
+        self.books.grant(account, &kind.needs, kind.is_indefinite);
+        self.line_up.complete(group);
+        self.line_up.withdraw(queue, arrival, self.books, self.table);
+        // The client's other queues for these profiles fall back too.
+        for part in 0..self.line_up.groups().kind(group).needs.len() {
+            let (profile, _) = self.line_up.groups().kind(group).needs.part(part);
+            let line = self.books.line(account, profile).expect("it has just been granted");
+            if self.line_up.groups().queues_of(line) != [queue] {
+                self.line_up.rerank(line, self.books, self.table);
+            }
+        }
+        Planned { arrival, group }
+    }
+}

@@ -1,0 +1,324 @@
+//! The one writer of a table.
+//!
+//! A store is only made together with its `Owner`, which cannot be cloned. So `&mut Owner` proves that
+//! nobody else fills or empties a cell, and `&Owner` that nobody does at all.
+//!
+//! Each method changes a cell's word, the index and the content together. The only host code that
+//! runs in between is an id's hash, behind a shield that never unwinds. So whatever panics between
+//! two calls, a cell has content exactly if its word says so, and the index names no other.
+
+use std::sync::Arc;
+
+use super::cell::{Cell, FILED, LOST, State, Word};
+use super::class::ClassId;
+use super::geometry::linked;
+use super::slots::Table;
+use super::store::{Absent, Content, Store};
+use super::vacancies::{Vacancies, Vacancy};
+use crate::ids::Host;
+use crate::time::Timestamp;
+
+/// What threads share, of which the store is a part.
+pub(crate) trait Shared {
+    type Host: Host;
+
+    fn store(&self) -> &Store<Self::Host>;
+}
+
+/// What is left of a slot that has been taken out of its cell.
+#[must_use]
+pub(crate) struct Remains<H: Host> {
+    pub(crate) content: Content<H>,
+    /// `None` if the cell has yet to come off the list of those handed back.
+    pub(crate) vacancy: Option<Vacancy>,
+}
+
+/// How a slot was when it was taken out of the pool.
+pub(crate) enum Evicted<H: Host> {
+    Free(Remains<H>),
+    /// Its lease had ended, but the owner had not come to it.
+    HandedBack(Remains<H>),
+    Token(Remains<H>),
+    /// The content stays until the cell is handed back.
+    Leased,
+}
+
+/// A cell that has come off the list of those handed back.
+pub(crate) enum HandedBack<H: Host> {
+    /// The slot is in the pool. [`Owner::set_free`] or [`Owner::remove`] it.
+    Slot(u32),
+    /// The slot was lost while it was leased.
+    Lost(Content<H>, Vacancy),
+    /// The slot was evicted while it was on the list.
+    Emptied(Vacancy),
+}
+
+pub(crate) struct Owner<S> {
+    shared: Arc<S>,
+    vacancies: Vacancies,
+    /// What is left of the list of handed-back cells that was taken last.
+    handed_back: Option<u32>,
+}
+
+impl<S: Shared> Owner<S> {
+    /// Makes a store with so many shards, which `share` makes a part of something.
+    pub(crate) fn new(shards: usize, share: impl FnOnce(Store<S::Host>) -> S) -> Self {
+        let shared = Arc::new(share(Store::new(shards)));
+        Self { shared, vacancies: Vacancies::new(shards), handed_back: None }
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Arc<S> {
+        &self.shared
+    }
+
+    #[inline]
+    pub(crate) fn table(&self) -> &Table {
+        &self.store().table
+    }
+
+    /// The id and payload in a cell, if it has any.
+    #[inline]
+    pub(crate) fn content(&self, index: u32) -> Option<&Content<S::Host>> {
+        // SAFETY: the cell is filled, and emptying it takes `&mut self`.
+        self.table().get(index)?.word().is_filled().then(|| unsafe { self.store().content(index) })
+    }
+
+    /// The id of a worker that has been added and not removed.
+    #[inline]
+    pub(crate) fn worker_id(&self, worker: u32) -> &<S::Host as Host>::WorkerId {
+        // SAFETY: replacing it takes `&mut self`.
+        unsafe { self.store().worker_id(worker) }
+    }
+
+    /// The index that the next worker will have. `None` if there is no room.
+    pub(crate) fn next_worker(&self) -> Option<u32> {
+        self.vacancies.next_worker()
+    }
+
+    /// Enters the worker that [`next_worker`](Self::next_worker) has found room for.
+    pub(crate) fn add_worker(&mut self, id: <S::Host as Host>::WorkerId) {
+        let worker = self.vacancies.add_worker().expect("there is room");
+        self.table().workers.open(worker);
+        // SAFETY: a new worker has no cells, and `&mut self` rules out the owner's references.
+        unsafe { self.store().replace_worker_id(worker, Some(id)) };
+    }
+
+    /// Has the worker's leases and tokens count as lost, even before their slots are evicted.
+    pub(crate) fn lose_worker(&mut self, worker: u32) {
+        self.table().workers.lose(worker);
+    }
+
+    /// The same for all workers, at the cost of one.
+    pub(crate) fn lose_all_workers(&mut self) {
+        self.table().workers.lose_all();
+    }
+
+    /// Frees the entry and the cells of a worker, and says so, unless a cell is still in use.
+    pub(crate) fn remove_worker(&mut self, worker: u32) -> bool {
+        let store = self.shared.store();
+        let is_removed = self.vacancies.remove_worker(&store.table, worker);
+        if is_removed {
+            // SAFETY: its cells are vacant, and `&mut self` rules out the owner's references.
+            let id = unsafe { store.replace_worker_id(worker, None) };
+            store.table.signal.shield(|| drop(id));
+        }
+        is_removed
+    }
+
+    /// A cell in `class` for a slot of `worker`, which expects to need `expected` cells in all.
+    /// `None` if the table is full.
+    #[inline]
+    pub(crate) fn occupy(
+        &mut self,
+        worker: u32,
+        class: ClassId,
+        expected: usize,
+    ) -> Option<Vacancy> {
+        let table = &self.shared.store().table;
+        let vacancy = self.vacancies.take(table, worker, expected)?;
+        table.workers.note_profile(worker, class.own());
+        table.assign(vacancy.index(), class);
+        Some(vacancy)
+    }
+
+    /// Puts a slot in the cell and makes it free. Says whether the cell was filed already.
+    #[inline]
+    pub(crate) fn fill(
+        &mut self,
+        Vacancy(index): Vacancy,
+        content: Content<S::Host>,
+        absent: Absent,
+        now: Timestamp,
+    ) -> bool {
+        // SAFETY: a `Vacancy` is a vacant, empty cell, and `&mut self` rules out other writes.
+        unsafe { self.store().fill(index, content, absent) };
+        self.offer(index, self.table().cell(index), now)
+    }
+
+    /// Frees a slot that was handed back. Says whether its cell was filed already.
+    #[inline]
+    pub(crate) fn set_free(&mut self, index: u32, now: Timestamp) -> bool {
+        let cell = self.table().cell(index);
+        assert!(cell.word().is(State::HandedBack), "cell {index} was not handed back");
+        self.offer(index, cell, now)
+    }
+
+    /// Undoes a claim for which no lease was made. The slot has not been used, and keeps its stamp.
+    pub(crate) fn unclaim(&mut self, index: u32) {
+        let cell = self.table().cell(index);
+        cell.unclaim();
+        self.table().relist(index, cell, cell.class());
+    }
+
+    /// Moves a slot that the owner has just claimed to another class.
+    pub(crate) fn rebook(&mut self, index: u32, class: ClassId) {
+        self.table().assign(index, class);
+    }
+
+    /// Has the release of a slot that the owner has just claimed come back to it.
+    #[inline]
+    pub(crate) fn expect_back(&mut self, index: u32) {
+        self.table().cell(index).expect_back();
+    }
+
+    /// Takes the cell's slot out if it is free, and otherwise has its release come back.
+    pub(crate) fn recall(&mut self, index: u32) -> Option<Remains<S::Host>> {
+        let was_free = self.table().cell(index).recall().is(State::Free);
+        // SAFETY: the CAS has just made the cell vacant, and a free slot has no lease.
+        was_free.then(|| unsafe { self.take_free(index) })
+    }
+
+    /// Lets the release of the cell's slot free it directly again.
+    pub(crate) fn cancel_recall(&mut self, index: u32) {
+        self.table().cell(index).cancel_recall();
+    }
+
+    /// Takes the cell's slot out, unless it has been claimed since it was free with this `word`.
+    #[inline]
+    pub(crate) fn expire(&mut self, index: u32, word: Word) -> Option<Remains<S::Host>> {
+        // SAFETY: the CAS has just made the cell vacant, and a free slot has no lease.
+        self.table().cell(index).expire(word).then(|| unsafe { self.take_free(index) })
+    }
+
+    /// Takes the cell's slot out of the pool, whoever has it. `None` if it has no such slot.
+    pub(crate) fn evict(&mut self, index: u32) -> Option<Evicted<S::Host>> {
+        let before = self.table().cell(index).evict()?;
+        // SAFETY: the slot was in the pool, so it has content and is in the index. Except from
+        // `Leased`, where the content stays, the CAS has left the cell unfilled and with no lease.
+        Some(unsafe {
+            if before.is(State::Free) {
+                Evicted::Free(self.take_free(index))
+            } else if before.is(State::Token) {
+                Evicted::Token(self.take(index, Some(Vacancy(index))))
+            } else if before.is(State::HandedBack) {
+                Evicted::HandedBack(self.take(index, None))
+            } else {
+                self.store().unindex(index);
+                Evicted::Leased
+            }
+        })
+    }
+
+    /// Takes out a slot that was handed back.
+    pub(crate) fn remove(&mut self, index: u32) -> Remains<S::Host> {
+        assert!(self.table().cell(index).vacate().is_in_pool(), "cell {index} has no slot");
+        // SAFETY: the slot was in the pool, its lease had ended, and now the cell is vacant.
+        unsafe { self.take(index, Some(Vacancy(index))) }
+    }
+
+    /// Lets the cell be used again. Every handle to its last slot is stale from here on.
+    #[inline]
+    pub(crate) fn recycle(&mut self, vacancy: Vacancy) {
+        self.vacancies.give_back(&self.shared.store().table, vacancy);
+    }
+
+    /// Notes that a cell that is not free has no timer any more. It fails if the cell no longer has
+    /// this `word`, and gives the one that it has.
+    #[inline]
+    pub(crate) fn unfile(&mut self, index: u32, word: Word) -> Result<(), Word> {
+        self.table().cell(index).unfile(word)
+    }
+
+    /// Empties each shard's list of the cells that were released without a timer, and gives the
+    /// first cell of each.
+    pub(crate) fn take_unfiled(&mut self) -> impl Iterator<Item = u32> {
+        self.table().unfiled.iter().filter_map(|list| list.take())
+    }
+
+    /// Whether a list of handed-back cells has been taken and not finished.
+    #[inline]
+    pub(crate) fn has_handed_back(&self) -> bool {
+        self.handed_back.is_some()
+    }
+
+    /// Takes the cells that have been handed back so far, unless the last list is unfinished.
+    #[inline]
+    pub(crate) fn take_handed_back(&mut self) {
+        self.handed_back = self.handed_back.or_else(|| self.table().handed_back.take());
+    }
+
+    /// The next cell of the list that was taken.
+    #[inline]
+    pub(crate) fn next_handed_back(&mut self) -> Option<HandedBack<S::Host>> {
+        let index = self.handed_back?;
+        let store = self.shared.store();
+        let cell = store.table.cell(index);
+        self.handed_back = linked(cell.next_unused());
+        self.handed_back.inspect(|&next| store.table.prefetch_cell(next));
+        if cell.word().is_in_pool() {
+            return Some(HandedBack::Slot(index));
+        }
+        let before = cell.vacate();
+        Some(match before.is_filled() && before.has(LOST) {
+            // SAFETY: its lease has ended, and it left the index when it was lost.
+            true => HandedBack::Lost(unsafe { store.empty(index) }, Vacancy(index)),
+            false => HandedBack::Emptied(Vacancy(index)),
+        })
+    }
+
+    /// Starts to fetch what is read when the cell's slot leaves.
+    #[inline]
+    pub(crate) fn prefetch_departure(&self, index: u32, cell: &Cell) {
+        self.store().prefetch_departure(index, cell);
+        self.vacancies.prefetch(cell.worker());
+    }
+
+    #[inline]
+    fn store(&self) -> &Store<S::Host> {
+        self.shared.store()
+    }
+
+    #[inline]
+    fn offer(&self, index: u32, cell: &Cell, now: Timestamp) -> bool {
+        cell.set_stamp(now);
+        let before = cell.offer();
+        self.table().relist(index, cell, cell.class());
+        before.has(FILED)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take).
+    #[inline]
+    unsafe fn take_free(&mut self, index: u32) -> Remains<S::Host> {
+        let cell = self.table().cell(index);
+        self.table().relist(index, cell, cell.class());
+        // SAFETY: the caller's promise.
+        unsafe { self.take(index, Some(Vacancy(index))) }
+    }
+
+    /// # Safety
+    ///
+    /// The cell has content and no lease, and its word has just ceased to say that it is filled.
+    #[inline]
+    unsafe fn take(&mut self, index: u32, vacancy: Option<Vacancy>) -> Remains<S::Host> {
+        // SAFETY: by the caller's promise no lease can reach the content, once it is out of the
+        // index no look-up can, and `&mut self` rules out the owner's references.
+        let content = unsafe {
+            self.store().unindex(index);
+            self.store().empty(index)
+        };
+        Remains { content, vacancy }
+    }
+}
