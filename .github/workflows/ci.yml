@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # `cargo install --git` cannot fetch from a shallow clone.
+          # `.ci/released` reads old commits, and `cargo install --git` cannot fetch from a shallow clone.
           fetch-depth: 0
       - uses: actions/setup-java@v4
         with:
