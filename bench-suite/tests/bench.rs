@@ -66,7 +66,7 @@ fn the_default_workloads_report_their_metrics_as_json() {
     ] {
         assert!(found.contains(wanted), "{wanted} is missing");
     }
-    assert!(!found.iter().any(|row| row.starts_with("tail")));
+    assert!(!found.iter().any(|row| row.starts_with("tail") || row.starts_with("many-jobs")));
 }
 
 #[test]
@@ -99,6 +99,15 @@ fn the_job_workload_runs_when_named() {
 }
 
 #[test]
+fn many_jobs_run_when_named_also_if_they_must_queue_for_slots() {
+    let found = distinct(&rows("--only many-jobs --slots 10,105,25_000"), &["size", "metric"]);
+    for size in [10, 105, 25_000] {
+        assert!(found.contains(&format!("{size} ns_per_op")), "{found:?}");
+        assert!(found.contains(&format!("{size} max_pause_ns")), "{found:?}");
+    }
+}
+
+#[test]
 fn without_a_command_it_prints_the_table() {
     let table = succeed(&format!("--only offer --slots 1 {QUICK}"));
     let line = |subject| table.lines().find(|line| line.contains(subject)).unwrap();
@@ -116,6 +125,7 @@ fn bad_requests_get_one_line_that_names_the_cause() {
         ("bench --slots 1,000,000", "a comma separates"),
         ("bench --slots 99999999999999999999999", "from 1 to"),
         ("bench --slots 4 --threads 2", "--slots 8 or more"),
+        ("bench --only many-jobs --slots 9", "--slots 10 or more"),
         ("bench --threads 0", "--threads"),
         ("bench --only warm", "churn"),
         ("bench --only timers --subjects full-scan", "no subject"),

@@ -10,7 +10,7 @@ use super::pool::{cycle, expiry, fill, handover, placement, tail};
 use super::sample::Measure;
 use super::timers::{queue, script};
 use super::workload::Workload::{self, *};
-use super::{floor, jobs};
+use super::{floor, jobs, many_jobs};
 
 #[derive(Clone, Copy)]
 pub(super) enum Runner {
@@ -54,6 +54,7 @@ pub(super) fn least_size(workload: Workload, threads: usize) -> usize {
         Hot | Churn => 4 * threads,
         TailSteady | TailCrowded | TailExpiry | TailExhausted => 4 * tail::CROWD,
         Job => 2,
+        ManyJobs => many_jobs::TASKS_PER_JOB,
         _ => 1,
     }
 }
@@ -137,6 +138,9 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         PlanBatch => vec![own("slotwheel", jobs::plan_batch)],
         Failover => vec![own("slotwheel", jobs::failover)],
         Job => vec![Subject { bytes_per_unit: 250, ..own("slotwheel", jobs::batch_job) }],
+        ManyJobs => {
+            vec![Subject { bytes_per_unit: 2000, ..own("slotwheel", many_jobs::many_jobs) }]
+        }
         TailSteady => tails!(steady),
         TailCrowded => tails!(crowded),
         TailExpiry => tails!(expiry),

@@ -16,10 +16,14 @@ use super::sample::{POLL_BUDGET, Sample, Setting, figures, nanos, timed};
 
 /// The parallelism of the planning workloads.
 pub(super) const PARALLELISM: usize = 32_000;
-const JOB_SLOTS: usize = 10_000;
+pub(super) const JOB_SLOTS: usize = 10_000;
 
 /// The graph and its source.
-fn all_to_all(job_type: JobType, sources: usize, sinks: usize) -> Result<(JobGraph, VertexId)> {
+pub(super) fn all_to_all(
+    job_type: JobType,
+    sources: usize,
+    sinks: usize,
+) -> Result<(JobGraph, VertexId)> {
     let exchange =
         if job_type == JobType::Batch { Exchange::Blocking } else { Exchange::Pipelined };
     let mut graph = JobGraph::builder("all-to-all", job_type);
@@ -80,9 +84,25 @@ pub(super) fn batch_job(setting: &Setting<'_>) -> Result<Sample> {
         }
     });
 
+    // The job lives on, since dropping it would free any slots that it has kept.
     let job = job?;
-    ensure!(job.outcome() == Some(&Outcome::Finished), "the job ended as {:?}", job.outcome());
-    let mut has_run = vec![false; size];
+    check_runs(&job, &deployed, source, sources, size)?;
+    cluster.settle();
+    ensure!(cluster.pool.counts().leased == 0, "the job kept slots");
+    Ok(figures(1, [("ns_per_op", nanos(time) / size as f64)]))
+}
+
+/// Checks that a batch job has finished, and ran each of its `tasks` once, the `sources` first.
+pub(super) fn check_runs(
+    job: &Job<DefaultScheduler>,
+    deployed: &[TaskId],
+    source: VertexId,
+    sources: usize,
+    tasks: usize,
+) -> Result<()> {
+    ensure!(deployed.len() == tasks, "a job ran {} tasks, not {tasks}", deployed.len());
+    ensure!(job.outcome() == Some(&Outcome::Finished), "a job ended as {:?}", job.outcome());
+    let mut has_run = vec![false; tasks];
     for (turn, &task) in deployed.iter().enumerate() {
         let is_first_run = !mem::replace(&mut has_run[job.execution().task_number(task)], true);
         ensure!(
@@ -90,8 +110,5 @@ pub(super) fn batch_job(setting: &Setting<'_>) -> Result<Sample> {
             "{task} ran out of turn"
         );
     }
-    cluster.settle();
-    ensure!(deployed.len() == size, "only {} tasks ran", deployed.len());
-    ensure!(cluster.pool.counts().leased == 0, "the job kept slots");
-    Ok(figures(1, [("ns_per_op", nanos(time) / size as f64)]))
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod catalog;
 mod flink;
 mod floor;
 mod jobs;
+mod many_jobs;
 mod options;
 mod pool;
 pub(crate) mod row;

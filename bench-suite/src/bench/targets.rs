@@ -113,6 +113,8 @@ impl Judge<'_> {
             self.faster(Case { size: PARALLELISM, ..own(workload) }, "flink", 20.0);
         }
         self.growth(own(Job), TIME, [SIZE, 100_000], 1.5);
+        self.ratio([own(ManyJobs), own(Job)], TIME, "a task over one of job".into(), AtMost(3.0));
+        self.growth(own(ManyJobs), PAUSE, [SIZE, SIZE / 100], 3.0);
     }
 
     fn timers(&mut self, case: Case) {
@@ -158,5 +160,23 @@ mod tests {
         ];
         let found = Vec::from_iter(judge(&rows).iter().map(|v| (v.reached, v.bound, v.is_met())));
         assert_eq!(found, [(4.0, AtMost(3.0), false), (10.0, AtLeast(8.0), true)]);
+    }
+
+    #[test]
+    fn many_jobs_is_judged_against_job_and_against_a_hundredth_of_itself() {
+        let row = |workload, size, metric, value| Row {
+            case: Case { size, ..own(workload) },
+            metric,
+            value,
+        };
+        let rows = [
+            row(Job, 1_000_000, TIME, 100.0),
+            row(ManyJobs, 1_000_000, TIME, 250.0),
+            row(ManyJobs, 1_000_000, PAUSE, 80.0),
+            row(ManyJobs, 10_000, PAUSE, 20.0),
+        ];
+        let found =
+            Vec::from_iter(judge(&rows).iter().map(|v| (v.workload, v.reached, v.is_met())));
+        assert_eq!(found, [(ManyJobs, 2.5, true), (ManyJobs, 4.0, false)]);
     }
 }

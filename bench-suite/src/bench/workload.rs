@@ -38,8 +38,10 @@ pub(crate) enum Workload {
     PlanBatch,
     /// Find the tasks to restart when a source of the streaming job fails
     Failover,
-    /// Run a batch job on 10,000 slots
+    /// Run a batch job on 10,000 slots (only when named)
     Job,
+    /// Run many batch jobs of 10 tasks on those slots, beside an adaptive job (only when named)
+    ManyJobs,
     /// Latency at a fixed rate on 2 threads (only when named)
     TailSteady,
     /// The same on 16 threads (only when named)
@@ -52,7 +54,8 @@ pub(crate) enum Workload {
 
 impl Workload {
     pub(crate) fn runs_by_default(self) -> bool {
-        self < Self::TailSteady && !matches!(self, Self::Placement | Self::Handover | Self::Job)
+        self < Self::TailSteady
+            && !matches!(self, Self::Placement | Self::Handover | Self::Job | Self::ManyJobs)
     }
 
     /// Whether it runs on the pool that `offer` has filled, if that comes before it.
