@@ -9,14 +9,10 @@ use slotwheel::placement::{DefaultPlacement, Placement};
 use slotwheel::{DefaultHost, Driver, Pool, Profile, ProfileRef, Registration};
 use slotwheel_timer::{Polled, Wheel};
 
+use crate::callgrind::counted;
+
 pub(crate) const OPERATIONS: u64 = 200_000;
 pub(crate) const SLOTS: u64 = 10_000;
-
-/// Callgrind counts only inside this function, which it finds by name.
-#[inline(never)]
-pub(crate) fn counted(work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-    black_box(black_box(work)())
-}
 
 pub(crate) type Filled<P> = (Pool<DefaultHost, P>, Driver<DefaultHost, P>, ProfileRef);
 

@@ -1,16 +1,17 @@
 //! Instruction counts, which unlike times are the same on every run. It reruns itself under
 //! callgrind for each case.
 
+mod callgrind;
 mod cases;
+mod growth;
 mod strategies;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-/// Does some operations inside [`cases::counted`], and says how many.
+/// Does some operations inside [`callgrind::counted`], and says how many.
 type Case = fn() -> Result<u64>;
 
 const HELD_TO_BASELINE: [(&str, Case); 3] =
@@ -38,13 +39,18 @@ fn main() -> Result<()> {
     match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         [] => check(),
         ["--update"] => update(),
+        ["--growth", names @ ..] => {
+            ensure!(growth::check(names)?, "a call grows with what it does not touch");
+            Ok(())
+        }
         ["--case", name] => {
             let mut cases = HELD_TO_BASELINE.iter().chain(TRAIT_AND_INLINE.as_flattened());
             let (_, case) = cases.find(|(known, _)| known == name).context("no such case")?;
-            println!("{}", case()?);
+            callgrind::end_count(case()?);
             Ok(())
         }
-        _ => bail!("usage: instructions [--update]"),
+        ["--scene", mode, size, calls @ ..] => growth::perform(mode, size, calls),
+        _ => bail!("usage: instructions [--update | --growth [NAME]...]"),
     }
 }
 
@@ -72,6 +78,7 @@ fn check() -> Result<()> {
     for [(name, _), (inline, _)] in TRAIT_AND_INLINE {
         all_hold &= compare(name, "inline", count(inline)?, TRAIT_TOLERANCE)?;
     }
+    all_hold &= growth::check(&[])?;
     ensure!(all_hold, "too many instructions");
     Ok(())
 }
@@ -93,19 +100,5 @@ fn compare(name: &str, against: &str, expected: f64, tolerance: f64) -> Result<b
 
 /// The instructions of one operation of a case.
 fn count(name: &str) -> Result<f64> {
-    let profile = tempfile::NamedTempFile::new()?;
-    let output = Command::new("valgrind")
-        .args(["--quiet", "--tool=callgrind", "--toggle-collect=*cases::counted*"])
-        .arg(format!("--callgrind-out-file={}", profile.path().display()))
-        .arg(env::current_exe()?)
-        .args(["--case", name])
-        .output()
-        .context("cannot run valgrind")?;
-    ensure!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
-    let operations: f64 = String::from_utf8(output.stdout)?.trim().parse()?;
-    let profile = fs::read_to_string(profile.path())?;
-    let total = profile.lines().find_map(|line| line.strip_prefix("totals:"));
-    let total: f64 = total.context("callgrind gave no total")?.trim().parse()?;
-    ensure!(total > operations, "callgrind did not see {name} run");
-    Ok(total / operations)
+    callgrind::run(&["--case", name])?.pop().context("the case counted nothing")
 }

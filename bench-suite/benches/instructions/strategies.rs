@@ -13,7 +13,8 @@ use slotwheel::job::{
 use slotwheel::placement::{FirstFree, FreeSlots, Hint, Placement, SlotInfo};
 use slotwheel::{DefaultHost, Pool, SlotRef};
 
-use crate::cases::{OPERATIONS, SLOTS, counted, filled};
+use crate::callgrind::counted;
+use crate::cases::{OPERATIONS, SLOTS, filled};
 
 /// Of two workers, picks the one that has been used less. There is one thread, so plain loads and
 /// stores do for the counts.
