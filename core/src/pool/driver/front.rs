@@ -175,7 +175,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// free. Leases are left alone. The block is on the id, so registering again does not lift it.
     pub fn block_worker(&mut self, id: H::WorkerId, until: Timestamp) {
         self.command(|parts, _| {
-            parts.inventory.workers(&mut parts.records).block(id, until, Budget::UNLIMITED);
+            parts
+                .inventory
+                .workers(&mut parts.records)
+                .block(id, until, &mut { Budget::UNLIMITED });
         });
     }
 
@@ -475,12 +478,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn recall(&mut self, worker: WorkerRef, reason: Cause, deadline: Option<Timestamp>) -> bool {
         self.command(|parts, _| {
             let Some(index) = parts.inventory.resolve(worker) else { return false };
-            parts.inventory.workers(&mut parts.records).recall(
-                index,
-                reason,
-                deadline,
-                Budget::UNLIMITED,
-            );
+            parts
+                .inventory
+                .workers(&mut parts.records)
+                .recall(index, reason, deadline, &mut { Budget::UNLIMITED });
             true
         })
     }

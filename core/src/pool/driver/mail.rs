@@ -14,8 +14,7 @@ use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission
 use crate::pool::request_error::RequestError;
 use crate::time::Timestamp;
 
-/// A letter that blocks a worker returns this many of its slots at once, and counts as that many
-/// letters. A sweep does the rest.
+/// A letter that blocks a worker sweeps this many of its slots at once. Later polls do the rest.
 const SLOTS_PER_LETTER: usize = 64;
 
 pub(super) struct Mail<H: Host, P: Placement> {
@@ -126,15 +125,12 @@ impl<H: Host, P: Placement> Mail<H, P> {
             Message::CancelTimer { tag } => records.timers.set_alarm(client, tag, None),
             Message::Block { worker, until } => {
                 if let Some(index) = parts.inventory.resolve(worker) {
-                    budget.charge(SLOTS_PER_LETTER);
+                    let mut sweep = Budget::new(SLOTS_PER_LETTER);
                     table.signal.shield(|| {
                         let id = parts.inventory.worker_id(index).clone();
-                        parts.inventory.workers(records).block(
-                            id,
-                            until,
-                            Budget::new(SLOTS_PER_LETTER),
-                        );
+                        parts.inventory.workers(records).block(id, until, &mut sweep);
                     });
+                    budget.charge(SLOTS_PER_LETTER - *sweep.left());
                 }
             }
             Message::Close => {

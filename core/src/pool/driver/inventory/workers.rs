@@ -124,7 +124,7 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         worker: u32,
         reason: Cause,
         deadline: Option<Timestamp>,
-        mut budget: Budget,
+        budget: &mut Budget,
     ) {
         let (roster, timers) = (&mut self.own.roster, &mut self.records.timers);
         if !roster.is_present(worker)
@@ -137,12 +137,12 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
             Some(at) if at <= timers.now() => Deadline::Passed,
             Some(at) => Deadline::At(timers.set(at, Timer::Recall(worker))),
         };
-        self.replace_recall(worker, Some(Recall { reason, deadline }), &mut budget);
+        self.replace_recall(worker, Some(Recall { reason, deadline }), budget);
     }
 
     /// The one path for every kind of loss.
-    pub(in crate::pool::driver) fn lose(&mut self, worker: u32, reason: Cause, budget: Budget) {
-        self.recall(worker, reason, Some(Timestamp::ZERO), budget);
+    pub(in crate::pool::driver) fn lose(&mut self, worker: u32, reason: Cause, mut budget: Budget) {
+        self.recall(worker, reason, Some(Timestamp::ZERO), &mut budget);
     }
 
     /// Begins the loss of a worker whose recall has reached its deadline.
@@ -167,7 +167,7 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         &mut self,
         id: H::WorkerId,
         until: Timestamp,
-        budget: Budget,
+        budget: &mut Budget,
     ) {
         let worker = self.own.roster.find(&id);
         if self.own.blocklist.extend(&id, until, &mut self.records.timers) {

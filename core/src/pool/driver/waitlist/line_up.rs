@@ -198,10 +198,12 @@ impl LineUp {
         self.relist(group, table);
     }
 
-    /// Ends a collection that is complete. Its promises stand.
+    /// Ends the queue's collection, if it has one, because that is complete. Its promises stand.
     #[inline]
-    pub(super) fn complete(&mut self, group: GroupId) {
-        self.earmarks.remove(group);
+    pub(super) fn complete(&mut self, queue: QueueId) {
+        if self.collects_for(queue) {
+            self.earmarks.remove(self.groups.group_of(queue));
+        }
     }
 
     /// Frees the group's earmarks, if it has any.

@@ -214,6 +214,10 @@ impl<R> Waitlist<R> {
             return;
         }
         while let Some(own) = changed.pop() {
+            // A slot of its own takes the place of an "any" slot that was earmarked for a profile.
+            if self.line_up.spare().overflows(own) {
+                self.line_up.set_dry(ProfileId::ANY, false, table);
+            }
             self.line_up.spare_mut().recount(own, table.census());
             self.line_up.set_dry(own, false, table);
         }

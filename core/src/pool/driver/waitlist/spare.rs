@@ -53,19 +53,20 @@ impl Spare {
         self.tally.all_wanted()
     }
 
-    /// Whether what is promised for `other` may lie on slots that `requirement` fits.
+    /// Whether what is promised for `other` may be what keeps slots from `requirement`.
     pub(super) fn competes(&self, requirement: ProfileId, other: ProfileId) -> bool {
-        [requirement, UNKNOWN].contains(&other)
-            || requirement == UNKNOWN
-            || self.tally.overflow(other) > 0
+        let all_room = self.concrete + self.tally.any_room().max(0) as usize;
+        let is_all_promised = self.promised(UNKNOWN) > 0 && all_room <= self.promised(UNKNOWN);
+        is_all_promised || [other, UNKNOWN].contains(&requirement) || self.overflows(other)
     }
 
-    /// Whether anything but the `own` promises for `requirement` competes with it.
-    pub(super) fn has_competitor(&self, requirement: ProfileId, own: usize) -> bool {
-        let overflow = self.tally.all_overflow() - self.tally.overflow(requirement);
+    /// Whether more free slots fit `requirement` than the `own` ones that a request has of them.
+    pub(super) fn has_more_than(&self, requirement: ProfileId, own: usize) -> bool {
+        let slots = |own| self.tally.slots(own);
         match requirement {
             UNKNOWN => self.all_promised() > own,
-            _ => self.promised(requirement) + self.promised(UNKNOWN) + overflow > own,
+            ANY => slots(ANY) > own,
+            _ => slots(requirement) + slots(ANY) > own,
         }
     }
 
@@ -145,8 +146,14 @@ impl Spare {
     /// The spare slots whose own profile is `requirement`, if that is a concrete one.
     #[inline]
     pub(super) fn own(&mut self, requirement: ProfileId, census: Census<'_>) -> usize {
-        if requirement.is_concrete() && !self.dry.contains(requirement) {
+        if !requirement.is_concrete() {
+            return 0;
+        }
+        if !self.dry.contains(requirement) {
             self.count(requirement, census);
+        } else if self.tally.own_room(requirement) > 0 {
+            // Left from a count that has been forgotten.
+            self.set_count(requirement, self.promised(requirement));
         }
         self.counted_room(requirement)
     }

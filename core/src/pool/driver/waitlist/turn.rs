@@ -39,20 +39,22 @@ impl<'a> Turn<'a> {
     #[inline]
     pub(super) fn take(mut self, group: GroupId, is_in_order: bool) -> Option<Planned> {
         let mut queue = self.whose_turn(group);
-        let groups = self.line_up.groups();
+        let listing = self.line_up.order().listing(group).expect("the group is in the order");
+        // One that may take others' earmarks must not pass its turn on, or two could wait for each other.
+        if listing.rank.plain_arrival().is_none() && !self.line_up.earmarks().is_empty() {
+            return self.attempt(queue, true);
+        }
         // The host's requests are ranked by arrival anyway.
-        let is_oldest = is_in_order
-            && groups.kind(group).is_hosts
-            && self.line_up.earmarks().get(group).is_none();
+        let is_oldest = is_in_order && listing.is_hosts;
         while !is_oldest && let Some(older) = self.older_rival(queue) {
             let group = self.line_up.groups().group_of(older);
             if self.line_up.earmarks().get(group).is_some() {
-                queue = self.whose_turn(group);
-                break;
+                let queue = self.whose_turn(group);
+                return self.attempt(queue, true);
             }
             queue = older;
         }
-        self.attempt(queue)
+        self.attempt(queue, false)
     }
 
     /// Frees earmarks, the latest first, until the free slots cover the rest.
@@ -119,14 +121,16 @@ impl<'a> Turn<'a> {
             && self.books.ledger().tally().slots(ProfileId::ANY) > 0
     }
 
+    /// With `has_precedence`, the client's older requests have not been considered yet.
     #[inline]
-    fn attempt(&mut self, queue: QueueId) -> Option<Planned> {
+    fn attempt(&mut self, queue: QueueId, has_precedence: bool) -> Option<Planned> {
         let group = self.line_up.groups().group_of(queue);
         let parts = self.line_up.groups().kind(group).needs.len();
         let earmarked = self.line_up.earmarks().get(group).map(|c| c.promised.clone());
         if earmarked.is_none() && parts > 1 && self.steps_behind_others(group, queue) {
             return None;
         }
+        let mut must_yield = has_precedence;
         let mut promised = earmarked.unwrap_or_else(|| smallvec![0; parts]);
         while !self.top_up(group, &mut promised) {
             let Some(victim) = self.victim(group, queue, &promised) else {
@@ -134,8 +138,45 @@ impl<'a> Turn<'a> {
                 return None;
             };
             self.line_up.give_up(victim, self.books.ledger_mut(), self.table);
+            must_yield = true;
         }
-        Some(self.plan(group, queue))
+        let queue = if must_yield { self.yield_to_older(queue, promised)? } else { queue };
+        Some(self.plan(queue))
+    }
+
+    /// If the slots that are promised to this request are all that an older one of its client lacks, they
+    /// pass to that one. Gives the queue that has them, unless a slot has just been taken.
+    fn yield_to_older(&mut self, queue: QueueId, promised: Promised) -> Option<QueueId> {
+        let groups = self.line_up.groups();
+        let (group, lines) =
+            (groups.group_of(queue), self.books.lines_of(groups.account_of(queue)));
+        let queues = lines.iter().flat_map(|&(_, line)| groups.queues_of(line)).copied();
+        let is_older = |&other: &QueueId| groups.head(other) < groups.head(queue);
+        let in_line = |&other: &QueueId| !self.line_up.shelf().holds(groups.group_of(other));
+        let mut older = Vec::from_iter(queues.filter(is_older).filter(in_line));
+        if older.is_empty() {
+            return Some(queue);
+        }
+        older.sort_unstable_by_key(|&other| groups.head(other));
+        self.line_up.collect(queue, promised, self.table);
+        self.line_up.give_up(group, self.books.ledger_mut(), self.table);
+        older.into_iter().chain([queue]).find(|&other| self.promise_all(other))
+    }
+
+    /// Promises the request all that it lacks, and says so, or else nothing.
+    fn promise_all(&mut self, queue: QueueId) -> bool {
+        let group = self.line_up.groups().group_of(queue);
+        let needs = self.line_up.groups().kind(group).needs.clone();
+        let own = self.line_up.earmarks().get(group).filter(|collection| collection.queue == queue);
+        let before = own.map_or_else(|| smallvec![0; needs.len()], |own| own.promised.clone());
+        let mut promised = before.clone();
+        let is_complete = self.top_up(group, &mut promised);
+        if !is_complete {
+            for ((profile, has), had) in needs.profiles().zip(promised).zip(before) {
+                self.line_up.spare_mut().end_promise(profile, has - had);
+            }
+        }
+        is_complete
     }
 
     /// Has the group wait for a dry profile in which others come first, if there is one. It must not
@@ -178,9 +219,8 @@ impl<'a> Turn<'a> {
             other != group && line_up.order().listing(other).is_some_and(|other| other.rank > rank)
         };
         let parts = line_up.groups().kind(group).needs.iter().zip(promised);
-        let mut lacking = parts.filter(|&((profile, needed), &has)| {
-            has < needed && spare.has_competitor(profile, has)
-        });
+        let mut lacking = parts
+            .filter(|&((profile, needed), &has)| has < needed && spare.has_more_than(profile, has));
         lacking.find_map(|((profile, _), _)| {
             self.latest_collection(comes_after, |other| spare.competes(profile, other))
         })
@@ -213,12 +253,13 @@ impl<'a> Turn<'a> {
     }
 
     #[inline]
-    fn plan(&mut self, group: GroupId, queue: QueueId) -> Planned {
+    fn plan(&mut self, queue: QueueId) -> Planned {
         let groups = self.line_up.groups();
+        let group = groups.group_of(queue);
         let (account, arrival, kind) =
             (groups.account_of(queue), groups.head(queue), groups.kind(group));
         self.books.grant(account, &kind.needs, kind.is_indefinite);
-        self.line_up.complete(group);
+        self.line_up.complete(queue);
         self.line_up.withdraw(queue, arrival, self.books, self.table);
         // The client's other queues for these profiles fall back too.
         for part in 0..self.line_up.groups().kind(group).needs.len() {
