@@ -102,6 +102,12 @@ impl<'a> FreeSlots<'a> {
         });
     }
 
+    /// Whether the request names no profile, so that there may be very many such classes.
+    #[inline]
+    pub(crate) fn is_open_ended(&self) -> bool {
+        self.scope.is_open_ended()
+    }
+
     #[inline]
     fn slot_at(&self, index: u32) -> SlotRef {
         self.table.slot_ref(index, self.table.cell(index))

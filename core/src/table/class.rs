@@ -136,6 +136,11 @@ impl<'a> Scope<'a> {
         self.promised.is_none()
     }
 
+    #[inline]
+    pub(crate) fn is_open_ended(&self) -> bool {
+        self.favourite() == ClassId::EMPTY
+    }
+
     /// The class to try first, or [`ClassId::EMPTY`] if any will do.
     #[inline]
     pub(super) fn favourite(&self) -> ClassId {
