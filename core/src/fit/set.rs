@@ -1,6 +1,6 @@
 //! Collections that are indexed by a profile's number.
 
-use std::iter;
+use std::{iter, mem};
 
 use super::rule::{MAX_PROFILES, ProfileId};
 
@@ -71,6 +71,14 @@ impl ProfileSet {
     #[inline]
     pub(crate) fn insert_all(&mut self, other: &Self) {
         bits(other.occupied.into()).for_each(|word| self.insert_word(word, other.words[word]));
+    }
+
+    /// Empties it into each of `others`.
+    pub(crate) fn move_to(&mut self, others: &mut [Self]) {
+        for word in bits(mem::take(&mut self.occupied).into()) {
+            let members = mem::take(&mut self.words[word]);
+            others.iter_mut().for_each(|other| other.insert_word(word, members));
+        }
     }
 
     #[inline]

@@ -72,7 +72,7 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         claimed.or_else(|| self.table().claim_first(scope, home))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&self, index: u32) {
         let table = self.table();
         let cell = table.get_recent(index).expect("cells are never removed");

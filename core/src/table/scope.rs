@@ -92,7 +92,7 @@ impl<'a> Scope<'a> {
         self.bits == Self::EVERY.bits && self.promised.is_none()
     }
 
-    #[inline(never)]
+    #[cold]
     fn also_contains(self, class: ClassId) -> bool {
         let profile = self.favourite().own();
         match self.promised {

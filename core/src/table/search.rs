@@ -28,7 +28,7 @@ impl<'a, 'table> Search<'a, 'table> {
     }
 
     /// Claims the first free slot: from the home shard, or else stolen from another.
-    #[inline(never)]
+    #[inline]
     pub(super) fn claim(self) -> Option<Claim<'table>> {
         self.each_open_set(true, |set| {
             self.each_named_cell(set, |index| self.table.claim_at(index, self.scope))

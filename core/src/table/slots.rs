@@ -178,7 +178,12 @@ impl Table {
         {
             return warm;
         }
-        Search::new(self, scope, home.shard).claim()
+        self.claim_by_search(scope, home.shard)
+    }
+
+    #[inline(never)]
+    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
+        Search::new(self, scope, home).claim()
     }
 
     /// Claims the slot that `slot` names.

@@ -10,6 +10,7 @@ mod freeze;
 mod jobs;
 mod placement;
 mod reuse;
+mod stock;
 mod table;
 mod tokens;
 mod waiting;

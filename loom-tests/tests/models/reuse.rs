@@ -2,7 +2,7 @@
 
 use slotwheel::ReserveError;
 use slotwheel::time::Timestamp;
-use slotwheel_loom::rig::{self, Held, Operator};
+use slotwheel_loom::rig::{self, Held, Operator, answer};
 use slotwheel_loom::{Model, race};
 
 pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
@@ -132,5 +132,41 @@ fn release_against_the_end_of_a_block() {
         assert_eq!(users.pool.counts().free, 1);
         host.finish(&users);
         freed_directly
+    });
+}
+
+/// The loss may find the slot leased, or on its way to the driver's list, or on that list.
+#[test]
+fn a_hand_back_against_worker_removal_and_cell_reuse() {
+    Model::new("a hand-back against loss").reaches(["lost", "returned"], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let mut request = users.pool.request(users.wanting(1).indefinite());
+        host.rest();
+        let held = answer(&mut request);
+        let replace = || {
+            host.remove_worker(0);
+            host.offer(&[1]);
+        };
+        race(|| drop(held), replace);
+        host.finish(&users);
+        departure(&host, 0)
+    });
+}
+
+#[test]
+fn a_new_leader_against_an_acquire() {
+    Model::new("acquire against a new epoch").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let acquire = || users.pool.try_acquire(&users.cpu);
+        let (lease, begun) = race(acquire, || host.driver.begin_epoch(1));
+        assert!(begun.is_ok() && lease.iter().all(|lease| lease.is_lost()));
+        let was_taken = lease.is_some();
+        drop(lease);
+        host.start_with(&[1]);
+        assert_eq!(users.acquire().map(Held::release), Some(1), "the gates have opened again");
+        assert_eq!(host.lost.len(), usize::from(was_taken));
+        was_taken
     });
 }

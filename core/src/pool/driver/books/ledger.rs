@@ -159,6 +159,7 @@ impl Ledger {
     pub(in crate::pool::driver) fn add_slot(&mut self, class: ClassId) {
         self.accepted += 1;
         self.tally.set_slots(class.own(), self.tally.slots(class.own()) + 1);
+        self.changes.note_supply(class.own());
         self.book(class);
     }
 
@@ -167,6 +168,7 @@ impl Ledger {
     pub(in crate::pool::driver) fn remove_slot(&mut self, class: ClassId) {
         self.gone += 1;
         self.tally.set_slots(class.own(), self.tally.slots(class.own()) - 1);
+        self.changes.note_supply(class.own());
         self.changes.note(class.own());
         self.change_booked(class.booking(), |booked| booked - 1);
     }
@@ -248,7 +250,7 @@ impl Ledger {
 
     pub(super) fn change_indefinite(&mut self, own: ProfileId, change: impl Fn(&mut Indefinite)) {
         change(self.indefinite.get_mut(own));
-        self.changes.note(own);
+        self.changes.note_supply(own);
     }
 
     /// Compares the entries with those of a `recount`, in which nothing was ever taken back.
