@@ -100,6 +100,7 @@ impl<P: Placement> Fixture<P> {
         let mut events: Vec<_> = self.driver.poll(7).collect();
         for _ in 0..1_000_000 {
             if !self.driver.has_work() {
+                self.driver.check();
                 return events;
             }
             events.extend(self.driver.poll(7));

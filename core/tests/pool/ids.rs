@@ -19,6 +19,18 @@ thread_local! {
     static USES_AFTER_DROP: Cell<u32> = const { Cell::new(0) };
     static CALLS_UNTIL_PANIC: Cell<Option<u32>> = const { Cell::new(None) };
     static SALT: Cell<u64> = const { Cell::new(0) };
+    static BOMBS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// The value of an id's panic. Dropping it panics again, with so many more to come.
+struct Bomb(u32);
+
+impl Drop for Bomb {
+    fn drop(&mut self) {
+        if let Some(left) = self.0.checked_sub(1) {
+            panic::resume_unwind(Box::new(Self(left)));
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -41,7 +53,7 @@ impl Id {
         let left = CALLS_UNTIL_PANIC.get();
         CALLS_UNTIL_PANIC.set(left.and_then(|left| left.checked_sub(1)));
         if left == Some(0) {
-            panic::resume_unwind(Box::new("an id has panicked"));
+            panic::resume_unwind(Box::new(Bomb(BOMBS.get())));
         }
         self.value
     }
@@ -83,7 +95,7 @@ fn build() -> (Pool<Fickle>, Driver<Fickle>, ManualClock) {
 
 /// Goes on after a panic, as a host does that catches them.
 fn attempt<R>(call: impl FnOnce() -> R) -> Option<R> {
-    panic::catch_unwind(AssertUnwindSafe(call)).ok()
+    panic::catch_unwind(AssertUnwindSafe(call)).map_err(std::mem::forget).ok()
 }
 
 fn run(driver: &mut Driver<Fickle>) -> Vec<Event<Fickle>> {
@@ -130,6 +142,16 @@ fn come_and_go(pool: &Pool<Fickle>, driver: &mut Driver<Fickle>, clock: &ManualC
 
 #[test]
 fn a_panic_in_any_call_of_an_id_loses_no_slot_and_frees_nothing_early() {
+    panic_in_each_call();
+}
+
+#[test]
+fn nor_does_a_panic_whose_value_panics_when_it_is_dropped() {
+    BOMBS.set(3);
+    panic_in_each_call();
+}
+
+fn panic_in_each_call() {
     for calls in 0.. {
         let (pool, mut driver, clock) = build();
         CALLS_UNTIL_PANIC.set(Some(calls));
@@ -137,6 +159,7 @@ fn a_panic_in_any_call_of_an_id_loses_no_slot_and_frees_nothing_early() {
         if CALLS_UNTIL_PANIC.take().is_some() {
             return assert!(calls > 100, "only {calls} calls were tried");
         }
+        driver.check();
         let counts = pool.counts();
         assert_eq!((counts.workers, counts.leased), (0, 0), "after {calls} calls");
         assert!((0..12).all(|slot| pool.find(&id(slot)).is_none()), "after {calls} calls");

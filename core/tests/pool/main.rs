@@ -1,5 +1,7 @@
 //! The pool, through its public API.
 
+mod budgets;
+mod cost;
 mod demand;
 mod driver_thread;
 mod expiry;

@@ -2,9 +2,9 @@
 
 use std::iter;
 
-use slotwheel::{Client, ClientEvent, Request, Share};
+use slotwheel::{Client, ClientEvent, Request, Share, WaitReason};
 
-use crate::fixture::{granted, on_request};
+use crate::fixture::{granted, millis, on_request};
 
 fn last_share(client: &Client) -> Option<Share> {
     let share = |event| if let ClientEvent::Share(share) = event { Some(share) } else { None };
@@ -89,4 +89,57 @@ fn grants_settle_at_the_weights_as_slots_are_released() {
         held[step % 2].pop();
         f.run();
     }
+}
+
+#[test]
+fn slots_of_one_profile_do_not_count_against_another() {
+    let mut f = on_request();
+    f.worker(1, 0..50);
+    let [rich, poor] = [(); 2].map(|()| f.pool.client(1));
+    rich.request(Request::new().slots(&f.cpu, 50)).unwrap();
+    f.run();
+    let _cpus = granted(&rich);
+    for client in [&poor, &rich] {
+        (0..4).for_each(|_| _ = client.request(Request::new().slots(&f.gpu, 1)));
+    }
+    f.run();
+    f.offer(2, &f.gpu.clone(), 50..54);
+    f.run();
+    assert_eq!([&rich, &poor].map(|client| granted(client).len()), [2, 2]);
+}
+
+#[test]
+fn a_client_below_its_minimum_takes_what_another_request_has_earmarked() {
+    let mut f = on_request();
+    f.worker(1, 0..4);
+    let _held = f.lease(0);
+    let [stream, batch] = [(); 2].map(|()| f.pool.client(1));
+    batch.request(Request::new().slots(&f.cpu, 4)).unwrap();
+    f.run();
+    assert_eq!(f.pool.counts().earmarked, 3);
+    stream.request(Request::new().slots(&f.cpu, 2).indefinite()).unwrap();
+    f.run();
+    assert_eq!(granted(&stream).len(), 2);
+}
+
+#[test]
+fn slots_that_a_client_holds_beyond_its_share_count_as_coming() {
+    let mut f = on_request();
+    f.worker(1, 0..8);
+    let [elastic, newcomer] = [(); 2].map(|()| f.pool.client(1));
+    elastic.declare(&f.cpu, 1..=8);
+    elastic.request(Request::new().slots(&f.cpu, 8).indefinite()).unwrap();
+    f.run();
+    let mut held = granted(&elastic);
+    let request = Request::new().slots(&f.cpu, 3).patient().timeout(millis(10));
+    let id = newcomer.request(request).unwrap();
+    (1..50).for_each(|step| drop(f.run_at(10 * step)));
+    assert_eq!((total(&elastic), f.driver.wait_reason(id)), (Some(5), Some(WaitReason::Busy)));
+
+    held.truncate(6);
+    f.run();
+    assert!(f.take(&f.cpu).is_none(), "the request collects them as they come");
+    held.truncate(5);
+    f.run();
+    assert_eq!(granted(&newcomer).len(), 3);
 }

@@ -1,10 +1,11 @@
 //! Several jobs on one pool.
 
-use slotwheel::job::JobOptions;
-use slotwheel::scheduler::{Adaptive, AdaptiveBatch, DefaultScheduler};
+use slotwheel::graph::Exchange;
+use slotwheel::job::{JobOptions, RestartStrategy};
+use slotwheel::scheduler::{Adaptive, AdaptiveBatch, AnyScheduler, DefaultScheduler};
 
 use crate::cluster::{Cluster, JobRef, secs};
-use crate::graphs::{first, fixed, open, stage, streaming};
+use crate::graphs::{first, fixed, open, shuffle, stage, streaming};
 
 /// The default cooldown and stabilization, one after the other.
 const RESCALE: std::time::Duration = secs(90);
@@ -101,4 +102,44 @@ fn a_newcomer_outwaits_a_job_that_is_slow_to_shrink() {
     let newcomer = reactive(&mut cluster, 1);
     cluster.advance(secs(3600));
     assert_eq!([slow, newcomer].map(|job| cluster[job].slots()), [4, 4]);
+}
+
+#[test]
+fn a_streaming_job_that_loses_a_slot_gets_the_next_that_a_busy_batch_job_frees() {
+    let schedulers: [AnyScheduler; 2] = [DefaultScheduler::new().into(), Adaptive::new().into()];
+    for scheduler in schedulers {
+        let (mut cluster, _) = Cluster::with_workers([1; 30]);
+        let wide = || fixed(10).with_min_parallelism(10);
+        let stream = cluster.submit(&shuffle(wide(), wide(), Exchange::Pipelined), scheduler);
+        let batches = [(); 10].map(|()| cluster.submit(&stage(100), DefaultScheduler::new()));
+        assert_eq!(cluster[stream].live.len(), 20);
+
+        cluster.lose_worker(cluster[stream].deployed[0].worker());
+        cluster.advance(secs(20));
+        assert_eq!(cluster[stream].live.len(), 0, "every other slot is busy");
+        let task = cluster[batches[0]].deployed[0].task();
+        cluster.finish(batches[0], |other| other == task);
+        assert_eq!(cluster[stream].live.len(), 20);
+    }
+}
+
+#[test]
+fn jobs_that_hold_alike_take_turns() {
+    let (mut cluster, _) = Cluster::with_workers([2]);
+    let jobs = [(); 3].map(|()| cluster.submit(&stage(100), AdaptiveBatch::new()));
+    for round in 0..30 {
+        cluster.finish(jobs[round % 3], |_| true);
+    }
+    let started = jobs.map(|job| cluster[job].deployed.len());
+    assert!(started.iter().all(|tasks| tasks.abs_diff(started[0]) <= 2), "{started:?}");
+}
+
+#[test]
+fn a_batch_newcomer_outwaits_a_job_that_owes_it_slots() {
+    let (mut cluster, _) = Cluster::with_workers([8]);
+    cluster.submit(&streaming(open()), Adaptive::reactive().cooldown(secs(3600)));
+    let no_restarts = JobOptions::new().restart_strategy(RestartStrategy::none());
+    let newcomer = cluster.try_submit(&stage(2), AdaptiveBatch::new(), 1, no_restarts).unwrap();
+    cluster.advance(secs(3600));
+    assert_eq!(cluster[newcomer].slots(), 2);
 }

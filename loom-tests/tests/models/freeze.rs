@@ -14,6 +14,8 @@ use slotwheel::time::Timestamp;
 use slotwheel::{Mode, Request, SlotRef};
 use slotwheel_loom::rig::{self, Held, Operator, TIMEOUT, Users};
 
+use crate::stock::acquire_unknown;
+
 /// Prepares a call, and gives it.
 type Prepare = for<'a> fn(&'a Users, &'a mut Operator) -> Box<dyn FnOnce() + 'a>;
 
@@ -34,7 +36,7 @@ const CALLS: &[(&str, usize, Prepare)] = &[
         Box::new(move || drop(users.reserve(slot)))
     }),
     ("release that evicts", 3, |users, _| release(users.hold(1))),
-    ("release to an inbox", 3, |users, host| {
+    ("release of an unfiled slot", 3, |users, host| {
         let held = users.hold(1);
         let_pass(users, host, &[0, 2, 10]);
         host.poll();
@@ -105,6 +107,28 @@ fn freeze_every_call<P: Placement>(make: fn() -> P) {
             was_frozen
         });
     }
+}
+
+/// A search that finds a class empty has later ones skip it. If it stops on the way, they must still
+/// find what is released meanwhile, and it must not hide that when it goes on.
+#[test]
+fn a_search_of_many_classes() {
+    rig::at_each_step("acquire that unstocks a class", |steps| {
+        let (users, mut host) = rig::plain();
+        host.offer_as(&users.gpu, &[10]);
+        host.start_with(&[0, 1, 2]);
+        users.hold(0).release();
+        let held = [0, 1, 2, 10].map(|id| users.hold(id));
+        let find_all = || Vec::from_iter(iter::from_fn(|| acquire_unknown(&users))).len();
+        let go_on = || {
+            drop(held);
+            (0..3).for_each(|_| assert!(find_all() >= 3, "promise 5 is broken"));
+        };
+        let was_frozen = rig::freeze(steps, || drop(acquire_unknown(&users)), go_on);
+        assert_eq!(find_all(), 4, "promise 5 is broken once the call has returned");
+        host.finish(&users);
+        was_frozen
+    });
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! The calls that are counted, each with the polls that finish its work. Each leaves the scene as
 //! it found it.
 
+use std::collections::VecDeque;
+
 use anyhow::{Context, Result, ensure};
 use slotwheel::{
-    Cause, ClientEvent, Event, Profile, ProfileRef, Registration, Request, RequestError, WorkerRef,
+    Cause, ClientEvent, Event, Profile, ProfileRef, Registration, Request, RequestError, Resources,
+    WorkerRef,
 };
 
 use super::scene::{DAY, IDLE_TIMEOUT, POLL_BUDGET, Scene, answer, granted, take_all};
@@ -12,10 +15,14 @@ use crate::callgrind::counted;
 /// Counts some operations, and says how many.
 type Call = fn(&mut Scene) -> Result<u64>;
 
-pub(super) const CALLS: [(&str, Call); 9] = [
+pub(super) const CALLS: [(&str, Call); 11] = [
     ("acquire", acquire),
     ("release", release),
     ("grant", grant),
+    ("next-job", |scene| pass_on(scene, |profile| Request::new().slots(profile, 1))),
+    ("next-gang", |scene| {
+        pass_on(scene, |profile| Request::new().slots(profile, SLOTS).indefinite())
+    }),
     ("cancel", cancel),
     ("offer", offer),
     ("worker-loss", worker_loss),
@@ -104,6 +111,31 @@ fn grant(scene: &mut Scene) -> Result<u64> {
             Ok(())
         })
     })?;
+    remove_worker(scene, worker)?;
+    Ok(operations)
+}
+
+/// One of many clients in line releases what it was granted, and the next gets that. The line is as
+/// long as the scene has clients. An indefinite grant makes all the others hopeless meanwhile.
+fn pass_on(scene: &mut Scene, request: fn(&ProfileRef) -> Request) -> Result<u64> {
+    let profile = scene.pool.profile(Resources::new().with_extra("disk", 1))?;
+    let (request, worker) = (request(&profile), register(scene)?);
+    let mut line = VecDeque::from_iter((0..scene.clients()).map(|_| scene.pool.client(1)));
+    line.iter().try_for_each(|client| client.request(request.clone()).map(drop))?;
+    scene.settle();
+    let slots = (scene.unused_id..).take(request.len()).map(|id| (id, ()));
+    scene.driver.offer(worker, &profile, slots)?;
+    scene.settle();
+    let operations = repeat(|count| {
+        let client = line.pop_front().context("the line is too short")?;
+        let mut ending = Some((granted(&client)?, client));
+        count(&mut || {
+            ending = None;
+            scene.settle();
+            Ok(())
+        })
+    })?;
+    drop(line);
     remove_worker(scene, worker)?;
     Ok(operations)
 }

@@ -99,6 +99,10 @@ impl Scene {
         Ok(scene)
     }
 
+    pub(super) fn clients(&self) -> usize {
+        self.clients.len()
+    }
+
     /// Polls until the driver has no work, and gives its events.
     pub(super) fn settle(&mut self) -> Vec<Event> {
         let mut events = Vec::new();

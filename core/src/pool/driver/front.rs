@@ -561,3 +561,37 @@ impl<H: Host, P: Placement> fmt::Debug for Driver<H, P> {
         f.debug_tuple("Driver").field(&kernel.gauges.snapshot(kernel.table())).finish()
     }
 }
+
+#[cfg(all(test, not(slotwheel_loom)))]
+mod tests {
+    use std::time::Duration;
+
+    use crate::time::{ManualClock, Timestamp};
+    use crate::{Cause, Event, Pool, Profile, Registration};
+
+    #[test]
+    fn a_recall_takes_what_is_still_held_at_its_deadline() {
+        let clock = ManualClock::new();
+        let (pool, mut driver) = Pool::builder().clock(clock.clone()).build().unwrap();
+        let any = pool.profile(Profile::Any).unwrap();
+        let worker = driver.register(1, Registration::new()).unwrap();
+        driver.offer(worker, &any, (0..3).map(|id| (id, ()))).unwrap();
+        let [released, kept] = [0, 1].map(|id| pool.reserve(pool.find(&id).unwrap()).unwrap());
+
+        driver.recall(worker, Cause::Drained, Some(Timestamp::from_millis(10)));
+        drop(released);
+        let mut told = |wait| {
+            clock.advance(Duration::from_millis(wait));
+            let describe = |event| match event {
+                Event::Returned(slot) => ("returned", slot.id, slot.cause),
+                Event::LeaseLost(lease) => ("lost", lease.id, lease.cause),
+                Event::WorkerLost { id, cause, .. } => ("worker", id, cause),
+                other => panic!("{other:?}"),
+            };
+            Vec::from_iter(driver.poll(100).map(describe))
+        };
+        assert_eq!(told(9), [("returned", 2, Cause::Drained), ("returned", 0, Cause::Drained)]);
+        assert_eq!(told(1), [("lost", 1, Cause::Drained), ("worker", 1, Cause::Drained)]);
+        assert!(kept.is_lost());
+    }
+}
