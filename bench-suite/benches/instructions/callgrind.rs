@@ -12,7 +12,8 @@ pub(crate) fn counted(work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
     black_box(black_box(work)())
 }
 
-/// Ends a count, as that of so many operations. Callgrind finds this by name too, and writes a file.
+/// Ends a count, as that of so many operations. Callgrind finds this by name too, and writes a
+/// file.
 #[inline(never)]
 pub(crate) fn end_count(operations: u64) {
     println!("{operations}");

@@ -39,7 +39,8 @@ impl Mode {
         self == Self::Declared
     }
 
-    /// How long past the idle timeout a slot stays. On request it must be idle for *more* than that.
+    /// How long past the idle timeout a slot stays. On request it must be idle for *more* than
+    /// that.
     pub(crate) fn idle_margin(self) -> Duration {
         Duration::from_millis((self == Self::OnRequest).into())
     }

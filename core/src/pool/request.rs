@@ -61,7 +61,8 @@ impl Request {
         self.want(profile, 1, (hint != Hint::new()).then(|| hint.into()))
     }
 
-    /// Sets how long to wait, in place of the pool's request timeout. [`Duration::MAX`] is for ever.
+    /// Sets how long to wait, in place of the pool's request timeout. [`Duration::MAX`] is for
+    /// ever.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
         self

@@ -45,8 +45,8 @@ pub(crate) enum State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Flag(u64);
 
-/// The cell is on the wheel, on its way there or in an overdue list. The flag belongs to the cell and
-/// outlives its slot. Anyone may set it, but only the owner clears it.
+/// The cell is on the wheel, on its way there or in an overdue list. The flag belongs to the cell
+/// and outlives its slot. Anyone may set it, but only the owner clears it.
 pub(crate) const FILED: Flag = Flag(1 << 3);
 /// The release must go through the owner.
 const HAND_BACK: Flag = Flag(1 << 4);

@@ -1,7 +1,7 @@
 //! The one writer of a table.
 //!
-//! A store is only made together with its `Owner`, which cannot be cloned. So `&mut Owner` proves that
-//! nobody else fills or empties a cell, and `&Owner` that nobody does at all.
+//! A store is only made together with its `Owner`, which cannot be cloned. So `&mut Owner` proves
+//! that nobody else fills or empties a cell, and `&Owner` that nobody does at all.
 //!
 //! Each method changes a cell's word, the index and the content together. The only host code that
 //! runs in between is an id's hash, behind a shield that never unwinds. So whatever panics between

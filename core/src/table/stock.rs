@@ -1,8 +1,9 @@
 //! The classes that may have free slots, so that a search of many classes skips the others.
 //!
-//! Whoever names a slot in a warm word or lists it then marks its class here. Nobody unmarks a class
-//! when its last slot is taken; a search that finds it empty does. So the invariant is that **a class
-//! with a warm word or a listed slot is marked, once the call that put it there has returned.**
+//! Whoever names a slot in a warm word or lists it then marks its class here. Nobody unmarks a
+//! class when its last slot is taken; a search that finds it empty does. So the invariant is that
+//! **a class with a warm word or a listed slot is marked, once the call that put it there has
+//! returned.**
 
 use std::iter;
 

@@ -1,8 +1,8 @@
 //! The host's data: each slot's id and payload, and each worker's id.
 //!
-//! A slot's content is written before its cell's word says that it is filled, and moved out once the
-//! word no longer does and the cell has left the index. In between it is never written, so it can be
-//! read by
+//! A slot's content is written before its cell's word says that it is filled, and moved out once
+//! the word no longer does and the cell has left the index. In between it is never written, so it
+//! can be read by
 //!
 //! - the holder of a lease, whose claim follows the offer and whose release precedes the removal;
 //! - a look-up, which holds a lock that the owner takes to add and to remove the entry;

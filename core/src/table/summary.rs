@@ -3,8 +3,9 @@
 //! Clearing a child's bit and then looking at the child again would hide all that is in it in
 //! between. So the word also has a version. The one who clears first makes the version odd, then
 //! looks at the child, then clears with a single CAS. The one who adds to a child then looks at the
-//! summary, and raises an odd version, which fails that CAS. Each writes one word and then reads the
-//! other, which is why every access here and to the children is `SeqCst`: one must see the other.
+//! summary, and raises an odd version, which fails that CAS. Each writes one word and then reads
+//! the other, which is why every access here and to the children is `SeqCst`: one must see the
+//! other.
 //!
 //! The version has 32 bits. A thread would have to stall between two instructions for a multiple
 //! of 2^31 changes to one word for its CAS to succeed wrongly.

@@ -1,7 +1,7 @@
 //! A call costs no more for the clients, requests and profiles that it does not touch.
 //!
-//! Work is counted in polls of the least budget, and in bytes allocated. A walk that shows in neither
-//! is left to the instruction counts of `bench-suite/instructions`.
+//! Work is counted in polls of the least budget, and in bytes allocated. A walk that shows in
+//! neither is left to the instruction counts of `bench-suite/instructions`.
 
 use std::collections::VecDeque;
 

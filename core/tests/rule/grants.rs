@@ -3,8 +3,8 @@
 use crate::model::{self, ANY, PROFILES, UNKNOWN, fits};
 use crate::site::Site;
 
-/// A few clients that each have work without end for one profile, and keep their demand at what they
-/// have declared. Gives each one's profile.
+/// A few clients that each have work without end for one profile, and keep their demand at what
+/// they have declared. Gives each one's profile.
 fn crowd(site: &mut Site, supply: &[usize]) -> Vec<usize> {
     for &own in supply {
         let slots = site.rng.usize(1..9);

@@ -50,8 +50,9 @@ fn with_any_slots() {
     follow_the_model(&[ANY], &[UNKNOWN, ANY, 2, 3, 4]);
 }
 
-/// With both kinds of slot, a minimum that has been set aside keeps its "any" slots against an older
-/// client's for another profile. The model has no memory, so only one profile has minimums here.
+/// With both kinds of slot, a minimum that has been set aside keeps its "any" slots against an
+/// older client's for another profile. The model has no memory, so only one profile has minimums
+/// here.
 #[test]
 fn with_both_kinds_of_slot() {
     follow_the_model(&[ANY, 2, 3], &[UNKNOWN, 2]);

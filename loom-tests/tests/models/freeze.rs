@@ -109,8 +109,8 @@ fn freeze_every_call<P: Placement>(make: fn() -> P) {
     }
 }
 
-/// A search that finds a class empty has later ones skip it. If it stops on the way, they must still
-/// find what is released meanwhile, and it must not hide that when it goes on.
+/// A search that finds a class empty has later ones skip it. If it stops on the way, they must
+/// still find what is released meanwhile, and it must not hide that when it goes on.
 #[test]
 fn a_search_of_many_classes() {
     rig::at_each_step("acquire that unstocks a class", |steps| {

@@ -117,7 +117,8 @@ fn spread_is_exact_after_an_offer_races_with_a_hook() {
     });
 }
 
-/// Takes every slot that fits `profile`. `Spread` must propose each, on a worker of the lowest level.
+/// Takes every slot that fits `profile`. `Spread` must propose each, on a worker of the lowest
+/// level.
 fn drain_in_order(spread: &CountedSpread, users: &Users, host: &Operator, profile: &ProfileRef) {
     let fits_all = *profile == unknown(users);
     let level_if_it_fits = |worker| {

@@ -5,7 +5,8 @@
 //!
 //! The listing is a copy of the worker's level, which may change at any time. Whoever changes the
 //! level looks at the word afterwards, and whoever changes the listing looks at the level
-//! afterwards. With `SeqCst` on both sides one sees the other, so the last leaves them in agreement.
+//! afterwards. With `SeqCst` on both sides one sees the other, so the last leaves them in
+//! agreement.
 
 use super::ranking::{Forest, Listing, Place, SharedPlace};
 use crate::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};

@@ -7,7 +7,8 @@
 //! A hook changes the worker's load, and updates the overall ranking and the member of the slot's
 //! class. Only if the level has changed does it visit the worker's other members.
 //!
-//! Read `chooser` for a proposal and `loads` for the hooks. `member` and `ranking` settle the races.
+//! Read `chooser` for a proposal and `loads` for the hooks. `member` and `ranking` settle the
+//! races.
 
 mod arena;
 mod chooser;

@@ -13,8 +13,8 @@ struct Shared {
     can_rebook: bool,
 }
 
-/// The last report to a resource manager that is connected. A report lists every profile, so a new one
-/// is only drawn up if the profiles that have changed show that it may differ.
+/// The last report to a resource manager that is connected. A report lists every profile, so a new
+/// one is only drawn up if the profiles that have changed show that it may differ.
 #[derive(Default)]
 pub(super) struct DemandReport {
     told: Option<Vec<ProfileDemand>>,
@@ -91,7 +91,8 @@ impl DemandReport {
         books.ledger().tally().overflow(profile).max(self.waiting.overflow(profile))
     }
 
-    /// Slots that exist may be busy, so those that waiting requests find no free slot for are missing too.
+    /// Slots that exist may be busy, so those that waiting requests find no free slot for are
+    /// missing too.
     fn waited_for_in_vain(&self, profile: ProfileId) -> usize {
         let (waiting, unserved) = (&self.waiting, self.shared.unserved[1]);
         match profile {

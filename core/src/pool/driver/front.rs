@@ -71,9 +71,9 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Does the work that is due, and gives the events not yet taken. Polling early is harmless.
     ///
-    /// The work has stages: messages, releases, timers, the slots of lost workers, grants, timeouts,
-    /// idle slots and shares. Each stops after about `budget` items and none holds up another, so a
-    /// million slots that fall due together cannot stall the caller; then
+    /// The work has stages: messages, releases, timers, the slots of lost workers, grants,
+    /// timeouts, idle slots and shares. Each stops after about `budget` items and none holds up
+    /// another, so a million slots that fall due together cannot stall the caller; then
     /// [`has_work`](Self::has_work) says to poll again. Neither one request nor the loss of a few
     /// dozen slots is split. A budget of zero does nothing, and only gives the events.
     pub fn poll(&mut self, budget: usize) -> Events<'_, H> {
@@ -175,10 +175,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// free. Leases are left alone. The block is on the id, so registering again does not lift it.
     pub fn block_worker(&mut self, id: H::WorkerId, until: Timestamp) {
         self.command(|parts, _| {
-            parts
-                .inventory
-                .workers(&mut parts.records)
-                .block(id, until, &mut { Budget::UNLIMITED });
+            let mut budget = Budget::UNLIMITED;
+            parts.inventory.workers(&mut parts.records).block(id, until, &mut budget);
         });
     }
 
@@ -198,7 +196,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ///
     /// A slot that is in the pool already counts as accepted, and nothing about it changes. The
     /// error lists the slots that were refused, as is normal in a [declared](crate::Mode::Declared)
-    /// pool. While the driver is far behind with its clients' messages, it refuses none as unwanted.
+    /// pool. While the driver is far behind with its clients' messages, it refuses none as
+    /// unwanted.
     pub fn offer(
         &mut self,
         worker: WorkerRef,
@@ -478,10 +477,13 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn recall(&mut self, worker: WorkerRef, reason: Cause, deadline: Option<Timestamp>) -> bool {
         self.command(|parts, _| {
             let Some(index) = parts.inventory.resolve(worker) else { return false };
-            parts
-                .inventory
-                .workers(&mut parts.records)
-                .recall(index, reason, deadline, &mut { Budget::UNLIMITED });
+            let mut budget = Budget::UNLIMITED;
+            parts.inventory.workers(&mut parts.records).recall(
+                index,
+                reason,
+                deadline,
+                &mut budget,
+            );
             true
         })
     }

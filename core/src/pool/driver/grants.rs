@@ -1,7 +1,7 @@
 //! Carrying the waitlist's plan to the inventory: claiming the slots, and making the leases.
 //!
-//! The plan is made by counts, and says nothing of which slots a request for "unknown" gets. Those are
-//! claimed last, so that they take only what the concrete requirements leave.
+//! The plan is made by counts, and says nothing of which slots a request for "unknown" gets. Those
+//! are claimed last, so that they take only what the concrete requirements leave.
 
 use std::mem;
 
@@ -67,7 +67,8 @@ impl<H: Host, P: Placement> Grants<H, P> {
             if !self.plan.is_empty() {
                 let mut claims = Claims::new(parts, &mut for_recalled);
                 let failed = self.carry_out(&mut claims);
-                // A claim that fails corrects the counts, so another turn does not fail the same way.
+                // A claim that fails corrects the counts, so another turn does not fail the same
+                // way.
                 budget =
                     if claims.has_given_up() { Budget::new(0) } else { budget.at_least(failed) };
             }
@@ -142,13 +143,14 @@ fn put_back<H: Host, P: Placement>(parts: &mut Parts<H, P>, grant: Grant<H, P>, 
     parts.waitlist.put_back(grant.planned, request, &mut parts.records.books, table);
 }
 
-/// The claims for one plan. One fails only if a call that passed the gate before it closed has taken a
-/// slot or is moving one, or if the slots turn out to be recalled.
+/// The claims for one plan. One fails only if a call that passed the gate before it closed has
+/// taken a slot or is moving one, or if the slots turn out to be recalled.
 struct Claims<'a, H: Host, P: Placement> {
     parts: &'a mut Parts<H, P>,
     /// The profiles of which no slot was found. Later requests must not get ahead by luck.
     exhausted: ProfileSet,
-    /// Those of them that were left for a later poll, because too many of their slots were recalled.
+    /// Those of them that were left for a later poll, because too many of their slots were
+    /// recalled.
     given_up: ProfileSet,
     for_recalled: &'a mut Budget,
 }

@@ -1,7 +1,7 @@
 //! Why a slot stays in the pool although it has been idle for the timeout.
 
-/// Except for the first, a need is the same for all slots that it keeps. So one look shows whether it
-/// has ended, however many profiles those have.
+/// Except for the first, a need is the same for all slots that it keeps. So one look shows whether
+/// it has ended, however many profiles those have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     /// The demand or the earmarks of its own profile, or of the one that it is booked to.

@@ -12,10 +12,11 @@ use crate::pool::error::{Refusal, RefusedSlot};
 use crate::pool::event::ReturnedSlot;
 use crate::table::{Absent, ClassId, Content, ProfileRef, Vacancy};
 
-/// An offer often answers a request, or must obey a block, that no poll has seen yet. So it reads this
-/// many letters first, and as many again for each slot that nothing read so far wants.
+/// An offer often answers a request, or must obey a block, that no poll has seen yet. So it reads
+/// this many letters first, and as many again for each slot that nothing read so far wants.
 const LETTERS: Budget = Budget::new(64);
-/// It takes this many slots from the iterator at a time, so that it knows of more than a size hint says.
+/// It takes this many slots from the iterator at a time, so that it knows of more than a size hint
+/// says.
 const LOOKAHEAD: usize = 16;
 
 /// Slots of one worker and one profile.
@@ -129,8 +130,8 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
         books.ledger().unmet_for(self.own).or_else(indirect)
     }
 
-    /// While letters are unread the slot gets the benefit of the doubt. If none of them wants it, it
-    /// goes back when it has been idle for the timeout.
+    /// While letters are unread the slot gets the benefit of the doubt. If none of them wants it,
+    /// it goes back when it has been idle for the timeout.
     fn booking_beyond_demand(&mut self) -> Option<ProfileId> {
         let (books, table) = (&mut self.parts.records.books, self.parts.lessor.kernel.table());
         if !books.accepts_all() && !self.mail.has_unread() {

@@ -76,7 +76,8 @@ impl<H: Host, P: Placement> Outbox<H, P> {
         signal.shield(|| drop(self.recipients.remove(account)));
     }
 
-    /// An event for the host's account, or for a client that has closed, is dropped with the call's end.
+    /// An event for the host's account, or for a client that has closed, is dropped with the call's
+    /// end.
     #[inline]
     pub(super) fn send(&mut self, account: AccountId, event: ClientEvent<H, P>) {
         let position = self.for_clients.len();

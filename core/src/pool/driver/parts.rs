@@ -122,7 +122,8 @@ impl<H: Host, P: Placement> Parts<H, P> {
         gauges.earmarked.set(self.waitlist.earmarked() as u64);
     }
 
-    /// Hands over what this call has for other threads. The figures go first, for those that it wakes.
+    /// Hands over what this call has for other threads. The figures go first, for those that it
+    /// wakes.
     pub(super) fn end_call(&mut self) {
         self.publish();
         self.inventory.end_call();

@@ -1,8 +1,8 @@
 //! The stages of a poll, in their order.
 //!
-//! Each stage has a budget of its own and runs in every poll, so none can starve another. One that must
-//! not act on stale records, as a timeout must not while a slot's release is unseen, acts up to the
-//! time for which they are current.
+//! Each stage has a budget of its own and runs in every poll, so none can starve another. One that
+//! must not act on stale records, as a timeout must not while a slot's release is unseen, acts up
+//! to the time for which they are current.
 
 use super::books::LineId;
 use super::budget::Budget;
@@ -41,7 +41,8 @@ pub(super) struct Stages<H: Host, P: Placement> {
     mail: Mail<H, P>,
     grants: Grants<H, P>,
     timeouts: Timeouts,
-    /// When the handed-back slots at hand were taken on, and when the last that are all settled were.
+    /// When the handed-back slots at hand were taken on, and when the last that are all settled
+    /// were.
     releases_taken_at: Timestamp,
     releases_seen_at: Timestamp,
     /// Only kept so that it need not be allocated again.
@@ -91,8 +92,8 @@ impl<H: Host, P: Placement> Stages<H, P> {
         sequel
     }
 
-    /// Fails the indefinite requests that the pool is too small for: now, unless the driver is so far
-    /// behind that it cannot tell, and otherwise in the poll that catches up.
+    /// Fails the indefinite requests that the pool is too small for: now, unless the driver is so
+    /// far behind that it cannot tell, and otherwise in the poll that catches up.
     pub(super) fn give_up_on_unavailable(&mut self, parts: &mut Parts<H, P>) {
         self.timeouts.note_unavailable(parts.mailbox.last_arrival());
         let mut is_current = self.mail.read(parts, CALL_BUDGET);

@@ -12,8 +12,9 @@ use crate::time::Timestamp;
 
 #[derive(Default)]
 pub(super) struct Timeouts {
-    /// Only a request that has had its chance times out. These fell due while the grants were behind, and
-    /// wait until those catch up, or until so many turns have passed that each request could have had one.
+    /// Only a request that has had its chance times out. These fell due while the grants were
+    /// behind, and wait until those catch up, or until so many turns have passed that each request
+    /// could have had one.
     deferred: VecDeque<(u64, u64)>,
     /// Polls count as turns too, so that a deferral ends even if there are none.
     polls: u64,

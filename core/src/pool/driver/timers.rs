@@ -28,8 +28,8 @@ pub(super) struct Timers<H: Host> {
     clock_lag: Duration,
     wheel: Wheel<Timer<H>>,
     alarms: BTreeMap<(ClientId, u64), Key>,
-    /// The deadline and arrival of each waiting request. They are not on the wheel, which would keep
-    /// the memory of a million of them.
+    /// The deadline and arrival of each waiting request. They are not on the wheel, which would
+    /// keep the memory of a million of them.
     timeouts: BTreeSet<(Timestamp, u64)>,
 }
 

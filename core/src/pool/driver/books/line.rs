@@ -137,7 +137,8 @@ impl Line {
         let position = position.expect("the line holds such a slot");
         let holding = &mut self.holdings[position];
         holding.held -= 1;
-        // No more can be coming than is held. The rest is corrected when the share is next looked at.
+        // No more can be coming than is held. The rest is corrected when the share is next looked
+        // at.
         let own_come = holding.coming.saturating_sub(holding.held);
         let all_come = self.coming.saturating_sub(self.held_indefinitely);
         holding.coming -= own_come;
@@ -176,7 +177,8 @@ impl Line {
         self.coming = coming;
     }
 
-    /// Compares it with a `recount` from requests and leases, and enters what is coming in `ledger`.
+    /// Compares it with a `recount` from requests and leases, and enters what is coming in
+    /// `ledger`.
     pub(super) fn check(&self, recount: &Self, ledger: &mut Ledger) {
         let figures = |line: &Self| {
             let holdings = Vec::from_iter(line.holdings.iter().map(|h| (h.own, h.held)));

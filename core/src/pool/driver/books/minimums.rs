@@ -1,9 +1,9 @@
 //! Whose minimum is set aside.
 //!
 //! What a client already holds of its minimum is *kept*, and stands first. What it lacks is
-//! *admitted*, whole or not at all, if it fits beside what older clients have been admitted. A client
-//! that is refused is filed under the profile that it is short of, and is looked at again only when
-//! there is room for it there.
+//! *admitted*, whole or not at all, if it fits beside what older clients have been admitted. A
+//! client that is refused is filed under the profile that it is short of, and is looked at again
+//! only when there is room for it there.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,7 +1,7 @@
 //! Supply, demand, who holds what, and what each client may fairly hold.
 //!
-//! The `ledger` counts by profile and the `accounts` by client. `rank` is the rule for who is served.
-//! `division` keeps the `minimums` and `shares` that follow from it up to date.
+//! The `ledger` counts by profile and the `accounts` by client. `rank` is the rule for who is
+//! served. `division` keeps the `minimums` and `shares` that follow from it up to date.
 
 mod accounts;
 mod age_tree;
@@ -111,8 +111,8 @@ impl Books {
         })
     }
 
-    /// Bookings are made first come, first served, and only a grant corrects them. So where there can
-    /// be grants, what counts is which demand the slots could meet under the best bookings.
+    /// Bookings are made first come, first served, and only a grant corrects them. So where there
+    /// can be grants, what counts is which demand the slots could meet under the best bookings.
     #[inline]
     pub(super) fn can_rebook(&self) -> bool {
         self.accounts.iter().len() > 1 || self.ledger.has_waiting()

@@ -215,7 +215,8 @@ impl Shares {
         true
     }
 
-    /// Moves slots from one line to another until their levels meet, or one of them is at its bound.
+    /// Moves slots from one line to another until their levels meet, or one of them is at its
+    /// bound.
     fn trade(&mut self, gain: Place, loss: Place) -> bool {
         let (poor, rich) = (self.parts[gain.line], self.parts[loss.line]);
         let mut slots = rich.level().surplus_over(poor.level()).max(1);

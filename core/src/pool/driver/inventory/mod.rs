@@ -1,7 +1,8 @@
 //! The workers and their slots: offers, idle slots, blocks and recalls.
 //!
-//! `slots` takes one slot through the pool, and holds the table's owner. `idle` knows when free slots
-//! fall due. `workers` has the life of a worker, which the `roster` records and a `recall` ends.
+//! `slots` takes one slot through the pool, and holds the table's owner. `idle` knows when free
+//! slots fall due. `workers` has the life of a worker, which the `roster` records and a `recall`
+//! ends.
 
 mod blocklist;
 mod idle;
@@ -310,8 +311,8 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         self.slots.end_call();
     }
 
-    /// Recounts the workers' slots, and gives each cell that has a class: its index, that class, and
-    /// whether its slot is in the pool.
+    /// Recounts the workers' slots, and gives each cell that has a class: its index, that class,
+    /// and whether its slot is in the pool.
     pub(super) fn check(&self) -> Vec<(u32, ClassId, bool)> {
         let table = self.table();
         let cells_of = |worker| table.workers.extents(worker).flat_map(|(_, cells)| cells);

@@ -1,8 +1,9 @@
 //! Asking a worker's slots back.
 //!
-//! A recall is stored with its reason. Under it a free slot leaves at once, and a held one when it is
-//! released. If the recall has a deadline, the leases that are still held then are lost, and so is the
-//! worker. A drain and a block are recalls without a deadline, and a loss is one whose deadline is now.
+//! A recall is stored with its reason. Under it a free slot leaves at once, and a held one when it
+//! is released. If the recall has a deadline, the leases that are still held then are lost, and so
+//! is the worker. A drain and a block are recalls without a deadline, and a loss is one whose
+//! deadline is now.
 //!
 //! Whenever a worker's recall changes, a *sweep* takes that to each of its cells. A sweep can stop
 //! anywhere and go on in a later poll, so a worker of any size fits any budget.
@@ -37,8 +38,8 @@ impl Recall {
         self.deadline == Deadline::Passed
     }
 
-    /// Whether it stands against a later recall for `reason`. A loss is final, and a block, which can
-    /// be lifted, replaces nothing.
+    /// Whether it stands against a later recall for `reason`. A loss is final, and a block, which
+    /// can be lifted, replaces nothing.
     pub(super) fn stands_against(self, reason: Cause) -> bool {
         self.is_loss() || reason == Cause::Blocked
     }

@@ -152,8 +152,8 @@ impl<H: Host> Roster<H> {
         self.present_count += 1;
     }
 
-    /// Strikes off a worker whose loss is complete, and gives the timers that it still had. Its `id`
-    /// is forgotten even if that is of no use in finding it.
+    /// Strikes off a worker whose loss is complete, and gives the timers that it still had. Its
+    /// `id` is forgotten even if that is of no use in finding it.
     pub(super) fn strike_off(
         &mut self,
         index: u32,

@@ -1,4 +1,5 @@
-//! How one slot enters the pool, is granted, and leaves: its cell, its hooks, the books and its event.
+//! How one slot enters the pool, is granted, and leaves: its cell, its hooks, the books and its
+//! event.
 
 use std::sync::Arc;
 
@@ -248,7 +249,8 @@ impl<H: Host, P: Placement> Slots<H, P> {
         self.idle.take_unfiled(&mut self.owner, now);
     }
 
-    /// Adds some of the slots that are due by `now`, and starts to fetch what their departure reads.
+    /// Adds some of the slots that are due by `now`, and starts to fetch what their departure
+    /// reads.
     #[inline]
     pub(super) fn due_batch(
         &mut self,

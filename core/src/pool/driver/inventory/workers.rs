@@ -96,7 +96,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                 }
                 self.lose(index, Cause::Replaced, Budget::UNLIMITED);
             } else if self.own.roster.is_present(index) {
-                self.sweep(index, &mut { Budget::UNLIMITED });
+                let mut budget = Budget::UNLIMITED;
+                self.sweep(index, &mut budget);
             }
         }
         let index = self.slots.owner().next_worker().ok_or(RegisterError::Full)?;
@@ -117,8 +118,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         Ok(kernel.table().worker_at(index))
     }
 
-    /// Asks back the slots of a worker, if it is registered, and sweeps them as far as `budget` goes.
-    /// Those that are still held at the `deadline` are lost, with the worker.
+    /// Asks back the slots of a worker, if it is registered, and sweeps them as far as `budget`
+    /// goes. Those that are still held at the `deadline` are lost, with the worker.
     pub(in crate::pool::driver) fn recall(
         &mut self,
         worker: u32,
@@ -152,8 +153,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         }
     }
 
-    /// Begins the loss of all workers, at the cost of one. Until their sweeps are over, every gate is
-    /// closed, so that no newcomer gets one of their slots.
+    /// Begins the loss of all workers, at the cost of one. Until their sweeps are over, every gate
+    /// is closed, so that no newcomer gets one of their slots.
     pub(in crate::pool::driver) fn depose_all(&mut self) {
         let was_closed = self.own.roster.has_deposed();
         self.own.roster.depose_all();

@@ -1,8 +1,8 @@
 //! Waiting requests, grouped by what they ask for.
 //!
-//! Requests of one *group* are alike to the pool: if one cannot be served, none can. So a whole group
-//! is passed over, or shelved, in one step. Within it each client has a *queue* in order of arrival,
-//! and only the request at the head of a queue is ranked.
+//! Requests of one *group* are alike to the pool: if one cannot be served, none can. So a whole
+//! group is passed over, or shelved, in one step. Within it each client has a *queue* in order of
+//! arrival, and only the request at the head of a queue is ranked.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,8 +36,8 @@ pub(in crate::pool::driver) struct Kind {
 
 struct Group {
     kind: Kind,
-    /// Its queues in order, once for each part of the needs: a client that holds much of one profile
-    /// may hold little of another.
+    /// Its queues in order, once for each part of the needs: a client that holds much of one
+    /// profile may hold little of another.
     orders: SmallVec<[BTreeSet<(Rank, QueueId)>; 1]>,
 }
 
@@ -127,7 +127,8 @@ impl Groups {
         self.queues[queue].places[part].1
     }
 
-    /// Queues a request that the books count as waiting. Gives its queue, and whether it is the head.
+    /// Queues a request that the books count as waiting. Gives its queue, and whether it is the
+    /// head.
     #[inline]
     pub(super) fn push(
         &mut self,
@@ -205,7 +206,8 @@ impl Groups {
         has_moved
     }
 
-    /// Checks that each queue is in its group's orders and in its lines' lists, and counts the requests.
+    /// Checks that each queue is in its group's orders and in its lines' lists, and counts the
+    /// requests.
     pub(super) fn check(&self) -> usize {
         let mut places = 0;
         for (id, queue) in self.queues.iter() {

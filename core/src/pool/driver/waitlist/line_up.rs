@@ -1,7 +1,7 @@
 //! Keeps each group where it belongs: on the shelf, or in the order with its gates closed.
 //!
-//! A group that needs several profiles waits its turn for one of them, the one in which it last found
-//! others ahead of it. A group that is collecting waits for all that it still lacks.
+//! A group that needs several profiles waits its turn for one of them, the one in which it last
+//! found others ahead of it. A group that is collecting waits for all that it still lacks.
 
 use std::collections::BTreeSet;
 
@@ -283,7 +283,8 @@ impl LineUp {
         if listing.as_ref() == self.order.listing(group) {
             return;
         }
-        // A request with precedence can take others' earmarks, so it needs a turn even if all is dry.
+        // A request with precedence can take others' earmarks, so it needs a turn even if all is
+        // dry.
         if let Some(listing) = listing.as_ref().filter(|l| l.rank.plain_arrival().is_none())
             && !self.earmarks.is_empty()
         {

@@ -1,8 +1,8 @@
 //! The waiting requests, their order, their earmarks and their gates.
 //!
-//! `groups` sorts the requests by what they ask for. `line_up` keeps each group on the `shelf` or in
-//! the `order`, and a `turn` promises it what is `spare`. That gives a plan of grants, by counts alone,
-//! for the driver to carry out.
+//! `groups` sorts the requests by what they ask for. `line_up` keeps each group on the `shelf` or
+//! in the `order`, and a `turn` promises it what is `spare`. That gives a plan of grants, by counts
+//! alone, for the driver to carry out.
 
 mod earmarks;
 mod groups;
@@ -170,7 +170,8 @@ impl<R> Waitlist<R> {
         true
     }
 
-    /// Closes the gates of a shelved request that a slot of `own`, about to fall free, makes enough for.
+    /// Closes the gates of a shelved request that a slot of `own`, about to fall free, makes enough
+    /// for.
     #[inline]
     pub(super) fn expect_slot(&mut self, own: ProfileId, ledger: &mut Ledger, table: &Table) {
         for _ in 0..if self.line_up.shelf().has_any() { LOOKS_PER_SLOT } else { 0 } {
@@ -179,7 +180,8 @@ impl<R> Waitlist<R> {
         }
     }
 
-    /// Whether a poll could change anything here, given the profiles whose free slots have `changed`.
+    /// Whether a poll could change anything here, given the profiles whose free slots have
+    /// `changed`.
     pub(super) fn has_work(&self, changed: &ProfileSet, ledger: &mut Ledger) -> bool {
         self.has_open_group()
             || self.has_abandoned()

@@ -182,7 +182,8 @@ impl Spare {
         }
     }
 
-    /// Takes note that the driver has claimed or removed a free slot, or with 1 that it has put one back.
+    /// Takes note that the driver has claimed or removed a free slot, or with 1 that it has put one
+    /// back.
     #[inline]
     pub(super) fn note_change(&mut self, class: ClassId, change: isize) {
         let own = class.own();
@@ -195,8 +196,9 @@ impl Spare {
         }
     }
 
-    /// Takes note that a claim has found no slot of `own`, or for "unknown" none that is not barred.
-    /// A count can be too high while a call that passed the gate before it closed is under way.
+    /// Takes note that a claim has found no slot of `own`, or for "unknown" none that is not
+    /// barred. A count can be too high while a call that passed the gate before it closed is under
+    /// way.
     pub(super) fn note_none_left(&mut self, own: ProfileId) {
         if own == UNKNOWN {
             let open = Vec::from_iter(self.counted.iter().chain([ANY]));

@@ -1,7 +1,7 @@
 //! One group's turn at the spare slots.
 //!
-//! A request that they cover is planned for. One that they do not cover *earmarks* what there is, and
-//! what it lacks is dry from then on, so nobody behind it gets a turn.
+//! A request that they cover is planned for. One that they do not cover *earmarks* what there is,
+//! and what it lacks is dry from then on, so nobody behind it gets a turn.
 
 use smallvec::smallvec;
 
@@ -40,7 +40,8 @@ impl<'a> Turn<'a> {
     pub(super) fn take(mut self, group: GroupId, is_in_order: bool) -> Option<Planned> {
         let mut queue = self.whose_turn(group);
         let listing = self.line_up.order().listing(group).expect("the group is in the order");
-        // One that may take others' earmarks must not pass its turn on, or two could wait for each other.
+        // One that may take others' earmarks must not pass its turn on, or two could wait for each
+        // other.
         if listing.rank.plain_arrival().is_none() && !self.line_up.earmarks().is_empty() {
             return self.attempt(queue, true);
         }
@@ -144,8 +145,9 @@ impl<'a> Turn<'a> {
         Some(self.plan(queue))
     }
 
-    /// If the slots that are promised to this request are all that an older one of its client lacks, they
-    /// pass to that one. Gives the queue that has them, unless a slot has just been taken.
+    /// If the slots that are promised to this request are all that an older one of its client
+    /// lacks, they pass to that one. Gives the queue that has them, unless a slot has just been
+    /// taken.
     fn yield_to_older(&mut self, queue: QueueId, promised: Promised) -> Option<QueueId> {
         let groups = self.line_up.groups();
         let (group, lines) =
@@ -179,8 +181,8 @@ impl<'a> Turn<'a> {
         is_complete
     }
 
-    /// Has the group wait for a dry profile in which others come first, if there is one. It must not
-    /// earmark the other profiles' slots while it cannot even collect that one.
+    /// Has the group wait for a dry profile in which others come first, if there is one. It must
+    /// not earmark the other profiles' slots while it cannot even collect that one.
     fn steps_behind_others(&mut self, group: GroupId, queue: QueueId) -> bool {
         let (line_up, groups) = (&*self.line_up, self.line_up.groups());
         let kind = groups.kind(group);
