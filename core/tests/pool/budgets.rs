@@ -89,10 +89,33 @@ fn a_large_worker_is_gone_from_the_first_poll_of_its_loss() {
     f.driver.poll(BUDGET).for_each(drop);
     assert!(lease.is_lost() && f.pool.redeem(token).is_none() && !f.driver.heartbeat(silent));
     assert!(f.driver.workers().eq([alive]) && f.driver.slot(lease.slot()).is_none());
-    assert!(holder.next_event().is_none(), "it hears of all its leases together");
     f.run();
     assert_eq!(iter::from_fn(|| holder.next_event()).count(), leases.len());
     assert_eq!(granted(&newcomer)[0].worker(), alive);
+}
+
+#[test]
+fn a_client_hears_of_a_few_lost_leases_together_and_of_many_within_the_budget() {
+    for (slots, most) in [(50, 50..=50), (3000, 1..=2 * BUDGET)] {
+        let mut f = Fixture::new(Pool::builder());
+        // With these, the first poll's budget ends among the holder's slots.
+        assert_eq!(f.offer(1, &f.gpu.clone(), 5000..5080), []);
+        f.run_at(1);
+        f.worker(2, 0..slots);
+        let holder = f.pool.client(1);
+        holder.request(Request::new().slots(&f.cpu, slots as usize)).unwrap();
+        f.run();
+        let _leases = granted(&holder);
+
+        f.clock.advance_to(at(60_000));
+        let poll = |_| {
+            f.driver.poll(BUDGET).for_each(drop);
+            iter::from_fn(|| holder.next_event()).count()
+        };
+        let told = Vec::from_iter((0..100).map(poll));
+        assert_eq!(told.iter().sum::<usize>(), slots as usize);
+        assert!(most.contains(told.iter().max().unwrap()), "{told:?}");
+    }
 }
 
 #[test]
@@ -140,6 +163,37 @@ fn the_gates_open_as_soon_as_all_workers_have_joined_the_new_leader() {
     assert!(f.take(&f.cpu).is_some_and(|lease| !lease.is_lost()));
     f.run();
     assert_eq!(f.pool.counts().slots, 10_000);
+}
+
+#[test]
+fn slots_that_replace_those_of_the_last_epoch_are_wanted() {
+    let mut f = declared();
+    f.driver.set_demand(&f.cpu, 8000);
+    f.driver.set_demand(&f.gpu, 1);
+    (0..8).for_each(|id| _ = f.worker(id, id * 1000..(id + 1) * 1000));
+    assert_eq!(f.offer(20, &f.gpu.clone(), 20_000..20_001), []);
+    f.run();
+    f.driver.begin_epoch(1).unwrap();
+
+    // The slot that this one replaces is the last to be swept.
+    assert_eq!(f.offer(21, &f.gpu.clone(), 21_000..21_001), []);
+    (8..16).for_each(|id| _ = f.worker(id, id * 1000..(id + 1) * 1000));
+    assert!(f.take(&f.cpu).is_some_and(|lease| !lease.is_lost()));
+    assert!(f.take(&f.gpu).is_some_and(|lease| !lease.is_lost()));
+    assert_eq!(f.offer(15, &f.cpu.clone(), 16_000..16_001), [(16_000, Refusal::NotWanted)]);
+}
+
+#[test]
+fn slots_that_are_on_their_way_out_save_no_request_from_being_unavailable() {
+    let mut f = on_request();
+    f.worker(1, 0..8000);
+    let _held = Vec::from_iter(iter::from_fn(|| f.take(&f.cpu)));
+    let mut waiter = f.pool.request(Request::new().slots(&f.cpu, 2).indefinite());
+    f.run();
+    f.driver.begin_epoch(1).unwrap();
+    f.driver.report_unavailable(1).unwrap();
+    f.run();
+    assert!(matches!(ready(&mut waiter), Some(Err(RequestError::Unavailable { .. }))));
 }
 
 #[test]

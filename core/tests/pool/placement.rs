@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use slotwheel::placement::{
     AnyPlacement, FreeSlots, Hint, Locality, Packed, Placement, Previous, SlotInfo, Spread,
@@ -224,4 +224,28 @@ fn a_strategy_that_lies_and_panics_breaks_no_promise() {
     assert_eq!(f.gone_at(IDLE + 1).len(), 9);
     assert!(f.pool.counts().panics > 10);
     assert_eq!(*f.pool.placement().hooks.lock().unwrap(), ["offer", "acquire", "release", "loss"]);
+}
+
+/// Releases a lease when it is asked, which is between the driver's plan and its claims.
+struct Releases(Arc<Mutex<Option<Box<dyn Send>>>>);
+
+impl Placement for Releases {
+    fn propose(&self, _: &FreeSlots<'_>, _: &Hint) -> Option<SlotRef> {
+        drop(self.0.lock().unwrap().take());
+        None
+    }
+}
+
+#[test]
+fn an_any_slot_that_a_grant_does_not_need_after_all_goes_to_the_next_request() {
+    let lease = Arc::default();
+    let mut f = Fixture::new(builder().placement(Releases(Arc::clone(&lease))));
+    f.worker(1, 0..1);
+    assert_eq!(f.offer(1, &f.any.clone(), 1..2), []);
+    *lease.lock().unwrap() = Some(Box::new(f.lease(0)));
+    let client = f.pool.client(1);
+    client.request(Request::new().slots(&f.cpu, 1)).unwrap();
+    client.request(Request::new().slots(&f.any, 1)).unwrap();
+    f.run();
+    assert_eq!(Vec::from_iter(granted(&client).iter().map(|lease| *lease.id())), [0, 1]);
 }

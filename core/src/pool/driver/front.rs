@@ -196,8 +196,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ///
     /// A slot that is in the pool already counts as accepted, and nothing about it changes. The
     /// error lists the slots that were refused, as is normal in a [declared](crate::Mode::Declared)
-    /// pool. While the driver is far behind with its clients' messages, it refuses none as
-    /// unwanted.
+    /// pool. While the driver is far behind with its clients' messages, or with the slots of lost
+    /// workers, it refuses none that may turn out to be wanted.
     pub fn offer(
         &mut self,
         worker: WorkerRef,

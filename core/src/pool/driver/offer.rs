@@ -15,9 +15,11 @@ use crate::table::{Absent, ClassId, Content, ProfileRef, Vacancy};
 /// An offer often answers a request, or must obey a block, that no poll has seen yet. So it reads
 /// this many letters first, and as many again for each slot that nothing read so far wants.
 const LETTERS: Budget = Budget::new(64);
-/// It takes this many slots from the iterator at a time, so that it knows of more than a size hint
-/// says.
+/// It takes this many slots from the iterator at a time, since a size hint may say too little.
 const LOOKAHEAD: usize = 16;
+/// Slots that are on their way out still count as meeting demand. So for each such batch it sweeps
+/// this many away, and the slots that replace them are seen to be wanted.
+const SWEEP: Budget = Budget::new(4 * LOOKAHEAD);
 
 /// Slots of one worker and one profile.
 pub(super) struct Offer<'a, H: Host, P: Placement> {
@@ -58,6 +60,9 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
             let batch: [_; LOOKAHEAD] = array::from_fn(|_| slots.next());
             let len = batch.iter().flatten().count();
             let mut expected = slots.size_hint().0.saturating_add(len);
+            if len > 0 && self.parts.inventory.is_sweeping() {
+                self.parts.inventory.workers(&mut self.parts.records).sweep_all(SWEEP);
+            }
             for (id, payload) in batch.into_iter().flatten() {
                 match self.judge(&id, expected) {
                     Ok(Some((vacancy, absent))) => {
@@ -130,10 +135,15 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
         books.ledger().unmet_for(self.own).or_else(indirect)
     }
 
-    /// While letters are unread the slot gets the benefit of the doubt. If none of them wants it,
-    /// it goes back when it has been idle for the timeout.
+    /// While slots are on their way out, or letters are unread, the slot gets the benefit of the
+    /// doubt. If nothing turns out to want it, it goes back when it has been idle for the timeout.
     fn booking_beyond_demand(&mut self) -> Option<ProfileId> {
         let (books, table) = (&mut self.parts.records.books, self.parts.lessor.kernel.table());
+        if self.parts.inventory.is_sweeping()
+            && let Some(requirement) = books.ledger().required_for(self.own)
+        {
+            return Some(requirement);
+        }
         if !books.accepts_all() && !self.mail.has_unread() {
             return None;
         }

@@ -98,6 +98,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
         self.timeouts.note_unavailable(parts.mailbox.last_arrival());
         let mut is_current = self.mail.read(parts, CALL_BUDGET);
         is_current &= self.settle_releases(parts, CALL_BUDGET);
+        is_current &= parts.inventory.workers(&mut parts.records).sweep_all(CALL_BUDGET);
         is_current &= self.serve(parts, CALL_BUDGET);
         if is_current && self.divide(parts, CALL_BUDGET, true) {
             parts.publish();
@@ -111,9 +112,9 @@ impl<H: Host, P: Placement> Stages<H, P> {
         let is_read = self.mail.read(parts, budget);
         let is_settled = self.settle_releases(parts, budget);
         let mut is_done = fire_timers(parts, budget, &mut sequel);
-        is_done &=
+        let is_swept =
             parts.inventory.workers(&mut parts.records).sweep_all(budget.at_least(LEAST_SWEEP));
-        is_done &= self.mail.clear_up(parts, budget);
+        is_done &= self.mail.clear_up(parts, budget) && is_swept;
         let is_served = self.serve(parts, budget);
         let (has_come_round, is_current) =
             (self.mail.has_come_round(), is_read && is_settled && is_served);
@@ -123,7 +124,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
             let is_divided = self.divide(parts, budget, has_come_round);
             parts.publish();
             self.timeouts.end_due(parts, self.releases_seen_at, is_served, budget);
-            if is_current && is_divided {
+            if is_current && is_swept && is_divided {
                 self.timeouts.end_unavailable(parts, budget);
             }
             is_done &= !self.timeouts.has_work();

@@ -126,6 +126,11 @@ impl Ledger {
         self.unmet.contains(own).then_some(own).or_else(|| first_fitted(&self.unmet, own))
     }
 
+    /// As [`unmet_for`](Self::unmet_for), but also among the requirements that are met.
+    pub(in crate::pool::driver) fn required_for(&self, own: ProfileId) -> Option<ProfileId> {
+        self.required.contains(own).then_some(own).or_else(|| first_fitted(&self.required, own))
+    }
+
     /// A booking for an offered slot that meets no unmet profile, if it lets more of the demand be
     /// met all the same, by setting free a slot that is booked to a requirement that many fit.
     pub(in crate::pool::driver) fn indirect_use_for(&self, own: ProfileId) -> Option<ProfileId> {

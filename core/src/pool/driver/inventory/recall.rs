@@ -9,6 +9,7 @@
 //! anywhere and go on in a later poll, so a worker of any size fits any budget.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem;
 use std::ops::Range;
 
 use slotwheel_timer::Key;
@@ -45,12 +46,16 @@ impl Recall {
     }
 }
 
+/// Up to this many leases that are lost with one worker are told in one poll, whatever its budget.
+/// A job then sees them as one failure.
+const LOSSES_TOLD_TOGETHER: usize = 64;
+
 /// One pass over a worker's cells.
 pub(super) struct Sweep {
     is_for_loss: bool,
     /// Those still to come, the next in the last range.
     cells: Vec<Range<u32>>,
-    /// A client hears of all that it has lost with one worker at once, when the sweep ends.
+    /// Those that their holders have yet to hear of.
     lost_leases: Vec<(ClientId, SlotRef)>,
 }
 
@@ -79,8 +84,10 @@ impl Sweep {
         self.lost_leases.push((client, slot));
     }
 
-    pub(super) fn into_lost_leases(self) -> Vec<(ClientId, SlotRef)> {
-        self.lost_leases
+    /// The lost leases that it is time to tell of.
+    pub(super) fn take_lost_leases(&mut self) -> Vec<(ClientId, SlotRef)> {
+        let is_time = self.is_over() || self.lost_leases.len() >= LOSSES_TOLD_TOGETHER;
+        if is_time { mem::take(&mut self.lost_leases) } else { Vec::new() }
     }
 }
 

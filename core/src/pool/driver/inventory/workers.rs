@@ -296,15 +296,13 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                 None => slots.owner_mut().cancel_recall(index),
             }
         }
+        for (client, slot) in sweep.take_lost_leases() {
+            let worker = slots.table().worker_at(worker);
+            records.send(client, ClientEvent::LeaseLost { slot, worker });
+        }
         match recall {
             _ if !sweep.is_over() => own.sweeps.put(worker, sweep),
-            Some(Recall { reason, deadline: Deadline::Passed }) => {
-                let handle = slots.table().worker_at(worker);
-                for (client, slot) in sweep.into_lost_leases() {
-                    records.send(client, ClientEvent::LeaseLost { slot, worker: handle });
-                }
-                self.strike_off(worker, reason);
-            }
+            Some(Recall { reason, deadline: Deadline::Passed }) => self.strike_off(worker, reason),
             _ => self.note_vacancy(worker),
         }
     }

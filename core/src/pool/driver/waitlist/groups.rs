@@ -181,7 +181,9 @@ impl Groups {
         for (order, (line, rank)) in self.groups[group].orders.iter_mut().zip(places) {
             order.remove(&(rank, queue));
             let queues = &mut self.by_line[line];
-            queues.retain(|other| *other != queue);
+            // From the end, which is where a client that closes takes them from.
+            let position = queues.iter().rposition(|&other| other == queue);
+            queues.remove(position.expect("a queue is in its lines' lists"));
             if queues.is_empty() {
                 self.by_line.remove(line);
             }

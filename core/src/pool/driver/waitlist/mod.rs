@@ -216,12 +216,13 @@ impl<R> Waitlist<R> {
             return;
         }
         while let Some(own) = changed.pop() {
-            // A slot of its own takes the place of an "any" slot that was earmarked for a profile.
-            if self.line_up.spare().overflows(own) {
-                self.line_up.set_dry(ProfileId::ANY, false, table);
-            }
             self.line_up.spare_mut().recount(own, table.census());
             self.line_up.set_dry(own, false, table);
+        }
+        // A profile's own slot takes the place of an "any" slot that was promised for it. That may
+        // have happened already, in a claim that came after the release.
+        if books.ledger().tally().slots(ProfileId::ANY) > 0 {
+            self.line_up.set_dry(ProfileId::ANY, false, table);
         }
         self.line_up.set_dry(ProfileId::UNKNOWN, false, table);
         Turn::new(&mut self.line_up, books, table).mend_earmarks();
