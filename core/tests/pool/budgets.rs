@@ -272,6 +272,22 @@ fn requests_time_out_under_load() {
 }
 
 #[test]
+fn requests_are_found_unavailable_under_load() {
+    let mut f = on_request();
+    let load = Load::new(&mut f);
+    let mut waiter = f.pool.request(Request::new().slots(&f.gpu, 1).indefinite());
+    (0..3000).for_each(|tag| load.0.cancel_timer(tag));
+    f.driver.report_unavailable(0).unwrap();
+    let mut outcome = None;
+    let polls = load.polls_until(&mut f, |_, _| {
+        (0..BUDGET as u64).for_each(|tag| load.0.cancel_timer(tag));
+        outcome = ready(&mut waiter);
+        outcome.is_some()
+    });
+    assert!(matches!(outcome, Some(Err(RequestError::Unavailable(_)))) && polls < 200, "{polls}");
+}
+
+#[test]
 fn slots_expire_and_demand_and_shares_are_told_under_load() {
     let mut f = declared();
     f.driver.set_demand(&f.gpu, 1);

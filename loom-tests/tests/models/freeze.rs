@@ -11,10 +11,8 @@ use slotwheel::placement::{
 };
 use slotwheel::sync::Mutex;
 use slotwheel::time::Timestamp;
-use slotwheel::{Mode, Request, SlotRef};
+use slotwheel::{Mode, Profile, Request, SlotRef};
 use slotwheel_loom::rig::{self, Held, Operator, TIMEOUT, Users};
-
-use crate::stock::acquire_unknown;
 
 /// Prepares a call, and gives it.
 type Prepare = for<'a> fn(&'a Users, &'a mut Operator) -> Box<dyn FnOnce() + 'a>;
@@ -119,12 +117,14 @@ fn a_search_of_many_classes() {
         host.start_with(&[0, 1, 2]);
         users.hold(0).release();
         let held = [0, 1, 2, 10].map(|id| users.hold(id));
-        let find_all = || Vec::from_iter(iter::from_fn(|| acquire_unknown(&users))).len();
+        let unknown = users.pool.profile(Profile::Unknown).expect("it is built in");
+        let acquire = || users.pool.try_acquire(&unknown);
+        let find_all = || Vec::from_iter(iter::from_fn(acquire)).len();
         let go_on = || {
             drop(held);
             (0..3).for_each(|_| assert!(find_all() >= 3, "promise 5 is broken"));
         };
-        let was_frozen = rig::freeze(steps, || drop(acquire_unknown(&users)), go_on);
+        let was_frozen = rig::freeze(steps, || drop(acquire()), go_on);
         assert_eq!(find_all(), 4, "promise 5 is broken once the call has returned");
         host.finish(&users);
         was_frozen

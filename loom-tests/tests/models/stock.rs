@@ -5,7 +5,7 @@ use slotwheel_loom::rig::{self, Held, Operator, Users, answer};
 use slotwheel_loom::{Model, race};
 
 /// An acquire that any slot fits. It looks at the CPU slots first.
-pub(crate) fn acquire_unknown(users: &Users) -> Option<Held> {
+fn acquire_unknown(users: &Users) -> Option<Held> {
     let unknown = users.pool.profile(Profile::Unknown).expect("it is built in");
     users.pool.try_acquire(&unknown).map(|lease| Held::new(lease.into_owned()))
 }

@@ -49,6 +49,33 @@ fn a_bulk_gives_back_what_it_cannot_complete() {
     });
 }
 
+/// The plan gives the "any" slot to the first request, whose claim may then find the released one.
+#[test]
+fn an_any_slot_that_a_grant_leaves_is_not_forgotten() {
+    Model::new("release against a grant that counts on an \"any\" slot").reaches([0, 10], || {
+        let (users, mut host) = rig::plain();
+        let any = users.pool.profile(Profile::Any).expect("it is built in");
+        host.offer_as(&any, &[10]);
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let (mut first, mut second) =
+            (users.request(1), users.pool.request(Request::new().slots(&any, 1)));
+        race(|| held.release(), || host.poll());
+        host.rest();
+        let slot = answer(&mut first).expect(ASLEEP).expect("it is granted").remove(0);
+        let number = slot.number();
+        if number == 10 {
+            slot.release();
+            is_granted_late(&mut host, &mut second);
+        } else {
+            answer(&mut second).expect(ASLEEP).expect("it is granted");
+            slot.release();
+        }
+        host.finish(&users);
+        number
+    });
+}
+
 #[test]
 fn release_against_enqueue_against_poll() {
     for is_unknown in [false, true] {

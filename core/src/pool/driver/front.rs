@@ -354,8 +354,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// Notes that the resource manager cannot find more slots. Each
     /// [indefinite](crate::Request::indefinite) request that the pool is too small for fails now,
-    /// not at its timeout. Other requests go on waiting. If the driver is far behind, they fail in
-    /// the poll that catches up.
+    /// not at its timeout. Other requests go on waiting. If the driver is far behind, they fail
+    /// once its polls have caught up with this call.
     pub fn report_unavailable(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
         self.check_epoch(epoch)?;
         self.command(|parts, stages| stages.give_up_on_unavailable(parts));

@@ -77,7 +77,7 @@ impl<H: Host, P: Placement> Grants<H, P> {
 
     /// Says how many requests had to be put back.
     fn carry_out(&mut self, claims: &mut Claims<'_, H, P>) -> usize {
-        claims.parts.waitlist.begin_claims(&self.plan);
+        claims.parts.waitlist.begin_claims(&self.plan, claims.parts.lessor.kernel.table());
         for planned in self.plan.drain(..) {
             let ((account, waiting), start) =
                 (claims.parts.waitlist.take_planned(planned), self.cells.len());

@@ -4,6 +4,8 @@
 //! must not act on stale records, as a timeout must not while a slot's release is unseen, acts up
 //! to the time for which they are current.
 
+use std::mem;
+
 use super::books::LineId;
 use super::budget::Budget;
 use super::expiry::Expiry;
@@ -41,10 +43,12 @@ pub(super) struct Stages<H: Host, P: Placement> {
     mail: Mail<H, P>,
     grants: Grants<H, P>,
     timeouts: Timeouts,
-    /// When the handed-back slots at hand were taken on, and when the last that are all settled
-    /// were.
+    /// When the handed-back slots at hand were taken on.
     releases_taken_at: Timestamp,
+    /// All slots that were handed back before this time have been settled.
     releases_seen_at: Timestamp,
+    /// A whole list of them has been settled since the last poll looked.
+    has_settled_list: bool,
     /// Only kept so that it need not be allocated again.
     lines: Vec<LineId>,
     has_work_left: bool,
@@ -52,9 +56,16 @@ pub(super) struct Stages<H: Host, P: Placement> {
 
 impl<H: Host, P: Placement> Stages<H, P> {
     pub(super) fn new() -> Self {
-        let (timeouts, releases_taken_at, releases_seen_at, lines) = Default::default();
-        let (mail, grants, has_work_left) = (Mail::new(), Grants::new(), false);
-        Self { mail, grants, timeouts, releases_taken_at, releases_seen_at, lines, has_work_left }
+        Self {
+            mail: Mail::new(),
+            grants: Grants::new(),
+            timeouts: Timeouts::default(),
+            releases_taken_at: Timestamp::ZERO,
+            releases_seen_at: Timestamp::ZERO,
+            has_settled_list: false,
+            lines: Vec::new(),
+            has_work_left: false,
+        }
     }
 
     #[inline]
@@ -93,7 +104,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
     }
 
     /// Fails the indefinite requests that the pool is too small for: now, unless the driver is so
-    /// far behind that it cannot tell, and otherwise in the poll that catches up.
+    /// far behind that it cannot tell, and otherwise once it has caught up with the call.
     pub(super) fn give_up_on_unavailable(&mut self, parts: &mut Parts<H, P>) {
         self.timeouts.note_unavailable(parts.mailbox.last_arrival());
         let mut is_current = self.mail.read(parts, CALL_BUDGET);
@@ -116,6 +127,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
             parts.inventory.workers(&mut parts.records).sweep_all(budget.at_least(LEAST_SWEEP));
         is_done &= self.mail.clear_up(parts, budget) && is_swept;
         let is_served = self.serve(parts, budget);
+        let has_settled_list = mem::take(&mut self.has_settled_list);
         let (has_come_round, is_current) =
             (self.mail.has_come_round(), is_read && is_settled && is_served);
 
@@ -124,7 +136,8 @@ impl<H: Host, P: Placement> Stages<H, P> {
             let is_divided = self.divide(parts, budget, has_come_round);
             parts.publish();
             self.timeouts.end_due(parts, self.releases_seen_at, is_served, budget);
-            if is_current && is_swept && is_divided {
+            let has_caught_up = self.timeouts.catch_up(has_come_round, has_settled_list);
+            if is_swept && (has_caught_up || (is_current && is_divided)) {
                 self.timeouts.end_unavailable(parts, budget);
             }
             is_done &= !self.timeouts.has_work();
@@ -168,7 +181,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
             }
             parts.inventory.settle(&mut parts.records).map(|slot| parts.set_free(slot));
         }
-        self.releases_seen_at = self.releases_taken_at;
+        (self.releases_seen_at, self.has_settled_list) = (self.releases_taken_at, true);
         true
     }
 

@@ -10,6 +10,10 @@ use crate::placement::Placement;
 use crate::pool::request_error::RequestError;
 use crate::time::Timestamp;
 
+/// Letters and releases are taken in batches. Once this many are through, all that came before is
+/// known: one may just have ended, one is at hand, and one was still piling up.
+const BATCHES_TO_CATCH_UP: u8 = 3;
+
 #[derive(Default)]
 pub(super) struct Timeouts {
     /// Only a request that has had its chance times out. These fell due while the grants were
@@ -20,6 +24,8 @@ pub(super) struct Timeouts {
     polls: u64,
     /// The resource manager has said that it has no slots for the requests up to this one.
     unavailable_up_to: Option<u64>,
+    /// The batches of letters, and those of releases, that have been finished since it did.
+    batches: [u8; 2],
 }
 
 impl Timeouts {
@@ -60,7 +66,16 @@ impl Timeouts {
     }
 
     pub(super) fn note_unavailable(&mut self, last_arrival: u64) {
-        self.unavailable_up_to = Some(last_arrival);
+        (self.unavailable_up_to, self.batches) = (Some(last_arrival), [0; 2]);
+    }
+
+    /// Counts the batches that a poll has finished, and says whether the driver knows by now all
+    /// that happened before the resource manager's word.
+    pub(super) fn catch_up(&mut self, letters: bool, releases: bool) -> bool {
+        for (batches, has_finished) in self.batches.iter_mut().zip([letters, releases]) {
+            *batches = batches.saturating_add(has_finished.into());
+        }
+        self.batches.iter().all(|&batches| batches >= BATCHES_TO_CATCH_UP)
     }
 
     /// Ends the indefinite requests that the resource manager's word has left without hope.

@@ -216,13 +216,12 @@ impl<R> Waitlist<R> {
             return;
         }
         while let Some(own) = changed.pop() {
+            // A slot of its own takes the place of an "any" slot that was earmarked for a profile.
+            if self.line_up.spare().overflows(own) {
+                self.line_up.set_dry(ProfileId::ANY, false, table);
+            }
             self.line_up.spare_mut().recount(own, table.census());
             self.line_up.set_dry(own, false, table);
-        }
-        // A profile's own slot takes the place of an "any" slot that was promised for it. That may
-        // have happened already, in a claim that came after the release.
-        if books.ledger().tally().slots(ProfileId::ANY) > 0 {
-            self.line_up.set_dry(ProfileId::ANY, false, table);
         }
         self.line_up.set_dry(ProfileId::UNKNOWN, false, table);
         Turn::new(&mut self.line_up, books, table).mend_earmarks();
@@ -271,10 +270,15 @@ impl<R> Waitlist<R> {
     }
 
     /// Lets the slots of the `plan` be claimed. Only earmarks are promised from here on.
-    pub(super) fn begin_claims(&mut self, plan: &[Planned]) {
+    pub(super) fn begin_claims(&mut self, plan: &[Planned], table: &Table) {
         for planned in plan {
             for part in 0..self.line_up.groups().kind(planned.group).needs.len() {
                 let (profile, slots) = self.line_up.groups().kind(planned.group).needs.part(part);
+                // The claim may find a slot of its own that has only just been released, and leave
+                // the "any" slot that it was promised. No report tells of that one.
+                if profile.is_concrete() && self.line_up.spare().overflows(profile) {
+                    self.line_up.set_dry(ProfileId::ANY, false, table);
+                }
                 self.line_up.spare_mut().end_promise(profile, slots);
             }
         }
