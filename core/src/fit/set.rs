@@ -20,7 +20,7 @@ impl ProfileSet {
     /// The word that `profile` is in, and its bit there.
     #[inline]
     pub(crate) fn locate(profile: ProfileId) -> (usize, u64) {
-        (profile.index() / 64 % Self::WORDS, 1 << (profile.0 % 64))
+        (profile.index() % MAX_PROFILES / 64, 1 << (profile.0 % 64))
     }
 
     #[inline]

@@ -25,7 +25,7 @@ use crate::ids::SlotRef;
 use chooser::Chooser;
 
 /// Uses the worker with the lowest share of its slots leased, after the preferences that
-/// [`Locality`] follows.
+/// [`Locality`](super::Locality) follows.
 ///
 /// It fills an empty pool of equal workers to within one slot a worker. Loads are compared in 64
 /// steps, and workers of one step take turns. Concurrent calls may all see the same worker as the
@@ -34,7 +34,7 @@ use chooser::Chooser;
 pub struct Spread(Chooser<true>);
 
 /// Uses the worker with the highest share of its slots leased, after the preferences that
-/// [`Locality`] follows, so that whole workers fall idle.
+/// [`Locality`](super::Locality) follows, so that whole workers fall idle.
 ///
 /// Loads are compared in 64 steps. It is exact only without concurrent calls.
 #[derive(Debug, Default)]
