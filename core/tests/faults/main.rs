@@ -96,6 +96,12 @@ fn survey(seeds: impl Iterator<Item = u64>) -> (Vec<(u64, String)>, BTreeSet<&'s
     (seeds.filter_map(failure).take(10).collect(), journal.into_reached())
 }
 
+/// Seeds beyond the usual 200 that have found a fault.
+#[test]
+fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
+    assert_eq!(survey([13_319, 42_270, 59_072].into_iter()).0, []);
+}
+
 #[test]
 fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
     let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));

@@ -212,10 +212,11 @@ impl Tenants {
     }
 
     /// Cancels the requests that even all of `supply` could not serve, and those that would
-    /// keep the queue full: they may wait for an endless job, which needs a place there to stop.
-    pub(crate) fn give_up_beyond(&mut self, site: &Site<'_>, supply: Tally) {
+    /// leave the queue no place for each of the `jobs`. They may wait for an endless one, which needs
+    /// that place to stop.
+    pub(crate) fn give_up_beyond(&mut self, site: &Site<'_>, supply: Tally, jobs: usize) {
         for position in (0..self.asks.len()).rev() {
-            if position + 1 >= site.queue_limit || !supply.covers(self.asks[position].needs()) {
+            if position + jobs >= site.queue_limit || !supply.covers(self.asks[position].needs()) {
                 self.cancel(site, position);
             }
         }

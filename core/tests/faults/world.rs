@@ -232,7 +232,7 @@ impl<'a> World<'a> {
         let least = if site.books.mode == Mode::OnRequest { 12 } else { 1 };
         let timeout = site.books.idle_timeout.clamp(TICK * least, TICK * 12);
         self.set_idle_timeouts(timeout, None);
-        self.tenants.give_up_beyond(&self.site, capacity(&self.fleet));
+        self.tenants.give_up_beyond(&self.site, capacity(&self.fleet), self.runs.len());
         self.audit();
     }
 

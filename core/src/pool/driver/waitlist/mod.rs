@@ -235,10 +235,20 @@ impl<R> Waitlist<R> {
         table: &Table,
         budget: &mut Budget,
     ) {
+        let mut has_unknown = false;
         while !budget.is_spent()
             && let Some(group) = self.line_up.order().next(self.line_up.spare().dry())
         {
             self.take_turn(group, true, plan, books, table, budget);
+            // A later turn may free earmarked slots. A request for "unknown" must be claimed before
+            // that, or it could get one of them ahead of an older request that only those fit.
+            has_unknown |= plan.last().is_some_and(|planned| {
+                let needs = &self.line_up.groups().kind(planned.group).needs;
+                needs.profiles().any(|profile| profile == ProfileId::UNKNOWN)
+            });
+            if has_unknown && !self.line_up.earmarks().is_empty() {
+                return;
+            }
         }
     }
 
