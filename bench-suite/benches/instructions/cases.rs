@@ -1,4 +1,4 @@
-//! `hot`, `idle-check` and `timers` with a fixed number of operations.
+//! Workloads of `bench`, with a fixed number of operations.
 
 use std::hint::black_box;
 use std::time::Duration;
@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use slotwheel::placement::{DefaultPlacement, Placement};
-use slotwheel::{DefaultHost, Driver, Pool, Profile, ProfileRef, Registration};
+use slotwheel::time::ManualClock;
+use slotwheel::{DefaultHost, Driver, Pool, PoolBuilder, Profile, ProfileRef, Registration};
 use slotwheel_timer::{Polled, Wheel};
 
 use crate::callgrind::counted;
@@ -14,13 +15,17 @@ use crate::callgrind::counted;
 pub(crate) const OPERATIONS: u64 = 200_000;
 pub(crate) const SLOTS: u64 = 10_000;
 
+/// The idle timeout. On a real clock nothing falls due, however slowly callgrind runs.
+const DAY: Duration = Duration::from_hours(24);
+
 pub(crate) type Filled<P> = (Pool<DefaultHost, P>, Driver<DefaultHost, P>, ProfileRef);
 
 pub(crate) fn filled<P: Placement>(placement: P) -> Result<Filled<P>> {
-    // Nothing may fall due, however slowly callgrind runs.
-    let day = Duration::from_secs(24 * 60 * 60);
-    let builder = Pool::builder().placement(placement).idle_timeout(day).heartbeat_timeout(day);
-    let (pool, mut driver) = builder.build()?;
+    fill(Pool::builder().placement(placement))
+}
+
+fn fill<P: Placement>(builder: PoolBuilder<DefaultHost, P>) -> Result<Filled<P>> {
+    let (pool, mut driver) = builder.idle_timeout(DAY).heartbeat_timeout(100 * DAY).build()?;
     let profile = pool.profile(Profile::Any)?;
     for first in (0..SLOTS).step_by(8) {
         let worker = driver.register(first, Registration::new())?;
@@ -32,9 +37,68 @@ pub(crate) fn filled<P: Placement>(placement: P) -> Result<Filled<P>> {
 
 pub(crate) fn hot() -> Result<u64> {
     let (pool, _driver, profile) = filled(DefaultPlacement::default())?;
-    let pair = |_| black_box(&pool).try_acquire(&profile).map(drop).context("no slot");
+    let pair = |_| {
+        black_box(&pool)
+            .try_acquire(&profile)
+            .map(|lease| _ = black_box(*lease.id()))
+            .context("no slot")
+    };
     counted(&mut || (0..OPERATIONS).try_for_each(pair))?;
     Ok(OPERATIONS)
+}
+
+pub(crate) fn churn() -> Result<u64> {
+    in_bursts_of(1)
+}
+
+pub(crate) fn burst() -> Result<u64> {
+    in_bursts_of(32)
+}
+
+pub(crate) fn wave() -> Result<u64> {
+    in_bursts_of(500)
+}
+
+/// Holds a tenth of the slots, and replaces so many at a time.
+fn in_bursts_of(length: usize) -> Result<u64> {
+    let (pool, _driver, profile) = filled(DefaultPlacement::default())?;
+    let mut held = Vec::from_iter((0..SLOTS / 10).map(|_| pool.try_acquire(&profile)));
+    let mut rng = Rng::with_seed(1);
+    rng.shuffle(&mut held);
+    counted(&mut || {
+        for _ in 0..OPERATIONS / length as u64 {
+            let start = rng.usize(..=held.len() - length);
+            let burst = &mut held[start..start + length];
+            burst.iter_mut().for_each(|place| *place = None);
+            for place in burst {
+                *place = black_box(&pool).try_acquire(&profile);
+                black_box(*place.as_ref().context("no slot")?.id());
+            }
+        }
+        Ok(())
+    })?;
+    Ok(OPERATIONS)
+}
+
+/// For each slot that goes. They are a random tenth, and the others were used half a timeout later.
+pub(crate) fn expire() -> Result<u64> {
+    let clock = ManualClock::new();
+    let (pool, mut driver, profile) = fill(Pool::builder().clock(clock.clone()))?;
+    let mut held = Vec::from_iter(std::iter::from_fn(|| pool.try_acquire(&profile)));
+    Rng::with_seed(1).shuffle(&mut held);
+    // The first timeout passes while all are held, so that no timer is left from the offers.
+    for (kept, wait) in [(SLOTS, 2 * DAY), (SLOTS - SLOTS / 10, DAY / 2), (0, DAY / 4)] {
+        held.truncate(kept as usize);
+        clock.advance(wait);
+        ensure!(driver.poll(usize::MAX).len() == 0, "a slot expired early");
+    }
+    clock.advance(DAY / 2);
+    counted(&mut || {
+        let expired = driver.poll(usize::MAX).count() as u64;
+        ensure!(expired == SLOTS / 10, "{expired} slots expired");
+        Ok(())
+    })?;
+    Ok(SLOTS / 10)
 }
 
 pub(crate) fn idle_check() -> Result<u64> {

@@ -14,8 +14,15 @@ use anyhow::{Context, Result, bail, ensure};
 /// Does some operations inside [`callgrind::counted`], and says how many.
 type Case = fn() -> Result<u64>;
 
-const HELD_TO_BASELINE: [(&str, Case); 3] =
-    [("hot", cases::hot), ("idle-check", cases::idle_check), ("timers", cases::timers)];
+const HELD_TO_BASELINE: [(&str, Case); 7] = [
+    ("hot", cases::hot),
+    ("churn", cases::churn),
+    ("burst", cases::burst),
+    ("wave", cases::wave),
+    ("expire", cases::expire),
+    ("idle-check", cases::idle_check),
+    ("timers", cases::timers),
+];
 const BASELINE_TOLERANCE: f64 = 0.10;
 const BASELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/instructions/baseline.json");
 

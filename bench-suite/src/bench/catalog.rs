@@ -6,7 +6,7 @@ use super::pool::full_scan::FullScan;
 #[cfg(feature = "peers")]
 use super::pool::peers::{array_queue::ArrayQueue, async_pools, mutex_wheel::MutexWheel};
 use super::pool::slotwheel::Slotwheel;
-use super::pool::{cycle, expiry, fill, handover, placement, tail};
+use super::pool::{bursts, cycle, expiry, fill, handoff, handover, placement, tail};
 use super::sample::Measure;
 use super::timers::{queue, script};
 use super::workload::Workload::{self, *};
@@ -53,6 +53,7 @@ pub(super) fn least_size(workload: Workload, threads: usize) -> usize {
     match workload {
         Hot | Churn => 4 * threads,
         TailSteady | TailCrowded | TailExpiry | TailExhausted => 4 * tail::CROWD,
+        Handoff => 16,
         Job => 2,
         ManyJobs => many_jobs::TASKS_PER_JOB,
         _ => 1,
@@ -102,11 +103,11 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
             ]
         };
     }
-    macro_rules! tails {
-        ($workload:ident) => {
+    macro_rules! plain {
+        ($module:ident::$workload:ident) => {
             vec![
-                own("slotwheel", tail::$workload::<Slotwheel>),
-                own("full-scan", tail::$workload::<FullScan>),
+                own("slotwheel", $module::$workload::<Slotwheel>),
+                own("full-scan", $module::$workload::<FullScan>),
             ]
         };
     }
@@ -114,6 +115,9 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         Floor => vec![Subject { bytes_per_unit: 0, ..own("two-cas", floor::two_cas) }],
         Hot => on_real_time!(cycle::hot),
         Churn => on_real_time!(cycle::churn),
+        Burst => plain!(bursts::burst),
+        Wave => plain!(bursts::wave),
+        Handoff => plain!(handoff::handoff),
         Reserve => {
             let mut subjects = on_real_time!(fill::reserve);
             let by_id = own("slotwheel-by-id", fill::reserve_by_id::<Slotwheel, Coarse>);
@@ -123,6 +127,7 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         Offer => on_real_time!(fill::offer),
         IdleCheck => on_real_time!(expiry::idle_check),
         Expire => on_virtual_time!(expire),
+        ExpireAll => plain!(expiry::expire_all),
         Upkeep => on_virtual_time!(upkeep),
         Placement => vec![
             own("first-free", placement::first_free),
@@ -141,10 +146,10 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         ManyJobs => {
             vec![Subject { bytes_per_unit: 2000, ..own("slotwheel", many_jobs::many_jobs) }]
         }
-        TailSteady => tails!(steady),
-        TailCrowded => tails!(crowded),
-        TailExpiry => tails!(expiry),
-        TailExhausted => tails!(exhausted),
+        TailSteady => plain!(tail::steady),
+        TailCrowded => plain!(tail::crowded),
+        TailExpiry => plain!(tail::expiry),
+        TailExhausted => plain!(tail::exhausted),
     }
 }
 
@@ -179,6 +184,10 @@ fn peers(workload: Workload) -> Vec<(&'static str, Measure)> {
     match workload {
         Hot => pools!(hot),
         Churn => pools!(churn),
+        Burst => mutex_wheel(bursts::burst::<MutexWheel>),
+        Wave => mutex_wheel(bursts::wave::<MutexWheel>),
+        Handoff => mutex_wheel(handoff::handoff::<MutexWheel>),
+        ExpireAll => mutex_wheel(expiry::expire_all::<MutexWheel>),
         Timers => timers!(near),
         TimersFar => timers!(far),
         Offer => mutex_wheel(fill::offer::<MutexWheel, Coarse>),

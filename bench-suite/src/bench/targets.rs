@@ -81,14 +81,19 @@ impl Judge<'_> {
             let cases = [Case { subject, ..own(Hot) }, Case { subject: "two-cas", ..own(Floor) }];
             self.ratio(cases, TIME, format!("{subject} over two-cas"), AtMost(3.0));
         }
-        for (workload, over_mutex, over_async) in [(Hot, 1.5, 8.0), (Churn, 1.0, 5.0)] {
+        for (workload, [over_mutex, on_two], over_async) in
+            [(Hot, [2.0, 2.5], 8.0), (Churn, [1.5, 3.0], 5.0)]
+        {
             let (one, two) = (own(workload), Case { threads: 2, ..own(workload) });
             self.faster(one, "mutex-wheel", over_mutex);
             self.faster(one, "deadpool", over_async);
             self.faster(one, "bb8", over_async);
             self.ratio([one, two], TIME, "throughput of 2 threads over 1".into(), AtLeast(1.7));
-            self.faster(two, "mutex-wheel", 2.5);
+            self.faster(two, "mutex-wheel", on_two);
         }
+        self.faster(own(Burst), "mutex-wheel", 1.5);
+        self.faster(own(Wave), "mutex-wheel", 0.6);
+        self.faster(Case { threads: 2, ..own(Handoff) }, "mutex-wheel", 1.0);
         self.growth(own(Hot), TIME, [10 * SIZE, SIZE], 1.5);
         self.faster(own(Reserve), "flink", 20.0);
         for subject in ["first-free", "locality", "spread", "packed", "previous"] {
@@ -98,14 +103,19 @@ impl Judge<'_> {
 
     fn control_plane(&mut self) {
         self.faster(own(Offer), "flink", 4.0);
-        self.limit(own(Offer), "bytes_per_slot", "bytes a slot", 96.0);
+        self.faster(own(Offer), "mutex-wheel", 0.6);
+        self.limit(own(Offer), "bytes_per_slot", "bytes a slot", 80.0);
         self.growth(own(Offer), "bytes_per_slot", [10 * SIZE, SIZE], 1.1);
         self.faster(own(IdleCheck), "full-scan", 1e3);
         self.faster(own(IdleCheck), "flink", 1e6);
         self.growth(own(IdleCheck), TIME, [10 * SIZE, 10_000], 2.0);
         self.faster(own(Expire), "flink", 200.0);
+        self.faster(own(Expire), "full-scan", 3.0);
+        self.faster(own(ExpireAll), "mutex-wheel", 0.2);
+        let cases = [Case { subject: "full-scan", ..own(Upkeep) }, own(Upkeep)];
+        self.ratio(cases, "total_ms", "times faster than full-scan".into(), AtLeast(1.0));
         self.limit(own(Upkeep), "max_late_ms", "ticks late", 1.0);
-        self.shorter_pause(own(Upkeep), "full-scan", 10.0);
+        self.shorter_pause(own(Upkeep), "full-scan", 50.0);
     }
 
     fn jobs(&mut self) {

@@ -14,6 +14,12 @@ pub(crate) enum Workload {
     Hot,
     /// Hold a tenth of the slots, release a random one and acquire another
     Churn,
+    /// Hold a tenth of the slots, release 32 and acquire 32
+    Burst,
+    /// The same, 20,000 at a time
+    Wave,
+    /// Acquire on one thread and release on another
+    Handoff,
     /// Reserve a random known slot and release it
     Reserve,
     /// Fill the empty pool
@@ -22,6 +28,8 @@ pub(crate) enum Workload {
     IdleCheck,
     /// Return the hundredth of the slots that is due
     Expire,
+    /// Return all slots, which fall due at once
+    ExpireAll,
     /// Ten idle timeouts of virtual time under churn
     Upkeep,
     /// Pick a slot with each placement strategy (only when named)
@@ -60,7 +68,16 @@ impl Workload {
 
     /// Whether it runs on the pool that `offer` has filled, if that comes before it.
     pub(crate) fn reuses_pool(self) -> bool {
-        matches!(self, Self::Hot | Self::Churn | Self::Reserve | Self::IdleCheck)
+        matches!(
+            self,
+            Self::Hot
+                | Self::Churn
+                | Self::Burst
+                | Self::Wave
+                | Self::Handoff
+                | Self::Reserve
+                | Self::IdleCheck
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::ids::{SlotRef, WorkerRef};
-use crate::table::{Cell, ClassId, Scope, Search, Table};
+use crate::table::{Cell, Claim, ClassId, Home, Scope, Search, Table};
 
 /// A group of slots that serve the same requests: they have one profile, and are booked to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,6 +33,18 @@ impl SlotInfo {
         Self { slot: table.slot_ref(index, cell), worker: cell.worker(), class: cell.class() }
     }
 
+    /// For a hook that ignores it, this reads nothing.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds the slot, which is this table's.
+    #[inline(always)]
+    pub(crate) unsafe fn of_claim(table: &Table, claim: Claim) -> Self {
+        // SAFETY: the caller's promise.
+        let (slot, worker) = unsafe { table.identify(claim) };
+        Self { slot, worker, class: claim.class() }
+    }
+
     /// The slot.
     pub fn slot(self) -> SlotRef {
         self.slot
@@ -58,12 +70,12 @@ impl SlotInfo {
 pub struct FreeSlots<'a> {
     table: &'a Table,
     scope: Scope<'a>,
-    home: usize,
+    home: Home<'a>,
 }
 
 impl<'a> FreeSlots<'a> {
     #[inline]
-    pub(crate) fn new(table: &'a Table, scope: Scope<'a>, home: usize) -> Self {
+    pub(crate) fn new(table: &'a Table, scope: Scope<'a>, home: Home<'a>) -> Self {
         Self { table, scope, home }
     }
 
@@ -102,7 +114,7 @@ impl<'a> FreeSlots<'a> {
 
     #[inline]
     fn search(&self) -> Search<'a, 'a> {
-        Search::new(self.table, self.scope, self.home)
+        Search::new(self.table, self.scope, self.home.shard())
     }
 
     /// Whether the request names no profile, so that there may be very many such classes.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use super::reoffers::OffersSince;
+use super::reoffers::Shipment;
 use crate::ids::{DefaultHost, Host, SlotRef, WorkerRef};
 use crate::table::ProfileRef;
 use crate::time::Timestamp;
@@ -83,7 +83,8 @@ impl fmt::Display for Cause {
 /// A slot on its way back to its worker.
 ///
 /// If the worker refuses it, [restore](crate::Driver::restore) it. If the worker takes it, or
-/// never answers, drop it: while it lives, the pool remembers every id that the worker offers.
+/// never answers, drop it: while it lives, the pool remembers every id that is offered by its
+/// worker, or by one whose slots went back beside it.
 #[non_exhaustive]
 pub struct ReturnedSlot<H: Host = DefaultHost> {
     /// The host's id of the slot.
@@ -95,14 +96,7 @@ pub struct ReturnedSlot<H: Host = DefaultHost> {
     /// Why it goes.
     pub cause: Cause,
     pub(super) worker: WorkerRef,
-    pub(super) origin: Arc<Origin>,
-    pub(super) offers_since: OffersSince<H>,
-}
-
-/// What the slots that go back together have in common.
-pub(super) struct Origin {
-    pub(super) profile: ProfileRef,
-    pub(super) booking: ProfileRef,
+    pub(super) shipment: Arc<Shipment<H>>,
 }
 
 impl<H: Host> ReturnedSlot<H> {
@@ -113,7 +107,7 @@ impl<H: Host> ReturnedSlot<H> {
 
     /// Its own profile.
     pub fn profile(&self) -> &ProfileRef {
-        &self.origin.profile
+        &self.shipment.profile
     }
 }
 

@@ -67,7 +67,7 @@ impl<H: Host, P: Placement> Pool<H, P> {
             return None;
         }
         let claim = kernel.pick(kernel.scope(profile.id), hint, kernel.table().home())?;
-        Some(self.lessor.lease(claim.index))
+        Some(self.lessor.lease(claim))
     }
 
     /// Takes the slot that `slot` names. Lock-free, and allocates nothing.
@@ -75,8 +75,9 @@ impl<H: Host, P: Placement> Pool<H, P> {
     pub fn reserve(&self, slot: SlotRef) -> Result<Lease<'_, H, P>, ReserveError> {
         let kernel = &*self.lessor.kernel;
         let claim = kernel.table().claim_named(slot, Scope::EVERY)?;
-        kernel.notify(P::on_acquire, claim.index, claim.cell);
-        Ok(self.lessor.lease(claim.index))
+        // SAFETY: it has just been claimed.
+        unsafe { kernel.notify_acquired(claim) };
+        Ok(self.lessor.lease(claim))
     }
 
     /// The slot that was offered under `id`, if it is in the pool. It takes a shared lock on one
@@ -87,7 +88,7 @@ impl<H: Host, P: Placement> Pool<H, P> {
         H::SlotId: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        self.lessor.kernel.store.find(id).ok()
+        self.lessor.kernel.store.find(id)
     }
 
     /// Turns a token back into its lease, which works once, and not after the slot is lost.

@@ -43,19 +43,30 @@ impl<H: Host, P: Placement> Kernel<H, P> {
 
     /// Claims the slot that the placement proposes, or else the first.
     #[inline(always)]
-    pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<Claim<'_>> {
+    pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<Claim> {
         let claim = match self.propose(scope, hint, home) {
             Some(slot) => self.claim_proposed(slot, scope, hint, home)?,
             None => self.table().claim_first(scope, home)?,
         };
-        self.notify(P::on_acquire, claim.index, claim.cell);
+        // SAFETY: it has just been claimed.
+        unsafe { self.notify_acquired(claim) };
         Some(claim)
+    }
+
+    /// # Safety
+    ///
+    /// The caller holds the slot, which is this kernel's.
+    #[inline(always)]
+    pub(super) unsafe fn notify_acquired(&self, claim: Claim) {
+        // SAFETY: the caller's promise.
+        let slot = unsafe { SlotInfo::of_claim(self.table(), claim) };
+        self.table().signal.shield(|| self.placement.on_acquire(slot));
     }
 
     #[inline(always)]
     fn propose(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<SlotRef> {
         let propose =
-            move || self.placement.propose(&FreeSlots::new(self.table(), scope, home.shard), hint);
+            move || self.placement.propose(&FreeSlots::new(self.table(), scope, home), hint);
         self.table().signal.shield(propose).flatten()
     }
 
@@ -65,21 +76,26 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         scope: Scope<'_>,
         hint: &Hint,
         home: Home<'_>,
-    ) -> Option<Claim<'_>> {
+    ) -> Option<Claim> {
         let later = (1..PROPOSALS).map_while(|_| self.propose(scope, hint, home));
         let mut proposals = iter::once(first).chain(later);
-        let claimed = proposals.find_map(|slot| self.table().claim_named(slot, scope).ok());
+        let claimed = proposals.find_map(|slot| self.table().claim_proposed(slot, scope));
         claimed.or_else(|| self.table().claim_first(scope, home))
     }
 
+    /// # Safety
+    ///
+    /// The caller holds the slot, which is this kernel's, and gives it up.
     #[inline(always)]
-    pub(super) fn release(&self, index: u32) {
+    pub(super) unsafe fn release(&self, claim: Claim) {
         let table = self.table();
-        let cell = table.get_recent(index).expect("cells are never removed");
-        // Before the clock is read, so that a miss on the cell overlaps with that.
-        let slot = SlotInfo::of(table, index, cell);
+        // SAFETY: the slot is held until the release below.
+        let slot = unsafe {
+            self.store.prefetch_content(claim.index());
+            SlotInfo::of_claim(table, claim)
+        };
         // The hook of a slot that is handed back is the driver's to call.
-        if table.release(Claim { index, cell }, self.clock.now()) {
+        if table.release(claim, self.clock.now()) {
             table.signal.shield(|| self.placement.on_release(slot));
         }
     }

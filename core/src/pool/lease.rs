@@ -1,16 +1,16 @@
 //! Holding a slot.
 
-use std::fmt;
 use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 use crossbeam_utils::CachePadded;
 
 use super::kernel::Kernel;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::table::geometry::NONE;
-use crate::table::{Cell, ProfileRef};
+
+use crate::table::{Cell, Claim, ProfileRef};
 
 /// Keeps the kernel alive for the owned leases of one shard's threads, so that they do not all
 /// count on one cache line.
@@ -29,17 +29,19 @@ impl<H: Host, P: Placement> Lessor<H, P> {
     }
 
     #[inline]
-    pub(super) fn lease(&self, index: u32) -> Lease<'_, H, P> {
-        Lease { lessor: self, index }
+    pub(super) fn lease(&self, claim: Claim) -> Lease<'_, H, P> {
+        Lease { lessor: self, claim }
     }
 
+    /// The lease of a slot that the driver has claimed, and has finished booking.
     #[inline]
     pub(super) fn owned(&self, index: u32) -> OwnedLease<H, P> {
-        OwnedLease { anchor: Arc::clone(&self.anchors[self.kernel.table().home().shard]), index }
+        self.lease(self.kernel.table().claim_of(index)).into_owned()
     }
 
     pub(super) fn redeem(&self, token: LeaseToken) -> Option<Lease<'_, H, P>> {
-        self.kernel.table().redeem(token).then(|| self.lease(token.index))
+        let table = self.kernel.table();
+        table.redeem(token).then(|| self.lease(table.claim_of(token.index)))
     }
 }
 
@@ -72,7 +74,7 @@ impl<H: Host, P> Clone for Lessor<H, P> {
 #[must_use = "dropping a lease releases its slot"]
 pub struct Lease<'pool, H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     lessor: &'pool Lessor<H, P>,
-    index: u32,
+    claim: Claim,
 }
 
 /// A [`Lease`] that borrows nothing, and so can go to another thread or task.
@@ -93,21 +95,21 @@ pub struct Lease<'pool, H: Host = DefaultHost, P: Placement = DefaultPlacement> 
 #[must_use = "dropping a lease releases its slot"]
 pub struct OwnedLease<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     anchor: Anchor<H, P>,
-    /// `NONE` once it has been turned into a token.
-    index: u32,
+    claim: Claim,
 }
 
 impl<H: Host, P: Placement> Lease<'_, H, P> {
     /// The same lease, no longer tied to a borrow of the pool. Wait-free.
     #[inline]
     pub fn into_owned(self) -> OwnedLease<H, P> {
-        let this = ManuallyDrop::new(self);
-        this.lessor.owned(this.index)
+        let Self { lessor, claim } = *ManuallyDrop::new(self);
+        let anchor = &lessor.anchors[lessor.kernel.table().home().shard()];
+        OwnedLease { anchor: Arc::clone(anchor), claim }
     }
 
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
     pub fn into_token(self) -> LeaseToken {
-        let (token, swapped) = self.kernel().table().tokenise(self.index);
+        let (token, swapped) = self.kernel().table().tokenise(self.claim.index());
         if swapped {
             mem::forget(self);
         }
@@ -122,10 +124,12 @@ impl<H: Host, P: Placement> Lease<'_, H, P> {
 
 impl<H: Host, P: Placement> OwnedLease<H, P> {
     /// Keeps the slot leased under a token, to be [redeemed](crate::Pool::redeem). Lock-free.
-    pub fn into_token(mut self) -> LeaseToken {
-        let (token, swapped) = self.kernel().table().tokenise(self.index);
+    pub fn into_token(self) -> LeaseToken {
+        let (token, swapped) = self.kernel().table().tokenise(self.claim.index());
         if swapped {
-            self.index = NONE;
+            let this = ManuallyDrop::new(self);
+            // SAFETY: `this` is neither used nor dropped again.
+            drop(unsafe { ptr::read(&this.anchor) });
         }
         token
     }
@@ -139,16 +143,16 @@ impl<H: Host, P: Placement> OwnedLease<H, P> {
 impl<H: Host, P: Placement> Drop for Lease<'_, H, P> {
     #[inline]
     fn drop(&mut self) {
-        self.kernel().release(self.index);
+        // SAFETY: this lease holds the slot, and ends here.
+        unsafe { self.kernel().release(self.claim) };
     }
 }
 
 impl<H: Host, P: Placement> Drop for OwnedLease<H, P> {
     #[inline]
     fn drop(&mut self) {
-        if self.index != NONE {
-            self.kernel().release(self.index);
-        }
+        // SAFETY: this lease holds the slot, and ends here.
+        unsafe { self.kernel().release(self.claim) };
     }
 }
 
@@ -159,14 +163,14 @@ macro_rules! accessors {
             #[inline]
             pub fn id(&self) -> &H::SlotId {
                 // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
-                unsafe { &self.kernel().store.content(self.index).id }
+                unsafe { &self.kernel().store.content(self.claim.index()).id }
             }
 
             /// What the worker offered with the slot.
             #[inline]
             pub fn payload(&self) -> &H::Payload {
                 // SAFETY: a leased cell is filled, and stays so until the lease is dropped.
-                unsafe { &self.kernel().store.content(self.index).payload }
+                unsafe { &self.kernel().store.content(self.claim.index()).payload }
             }
 
             /// The host's id of the slot's worker.
@@ -178,7 +182,7 @@ macro_rules! accessors {
             /// The handle by which the slot can be reserved, or asked for, again.
             #[inline]
             pub fn slot(&self) -> SlotRef {
-                self.kernel().table().slot_ref(self.index, self.cell())
+                self.kernel().table().slot_ref(self.claim.index(), self.cell())
             }
 
             /// The handle of the slot's worker.
@@ -189,7 +193,7 @@ macro_rules! accessors {
 
             /// The slot's own profile. Unlike the other methods, this takes a lock.
             pub fn profile(&self) -> ProfileRef {
-                self.kernel().table().profiles.get(self.cell().class().own())
+                self.kernel().table().profiles.get(self.claim.class().own())
             }
 
             /// Whether the slot has left the pool. The lease can still be read.
@@ -200,7 +204,7 @@ macro_rules! accessors {
 
             #[inline]
             fn cell(&self) -> &Cell {
-                self.kernel().table().cell(self.index)
+                self.kernel().table().cell(self.claim.index())
             }
         }
 

@@ -1,18 +1,32 @@
 //! The ids that a worker has offered while slots that were returned to it are unanswered.
+//!
+//! Most slots are never restored, and most workers offer nothing meanwhile. So a slot only shares a
+//! *shipment* with those that go back beside it, and the record begins with the worker's next offer.
 
+use std::mem;
 use std::sync::{Arc, PoisonError, Weak};
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use crate::ids::Host;
 use crate::sync::{Mutex, lock};
+use crate::table::ProfileRef;
 
-/// The worker's end of a chain of pages. Only returned slots keep pages alive, each the page that
-/// began when it left and all later ones, so the chain reaches back to the oldest of them.
-pub(super) struct Reoffers<H: Host>(Weak<Page<H>>);
+/// Slots of one class that went back with no offer in between.
+pub(super) struct Shipment<H: Host> {
+    pub(super) profile: ProfileRef,
+    pub(super) booking: ProfileRef,
+    /// By worker, the first page of what it has offered since. Only the driver takes the lock.
+    offers: Mutex<HashMap<u32, Arc<Page<H>>>>,
+}
 
-/// A returned slot's end of that chain.
-pub(super) struct OffersSince<H: Host>(Arc<Page<H>>);
+/// The worker's end of a chain of pages. Only shipments keep pages alive, each the page that began
+/// after it and all later ones, so the chain reaches back to the oldest of them.
+pub(super) struct Reoffers<H: Host> {
+    last_page: Weak<Page<H>>,
+    /// The worker's last shipment, until it has been given its page.
+    shipment: Weak<Shipment<H>>,
+}
 
 /// Only the driver takes the lock. Other threads may drop the page.
 struct Page<H: Host>(Mutex<Entries<H>>);
@@ -22,38 +36,61 @@ struct Entries<H: Host> {
     later: Option<Arc<Page<H>>>,
 }
 
-impl<H: Host> Reoffers<H> {
-    pub(super) fn new() -> Self {
-        Self(Weak::new())
+impl<H: Host> Shipment<H> {
+    pub(super) fn new(profile: ProfileRef, booking: ProfileRef) -> Self {
+        Self { profile, booking, offers: Mutex::default() }
     }
 
+    /// Whether `worker` has offered `id` since its slots of this shipment left.
+    pub(super) fn was_offered_since(&self, worker: u32, id: &H::SlotId) -> bool {
+        let first = lock(&self.offers).get(&worker).cloned();
+        let later = |page: &Arc<Page<H>>| lock(&page.0).later.clone();
+        std::iter::successors(first, later).any(|page| lock(&page.0).ids.contains(id))
+    }
+}
+
+impl<H: Host> Reoffers<H> {
+    pub(super) fn new() -> Self {
+        Self { last_page: Weak::new(), shipment: Weak::new() }
+    }
+
+    /// Notes that a slot of this `worker` goes back in `shipment`.
     #[inline]
-    pub(super) fn record(&self, id: &H::SlotId) {
-        if let Some(page) = self.0.upgrade() {
+    pub(super) fn ship(&mut self, worker: u32, shipment: &Arc<Shipment<H>>) {
+        if self.shipment.as_ptr() != Arc::as_ptr(shipment) {
+            self.replace_shipment(worker, Arc::downgrade(shipment));
+        }
+    }
+
+    /// Notes an offer by this `worker`. No further slot may join a shipment that is under way.
+    #[inline]
+    pub(super) fn record(&mut self, worker: u32, id: &H::SlotId) {
+        self.replace_shipment(worker, Weak::new());
+        if let Some(page) = self.last_page.upgrade() {
             lock(&page.0).ids.insert(id.clone());
         }
     }
 
-    /// Has offers recorded from now on, for as long as the result lives.
-    pub(super) fn watch(&mut self) -> OffersSince<H> {
-        let last = match self.0.upgrade() {
-            Some(last) if lock(&last.0).ids.is_empty() => return OffersSince(last),
+    #[inline]
+    fn replace_shipment(&mut self, worker: u32, next: Weak<Shipment<H>>) {
+        if let Some(last) = mem::replace(&mut self.shipment, next).upgrade() {
+            let page = self.empty_page();
+            lock(&last.offers).insert(worker, page);
+        }
+    }
+
+    /// The page on which the next offer will be recorded.
+    fn empty_page(&mut self) -> Arc<Page<H>> {
+        let last = match self.last_page.upgrade() {
+            Some(last) if lock(&last.0).ids.is_empty() => return last,
             last => last,
         };
         let page = Arc::new(Page(Mutex::new(Entries { ids: HashSet::new(), later: None })));
         if let Some(last) = last {
             lock(&last.0).later = Some(Arc::clone(&page));
         }
-        self.0 = Arc::downgrade(&page);
-        OffersSince(page)
-    }
-}
-
-impl<H: Host> OffersSince<H> {
-    pub(super) fn contains(&self, id: &H::SlotId) -> bool {
-        let later = |page: &Arc<Page<H>>| lock(&page.0).later.clone();
-        std::iter::successors(Some(Arc::clone(&self.0)), later)
-            .any(|page| lock(&page.0).ids.contains(id))
+        self.last_page = Arc::downgrade(&page);
+        page
     }
 }
 

@@ -4,6 +4,10 @@
 //! so a [`Placement`](crate::placement::Placement) that takes its atomics from here is checked
 //! along with the kernel.
 
+#[cfg(not(slotwheel_loom))]
+mod homes;
+#[cfg(not(slotwheel_loom))]
+mod lazy;
 #[cfg(slotwheel_loom)]
 #[path = "modelled.rs"]
 mod primitives;
@@ -17,7 +21,9 @@ pub use primitives::control;
 pub use primitives::{
     AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, OnceLock, fence,
 };
-pub(crate) use primitives::{UnsafeCell, UnseenLock, catch_panic, park, thread_ordinal, unparker};
+pub(crate) use primitives::{
+    Homes, LazyBox, UnsafeCell, UnseenLock, catch_panic, park, read_still, unparker,
+};
 pub use std::sync::atomic::Ordering;
 
 /// Locks `mutex`. Of the host's code, only an id's or a waker's runs under the kernel's locks, and

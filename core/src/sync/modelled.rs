@@ -48,7 +48,55 @@ pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
     Some(call())
 }
 
-/// Numbers the threads of a race from 1. The first shares its number with the model's own thread.
-pub(crate) fn thread_ordinal() -> usize {
-    1 + execution::racer().unwrap_or_else(|| execution::with(|now| now.has_frozen.into()))
+/// A `Relaxed` load, so that a model which breaks the promise reads a stale value.
+///
+/// # Safety
+///
+/// As in an ordinary build.
+#[track_caller]
+pub(crate) unsafe fn read_still(word: &AtomicU32) -> u32 {
+    word.load(super::Ordering::Relaxed)
+}
+
+/// Gives the threads of a race the shards in turn. The first shares with the model's own thread.
+pub(crate) struct Homes(usize);
+
+impl Homes {
+    pub(crate) fn new(shards: usize) -> Self {
+        Self(shards)
+    }
+
+    pub(crate) fn of_this_thread(&self) -> (usize, bool) {
+        let outside = || execution::with(|now| now.has_frozen.into());
+        (execution::racer().unwrap_or_else(outside) % self.0, false)
+    }
+}
+
+/// A box that is made when it is first needed.
+pub(crate) struct LazyBox<T>(OnceLock<Box<T>>);
+
+impl<T> LazyBox<T> {
+    #[track_caller]
+    pub(crate) fn get(&self) -> Option<&T> {
+        self.0.get().map(Box::as_ref)
+    }
+
+    /// # Safety
+    ///
+    /// As in an ordinary build. Here a broken promise fails the model.
+    #[track_caller]
+    pub(crate) unsafe fn get_unchecked(&self) -> &T {
+        self.get().expect("the box has been published")
+    }
+
+    #[track_caller]
+    pub(crate) fn get_or_init(&self, make: impl FnOnce() -> Box<T>) -> &T {
+        self.0.get_or_init(make)
+    }
+}
+
+impl<T> Default for LazyBox<T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
 }

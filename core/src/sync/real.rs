@@ -1,16 +1,19 @@
 //! The primitives of an ordinary build.
 
 use std::any::Any;
-use std::cell::Cell;
+
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 pub use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::task::{Wake, Waker};
 use std::thread::Thread;
 pub(crate) use std::thread::park;
+
+pub(crate) use super::homes::Homes;
+pub(crate) use super::lazy::LazyBox;
 
 /// The standard cell with loom's closure interface.
 #[derive(Debug)]
@@ -56,23 +59,16 @@ fn discard_panic(value: Box<dyn Any + Send>) {
     mem::forget(catch_unwind(AssertUnwindSafe(|| drop(value))));
 }
 
-/// Numbers the threads from 1, in the order in which they first ask.
-#[inline]
-pub(crate) fn thread_ordinal() -> usize {
-    thread_local!(static ORDINAL: Cell<usize> = const { Cell::new(0) });
-
-    #[cold]
-    fn assign() -> usize {
-        static NEXT: AtomicUsize = AtomicUsize::new(1);
-        // Relaxed: only the uniqueness of the value matters.
-        ORDINAL.set(NEXT.fetch_add(1, Ordering::Relaxed));
-        ORDINAL.get()
-    }
-
-    match ORDINAL.get() {
-        0 => assign(),
-        ordinal => ordinal,
-    }
+/// Reads a word that is only written at other times. Unlike a load, the compiler can leave this out
+/// if the result is not used.
+///
+/// # Safety
+///
+/// Each write to `word` happens before this call or after it.
+#[inline(always)]
+pub(crate) unsafe fn read_still(word: &AtomicU32) -> u32 {
+    // SAFETY: by the caller's promise only reads can overlap with this one.
+    unsafe { *word.as_ptr() }
 }
 
 /// A waker that ends a [`park`] of the calling thread.

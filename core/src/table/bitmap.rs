@@ -10,7 +10,7 @@ use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS};
 use super::prefetch::prefetch;
 use super::summary::Summary;
 use crate::sync::Ordering::SeqCst;
-use crate::sync::{AtomicU64, OnceLock};
+use crate::sync::{AtomicU64, LazyBox};
 
 /// The depth is in the type, so that every walk is unrolled.
 #[cfg(not(slotwheel_loom))]
@@ -46,13 +46,25 @@ impl Bitmap {
     /// Whether `member` was absent.
     #[inline]
     pub(crate) fn insert(&self, member: u32) -> bool {
-        self.0.insert(member)
+        self.insert_all(member, Leaf::bit(member)) != 0
     }
 
     /// Whether `member` was present.
     #[inline]
     pub(crate) fn remove(&self, member: u32) -> bool {
-        self.0.remove(member).was_present
+        self.remove_all(member, Leaf::bit(member)) != 0
+    }
+
+    /// Sets `bits` in the leaf of `member`, and gives those that were clear.
+    #[inline]
+    pub(super) fn insert_all(&self, member: u32, bits: u64) -> u64 {
+        self.0.insert(member, bits)
+    }
+
+    /// Clears `bits` in the leaf of `member`, and gives those that were set.
+    #[inline]
+    pub(super) fn remove_all(&self, member: u32, bits: u64) -> u64 {
+        self.0.remove(member, bits).were_present
     }
 
     /// Offers `visit` the members in `range`, lowest first, until it accepts one.
@@ -68,7 +80,7 @@ impl Bitmap {
 
 #[derive(Default)]
 struct Removal {
-    was_present: bool,
+    were_present: u64,
     has_emptied: bool,
 }
 
@@ -81,8 +93,8 @@ trait Node: Default {
     fn occupancy(&self) -> u64;
     fn leaf(&self, member: u32) -> Option<&Leaf>;
     fn leaf_or_grow(&self, member: u32) -> &Leaf;
-    fn insert(&self, member: u32) -> bool;
-    fn remove(&self, member: u32) -> Removal;
+    fn insert(&self, member: u32, bits: u64) -> u64;
+    fn remove(&self, member: u32, bits: u64) -> Removal;
 
     /// Searches the subtree, which begins at member `base` and has just been read as `occupancy`.
     fn find<R>(
@@ -134,17 +146,14 @@ impl Node for Leaf {
     }
 
     #[inline]
-    fn insert(&self, member: u32) -> bool {
-        self.0.fetch_or(Self::bit(member), SeqCst) & Self::bit(member) == 0
+    fn insert(&self, _: u32, bits: u64) -> u64 {
+        !self.0.fetch_or(bits, SeqCst) & bits
     }
 
     #[inline]
-    fn remove(&self, member: u32) -> Removal {
-        let before = self.0.fetch_and(!Self::bit(member), SeqCst);
-        Removal {
-            was_present: before & Self::bit(member) != 0,
-            has_emptied: before == Self::bit(member),
-        }
+    fn remove(&self, _: u32, bits: u64) -> Removal {
+        let before = self.0.fetch_and(!bits, SeqCst);
+        Removal { were_present: before & bits, has_emptied: before != 0 && before & !bits == 0 }
     }
 
     #[inline]
@@ -201,16 +210,16 @@ impl<N: Node> Node for Branch<N> {
     /// Every level checks its bit, because the thread that set a lower one may have stalled
     /// before it reached the higher ones.
     #[inline]
-    fn insert(&self, member: u32) -> bool {
+    fn insert(&self, member: u32, bits: u64) -> u64 {
         let (child, bit) = self.child(member);
-        let was_absent = child.insert(member);
+        let were_absent = child.insert(member, bits);
         self.summary.mark(bit);
-        was_absent
+        were_absent
     }
 
     #[inline]
-    fn remove(&self, member: u32) -> Removal {
-        let below = self.child(member).0.remove(member);
+    fn remove(&self, member: u32, bits: u64) -> Removal {
+        let below = self.child(member).0.remove(member, bits);
         Removal { has_emptied: below.has_emptied && self.prune(member), ..below }
     }
 
@@ -240,7 +249,7 @@ impl<N: Node> Node for Branch<N> {
 
 /// A subtree that is allocated when it is first needed.
 #[derive(Default)]
-struct Lazy<N>(OnceLock<Box<N>>);
+struct Lazy<N>(LazyBox<N>);
 
 impl<N: Node> Node for Lazy<N> {
     const BITS: u32 = N::BITS;
@@ -259,13 +268,13 @@ impl<N: Node> Node for Lazy<N> {
     }
 
     #[inline]
-    fn insert(&self, member: u32) -> bool {
-        self.0.get_or_init(Box::default).insert(member)
+    fn insert(&self, member: u32, bits: u64) -> u64 {
+        self.0.get_or_init(Box::default).insert(member, bits)
     }
 
     #[inline]
-    fn remove(&self, member: u32) -> Removal {
-        self.0.get().map(|node| node.remove(member)).unwrap_or_default()
+    fn remove(&self, member: u32, bits: u64) -> Removal {
+        self.0.get().map(|node| node.remove(member, bits)).unwrap_or_default()
     }
 
     #[inline]

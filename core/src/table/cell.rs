@@ -19,12 +19,14 @@
 //! cell's other fields have not changed. Those are therefore `Relaxed`: whoever holds the cell
 //! writes them before the CAS that gives it up, and they are read after the word.
 //!
-//! The word itself is `SeqCst`, because a release writes it and then reads the warm word and the
-//! gate, while those who write these then read the word.
+//! A slot that is parked is free although its word says `Leased`: see `parking`.
+//!
+//! The word itself is `SeqCst`, because a release writes it and then reads the gate, while those
+//! who close that then read the word.
 
 use super::class::ClassId;
 use crate::sync::Ordering::{Relaxed, SeqCst};
-use crate::sync::{AtomicU32, AtomicU64};
+use crate::sync::{AtomicU32, AtomicU64, read_still};
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,7 @@ pub(crate) enum State {
     /// Holds no slot, and belongs to the owner.
     Vacant,
     Free,
-    /// Held through a lease, which may be borrowing the payload.
+    /// Held through a lease, which may be borrowing the payload, or else parked.
     Leased,
     /// Held through a token, which borrows nothing.
     Token,
@@ -52,12 +54,16 @@ pub(crate) const FILED: Flag = Flag(1 << 3);
 const HAND_BACK: Flag = Flag(1 << 4);
 /// The slot has left the pool, and the cell only waits for its lease to end.
 pub(super) const LOST: Flag = Flag(1 << 5);
-/// The free slot's bit may be set, so whoever claims it must see to that.
-pub(super) const LISTED: Flag = Flag(1 << 6);
+/// A ring still marks the slot as leaving, but it has left. Like `FILED`, this outlives the slot.
+const SETTLED: Flag = Flag(1 << 6);
+/// The slot was handed back from a ring, so its release has called the placement's hook.
+pub(crate) const WAS_PARKED: Flag = Flag(1 << 7);
 
 const STATE_MASK: u64 = 0b111;
-/// The remaining 57 bits last 45 years at a claim every 10 ns.
-const SEQUENCE_SHIFT: u32 = 7;
+/// The remaining 56 bits last 45 years at a claim every 20 ns.
+const SEQUENCE_SHIFT: u32 = 8;
+/// Sets a link in the place of a stamp above every time at which a slot can be parked.
+const LINK: u64 = 1 << 63;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Word(u64);
@@ -83,6 +89,24 @@ impl Word {
     #[inline]
     pub(crate) fn is_in_pool(self) -> bool {
         self.is_filled() && !self.has(LOST)
+    }
+
+    /// Whether its release must go through the owner.
+    #[inline]
+    pub(super) fn goes_to_owner(self) -> bool {
+        self.has(HAND_BACK)
+    }
+
+    /// Whether a ring may hold the slot, which is then free whatever the word says.
+    #[inline]
+    pub(super) fn may_be_parked(self) -> bool {
+        self.is(State::Leased) && !self.has(SETTLED)
+    }
+
+    /// Whether a lease that begins with these flags may end in a ring.
+    #[inline]
+    pub(super) fn allows_parking(self) -> bool {
+        !self.has(HAND_BACK) && !self.has(SETTLED)
     }
 
     #[inline]
@@ -112,7 +136,15 @@ impl Word {
 
     #[inline]
     fn claimed(self) -> Self {
-        self.next().to(State::Leased).without(LISTED)
+        self.next().to(State::Leased)
+    }
+
+    #[inline]
+    fn released(self) -> Self {
+        match self.has(HAND_BACK) {
+            true => self.to(State::HandedBack),
+            false => self.to(State::Free).with(FILED),
+        }
     }
 
     #[inline]
@@ -129,6 +161,18 @@ pub(super) enum Released {
     Unfiled,
     /// It must go on the list of cells that were handed back.
     HandedBack,
+}
+
+impl Released {
+    #[inline]
+    fn from(before: Word) -> Self {
+        debug_assert!(before.is(State::Leased), "releasing {before:?}");
+        match (before.has(HAND_BACK), before.has(FILED)) {
+            (true, _) => Self::HandedBack,
+            (false, false) => Self::Unfiled,
+            (false, true) => Self::Free,
+        }
+    }
 }
 
 /// Half a cache line, and never across two.
@@ -156,32 +200,24 @@ impl Cell {
         self.replace(word, word.claimed())
     }
 
-    /// Notes that the free slot's bit is about to be set.
-    #[inline]
-    pub(super) fn list(&self, word: Word) -> Result<(), Word> {
-        debug_assert!(word.is(State::Free), "listing {word:?}");
-        self.replace(word, word.with(LISTED))
-    }
-
-    /// Ends a lease unless the owner must hear of it, and says whether it did.
-    #[inline(always)]
-    pub(super) fn release_quietly(&self, word: Word) -> bool {
-        debug_assert!(word.is(State::Leased), "releasing {word:?}");
-        word.has(FILED) && !word.has(HAND_BACK) && self.replace(word, word.to(State::Free)).is_ok()
-    }
-
     /// Ends a lease, and says what the caller still has to do.
+    #[inline]
     pub(super) fn release(&self) -> Released {
-        let before = self.modify(|word| match word.has(HAND_BACK) {
-            true => word.to(State::HandedBack),
-            false => word.to(State::Free).with(FILED),
-        });
-        debug_assert!(before.is(State::Leased), "releasing {before:?}");
-        match (before.has(HAND_BACK), before.has(FILED)) {
-            (true, _) => Released::HandedBack,
-            (false, false) => Released::Unfiled,
-            (false, true) => Released::Free,
-        }
+        Released::from(self.modify(Word::released))
+    }
+
+    /// As [`release`](Self::release), for a slot that a ring marks as leaving.
+    #[inline]
+    pub(super) fn settle(&self, word: Word) -> Result<Released, Word> {
+        let settled = word.released().with(SETTLED);
+        self.replace(word, if word.has(HAND_BACK) { settled.with(WAS_PARKED) } else { settled })?;
+        Ok(Released::from(word))
+    }
+
+    /// Notes that no ring marks the slot any more.
+    #[inline]
+    pub(super) fn end_eviction(&self) {
+        self.word.fetch_and(!SETTLED.0, SeqCst);
     }
 
     /// Swaps a lease for a token, unless the slot is lost: its cell would then never be reused.
@@ -207,7 +243,8 @@ impl Cell {
     #[inline]
     pub(super) fn offer(&self) -> Word {
         let before = self.modify(|word| {
-            word.next().to(State::Free).with(FILED).with(LISTED).without(HAND_BACK).without(LOST)
+            let cleared = word.without(HAND_BACK).without(LOST).without(WAS_PARKED);
+            cleared.next().to(State::Free).with(FILED)
         });
         let is_back = before.is(State::HandedBack) && !before.has(LOST);
         debug_assert!(before.is(State::Vacant) || is_back, "offering {before:?}");
@@ -228,35 +265,33 @@ impl Cell {
     }
 
     /// Vacates the cell if its slot is free, and otherwise has its release come to the owner.
-    pub(super) fn recall(&self) -> Word {
-        let recalled = self.update(|word| match word.is(State::Free) {
-            true => Some(word.to(State::Vacant)),
-            false => word.is_held().then(|| word.with(HAND_BACK)),
-        });
-        recalled.unwrap_or_else(|unchanged| unchanged)
+    pub(super) fn recall(&self, word: Word) -> Result<(), Word> {
+        match word.is(State::Free) {
+            true => self.replace(word, word.to(State::Vacant)),
+            false if word.is_held() => self.replace(word, word.with(HAND_BACK)),
+            false => Ok(()),
+        }
     }
 
-    /// Lets the release of a held slot free it directly again.
-    pub(super) fn cancel_recall(&self) {
-        let _ = self
-            .update(|word| (word.is_held() && word.is_in_pool()).then(|| word.without(HAND_BACK)));
+    /// Lets the release of a held slot free it directly again, and says whether it was held.
+    pub(super) fn cancel_recall(&self) -> bool {
+        let cancel = |word: Word| word.is_held() && word.is_in_pool();
+        self.update(|word| cancel(word).then(|| word.without(HAND_BACK))).is_ok()
     }
 
-    /// Takes the slot out of the pool, whoever has it. `None` if the cell has no such slot.
-    pub(super) fn evict(&self) -> Option<Word> {
-        let evicted = self.update(|word| {
-            if !word.is_in_pool() {
-                None
-            } else if word.is(State::Free) || word.is(State::Token) {
-                Some(word.to(State::Vacant))
-            } else if word.is(State::HandedBack) {
-                Some(word.to(State::Emptied))
-            } else {
-                // A lease may be borrowing the payload, so the cell stays until it is handed back.
-                Some(word.with(LOST).with(HAND_BACK))
-            }
-        });
-        evicted.ok()
+    /// Takes the slot out of the pool, whoever has it, if the cell has such a slot.
+    pub(super) fn evict(&self, word: Word) -> Result<(), Word> {
+        let evicted = if !word.is_in_pool() {
+            return Ok(());
+        } else if word.is(State::Free) || word.is(State::Token) {
+            word.to(State::Vacant)
+        } else if word.is(State::HandedBack) {
+            word.to(State::Emptied)
+        } else {
+            // A lease may be borrowing the payload, so the cell stays until it is handed back.
+            word.with(LOST).with(HAND_BACK)
+        };
+        self.replace(word, evicted)
     }
 
     /// Vacates a cell that has come off the list of those handed back.
@@ -325,6 +360,12 @@ impl Cell {
         self.stamp.store(now.as_millis(), Relaxed);
     }
 
+    /// For a thread that may have stalled, and so must not undo a later stamp or link.
+    #[inline]
+    pub(super) fn raise_stamp(&self, stamp: Timestamp) {
+        self.stamp.fetch_max(stamp.as_millis(), Relaxed);
+    }
+
     #[inline]
     pub(super) fn next_unused(&self) -> u32 {
         self.stamp.load(Relaxed) as u32
@@ -332,7 +373,7 @@ impl Cell {
 
     #[inline]
     pub(super) fn set_next_unused(&self, index: u32) {
-        self.stamp.store(index.into(), Relaxed);
+        self.stamp.store(LINK | u64::from(index), Relaxed);
     }
 
     #[inline]
@@ -348,6 +389,17 @@ impl Cell {
     #[inline]
     pub(crate) fn generation(&self) -> u32 {
         self.generation.load(Relaxed)
+    }
+
+    /// The generation and the worker, which cost nothing unless they are used.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds the cell's slot.
+    #[inline(always)]
+    pub(super) unsafe fn identity(&self) -> (u32, u32) {
+        // SAFETY: both are written only while the cell is vacant.
+        unsafe { (read_still(&self.generation), read_still(&self.worker)) }
     }
 
     #[inline]

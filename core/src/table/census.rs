@@ -1,7 +1,7 @@
 //! Counting free slots without walking the table.
 
 use super::class::{ClassId, Shape};
-use super::geometry::MAX_SHARDS;
+use super::free::FreeSet;
 use super::slots::Table;
 use crate::fit::ProfileId;
 
@@ -66,25 +66,23 @@ impl Census<'_> {
         if !self.0.stock.contains(class) {
             return 0;
         }
-        let count = self.of_class(class);
+        let (parked, count) = count(set);
         if count == 0 {
             self.0.unstock(set);
+        }
+        if parked == 0 {
+            set.rings.prune();
         }
         count
     }
 
     fn of_class(self, class: ClassId) -> usize {
-        let Some(set) = self.0.free_set(class) else { return 0 };
-        let (mut only_warm, mut count) = ([0; MAX_SHARDS], 0);
-        for index in self.0.warm.of(class) {
-            if self.0.cell(index).is_free_in(class)
-                && !set.is_listed(index)
-                && !only_warm[..count].contains(&index)
-            {
-                only_warm[count] = index;
-                count += 1;
-            }
-        }
-        usize::try_from(set.listed() + count as i64).unwrap_or(0)
+        self.0.free_set(class).map_or(0, |set| count(set).1)
     }
+}
+
+/// The set's parked slots, and all its free ones.
+fn count(set: &FreeSet) -> (usize, usize) {
+    let parked = set.rings.occupied().filter(|spot| spot.entry.is_parked()).count();
+    (parked, usize::try_from(set.listed() + parked as i64).unwrap_or(0))
 }

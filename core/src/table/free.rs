@@ -1,22 +1,24 @@
-//! The list of one class's free slots: a bitmap in each shard.
+//! Where one class's free slots are found: a ring and a bitmap for each shard.
 //!
-//! It is a hint: only a cell's word says that its slot is free. The invariant runs the other way.
-//! **Once the calls on it have returned, a free slot is named by a warm word or has its bit set,
-//! and a cell whose bit is set is free and `LISTED`.** Whoever changes a bit looks at the word
-//! afterwards, and whoever claims a `LISTED` word looks at the bit, so the last of them leaves the
-//! two in agreement.
+//! A bitmap is a hint: only a cell's word says that its slot is free. The invariant runs the other
+//! way. **Once the calls on it have returned, a cell's bit is set exactly if its word says `Free`.**
+//! Whoever changes the word then writes the bit. Whoever writes the bit without holding the cell then
+//! reads the word, so the last of them leaves the two in agreement.
 
 use crossbeam_utils::CachePadded;
 
 use super::bitmap::Bitmap;
-use super::cell::{Cell, LISTED, State};
+use super::cell::Cell;
 use super::class::ClassId;
 use super::geometry;
+use super::neighbours::Neighbours;
+use super::rings::Rings;
 use crate::sync::AtomicU64;
 use crate::sync::Ordering::SeqCst;
 
 pub(super) struct FreeSet {
     pub(super) class: ClassId,
+    pub(super) rings: Rings,
     pub(super) shards: Box<[CachePadded<FreeShard>]>,
 }
 
@@ -28,10 +30,16 @@ pub(super) struct FreeShard {
     pub(super) bitmap: Bitmap,
 }
 
+/// Mostly there is one, and not every processor has an instruction for this.
+#[inline(always)]
+fn count(bits: u64) -> u64 {
+    if bits & (bits - 1) == 0 { 1 } else { bits.count_ones().into() }
+}
+
 impl FreeSet {
     pub(super) fn new(class: ClassId, shards: usize) -> Self {
         let shard = |_| FreeShard { listed: AtomicU64::new(0), bitmap: Bitmap::default() }.into();
-        Self { class, shards: (0..shards).map(shard).collect() }
+        Self { class, rings: Rings::new(shards), shards: (0..shards).map(shard).collect() }
     }
 
     pub(super) fn is_listed(&self, index: u32) -> bool {
@@ -45,51 +53,56 @@ impl FreeSet {
         self.shards[shard].bitmap.prefetch(position);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(super) fn lists_none(&self) -> bool {
         self.shards.iter().all(|shard| shard.bitmap.is_empty())
     }
 
-    /// Makes the cell's bit agree with its word, and says whether it is set.
+    /// Sets the cells' bits. The caller must then [`correct`](Self::correct) each.
+    ///
+    /// Even a bit that is set is inserted again: whoever set it may have stalled before the
+    /// summaries, and must not hide this release too.
+    #[inline]
+    pub(super) fn list(&self, cells: Neighbours) {
+        let (shard, position) = geometry::split(cells.base());
+        let FreeShard { listed, bitmap } = &*self.shards[shard];
+        match bitmap.insert_all(position, cells.bits()) {
+            0 => {}
+            new => _ = listed.fetch_add(count(new), SeqCst),
+        }
+    }
+
+    /// Clears the bits of cells that nobody else can make free meanwhile.
+    #[inline]
+    pub(super) fn unlist(&self, cells: Neighbours) {
+        let (shard, position) = geometry::split(cells.base());
+        let FreeShard { listed, bitmap } = &*self.shards[shard];
+        match bitmap.remove_all(position, cells.bits()) {
+            0 => {}
+            old => _ = listed.fetch_sub(count(old), SeqCst),
+        }
+    }
+
+    /// Makes a bit that the caller has just set agree with its cell's word.
     ///
     /// It goes round again only when another thread has changed the word.
-    pub(super) fn reconcile(&self, index: u32, cell: &Cell) -> bool {
-        let (shard, position) = geometry::split(index);
-        let FreeShard { listed, bitmap } = &*self.shards[shard];
-        let mut is_free = self.flag_if_free(cell);
-        loop {
-            // Even a bit that is set is inserted again: whoever set it may have stalled before
-            // the summaries, and must not hide this release too.
-            if is_free && bitmap.insert(position) {
-                listed.fetch_add(1, SeqCst);
-            } else if !is_free && bitmap.remove(position) {
-                listed.fetch_sub(1, SeqCst);
-            }
-            if is_free == self.flag_if_free(cell) {
-                return is_free;
-            }
-            is_free = !is_free;
+    #[inline]
+    pub(super) fn correct(&self, index: u32, cell: &Cell) {
+        let mut is_listed = true;
+        while is_listed != cell.is_free_in(self.class) {
+            self.flip(index, is_listed);
+            is_listed = !is_listed;
         }
+    }
+
+    #[cold]
+    fn flip(&self, index: u32, is_listed: bool) {
+        let cell = Neighbours::one(index);
+        if is_listed { self.unlist(cell) } else { self.list(cell) }
     }
 
     /// The bits set, which may for a moment be below zero.
     pub(super) fn listed(&self) -> i64 {
         let counts = self.shards.iter().map(|shard| shard.listed.load(SeqCst));
         counts.fold(0, u64::wrapping_add).cast_signed()
-    }
-
-    /// Whether the cell holds a free slot of this class, which is then `LISTED`.
-    #[inline]
-    fn flag_if_free(&self, cell: &Cell) -> bool {
-        let mut word = cell.word();
-        while word.is(State::Free) && cell.class() == self.class {
-            if word.has(LISTED) {
-                return true;
-            }
-            match cell.list(word) {
-                Ok(()) => return true,
-                Err(found) => word = found,
-            }
-        }
-        false
     }
 }

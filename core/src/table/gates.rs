@@ -36,8 +36,13 @@ impl Gates {
     }
 
     #[inline]
+    pub(super) fn is_any_closed(&self) -> bool {
+        self.total.load(SeqCst) != 0
+    }
+
+    #[inline]
     pub(crate) fn is_closed(&self, class: ClassId) -> bool {
-        self.total.load(SeqCst) != 0 && self.is_wanted(class.own())
+        self.is_any_closed() && self.is_wanted(class.own())
     }
 
     /// Notes that a slot of `own` has been freed behind its gate.

@@ -13,6 +13,9 @@ pub(super) const PAGE_BITS: u32 = if MODELLED { 1 } else { 9 };
 /// A chapter holds `1 << CHAPTER_BITS` pages.
 pub(super) const CHAPTER_BITS: u32 = if MODELLED { 2 } else { 10 };
 
+/// The words of a ring. A longer one takes longer bursts, but costs more to search.
+pub(super) const RING_LEN: u32 = if MODELLED { 2 } else { 64 };
+
 /// A cell's index is its shard, above this many bits of position within the shard.
 const POSITION_BITS: u32 = LEAF_BITS + FAN_BITS * LEVELS as u32;
 /// How many numbers a bitmap holds, which bounds both a shard's cells and a pool's workers.

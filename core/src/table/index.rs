@@ -4,7 +4,9 @@
 //! and growing the set reads no cell. It takes locks, and stays off the lock-free paths.
 
 use std::borrow::Borrow;
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::num::NonZero;
 
 use dashmap::DashMap;
 use hashbrown::DefaultHashBuilder;
@@ -16,7 +18,7 @@ const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 256 };
 
 /// The hash of a slot's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct IdHash(u32);
+pub(super) struct IdHash(NonZero<u32>);
 
 #[derive(PartialEq, Eq)]
 struct Entry {
@@ -118,20 +120,22 @@ impl Index {
     #[inline]
     pub(super) fn hash(&self, id: &(impl Hash + ?Sized)) -> IdHash {
         let hash = self.entries.hasher().hash_one(id);
-        IdHash((hash ^ hash >> 32) as u32)
+        IdHash(NonZero::new((hash ^ hash >> 32) as u32).unwrap_or(NonZero::<u32>::MIN))
     }
 
-    /// Finds the cell for which `holds_id` is true, and applies `read` to it. Both are only given
-    /// cells that are in the index, and which stay in it until they return.
+    /// Offers `visit` each cell that is entered under `hash`, until it accepts one. The cell stays in
+    /// the index until `visit` returns.
     #[inline]
-    pub(super) fn find<R>(
+    pub(super) fn find<R: Copy>(
         &self,
         hash: IdHash,
-        holds_id: impl Fn(u32) -> bool,
-        read: impl FnOnce(u32) -> R,
+        visit: impl Fn(u32) -> Option<R>,
     ) -> Option<R> {
+        let found = Cell::new(None);
+        let holds_id = |cell| visit(cell).inspect(|&result| found.set(Some(result))).is_some();
         let query: &dyn Key = &Query { hash, holds_id };
-        self.lock.around(|| self.entries.get(query).map(|found| read(found.key().cell)))
+        self.lock.around(|| self.entries.contains_key(query));
+        found.get()
     }
 
     pub(super) fn insert(&self, hash: IdHash, cell: u32) {

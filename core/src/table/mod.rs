@@ -1,9 +1,12 @@
 //! The sharded slot table: all the state that threads share without a lock.
 //!
-//! Read `cell` first, for the word that is the only truth about a slot. `slots` has the steps that
-//! any thread takes, and `owner` those that only the driver does. `warm`, `free` and `stock` keep
-//! track of the free slots, for `search` to find them and `census` to count them.
+//! Read `cell` first, for the word that settles the races over a slot, and then `parking`, for how a
+//! release leaves that word alone. `slots` has the steps that any thread takes, and `owner` those
+//! that only the driver does. `free` and `stock` keep track of the free slots, for `search` to find
+//! them and `census` to count them.
 
+mod alerts;
+mod backlog;
 mod bitmap;
 mod cell;
 mod census;
@@ -14,11 +17,16 @@ mod free;
 mod gates;
 pub(crate) mod geometry;
 mod index;
+mod neighbours;
 mod owner;
 mod pages;
+mod parking;
 mod prefetch;
 mod profiles;
+mod readers;
 mod recent;
+mod ring;
+mod rings;
 mod scope;
 mod search;
 mod signal;
@@ -28,11 +36,11 @@ mod stock;
 mod store;
 mod summary;
 mod vacancies;
-mod warm;
+
 mod workers;
 
 pub(crate) use bitmap::Bitmap;
-pub(crate) use cell::{Cell, FILED, State, Word};
+pub(crate) use cell::{Cell, FILED, State, WAS_PARKED, Word};
 pub(crate) use census::Census;
 pub(crate) use class::ClassId;
 pub(crate) use filing::{Filing, Ticket};

@@ -5,13 +5,19 @@
 //!
 //! Each method changes a cell's word, the index and the content together. The only host code that
 //! runs in between is an id's hash, behind a shield that never unwinds. So whatever panics between
-//! two calls, a cell has content exactly if its word says so, and the index names no other.
+//! two calls, a cell has content exactly if its word says so.
+//!
+//! The bitmaps and the counts of free slots lag behind until [`Owner::flush`].
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+
+use super::backlog::{Backlog, Change};
 use super::cell::{Cell, FILED, LOST, State, Word};
 use super::class::ClassId;
 use super::geometry::linked;
+use super::parking::Parking;
 use super::slots::Table;
 use super::store::{Absent, Content, Store};
 use super::vacancies::{Vacancies, Vacancy};
@@ -58,13 +64,17 @@ pub(crate) struct Owner<S> {
     vacancies: Vacancies,
     /// What is left of the list of handed-back cells that was taken last.
     handed_back: Option<u32>,
+    backlog: Backlog,
+    /// The cells for which an alert is raised.
+    alerted: HashSet<u32>,
 }
 
 impl<S: Shared> Owner<S> {
     /// Makes a store with so many shards, which `share` makes a part of something.
     pub(crate) fn new(shards: usize, share: impl FnOnce(Store<S::Host>) -> S) -> Self {
         let shared = Arc::new(share(Store::new(shards)));
-        Self { shared, vacancies: Vacancies::new(shards), handed_back: None }
+        let (handed_back, backlog, alerted) = Default::default();
+        Self { shared, vacancies: Vacancies::new(shards), handed_back, backlog, alerted }
     }
 
     #[inline]
@@ -82,6 +92,19 @@ impl<S: Shared> Owner<S> {
     pub(crate) fn content(&self, index: u32) -> Option<&Content<S::Host>> {
         // SAFETY: the cell is filled, and emptying it takes `&mut self`.
         self.table().get(index)?.word().is_filled().then(|| unsafe { self.store().content(index) })
+    }
+
+    /// The cell that holds the slot called `id`.
+    #[inline]
+    pub(crate) fn find(&self, id: &<S::Host as Host>::SlotId) -> Result<u32, Absent> {
+        // SAFETY: a write takes `&mut self`.
+        unsafe { self.store().find_as_owner(id) }
+    }
+
+    /// Brings the bitmaps up to date with the cells.
+    #[inline]
+    pub(crate) fn flush(&mut self) {
+        self.backlog.flush(&self.shared.store().table);
     }
 
     /// The id of a worker that has been added and not removed.
@@ -153,22 +176,22 @@ impl<S: Shared> Owner<S> {
     ) -> bool {
         // SAFETY: a `Vacancy` is a vacant, empty cell, and `&mut self` rules out other writes.
         unsafe { self.store().fill(index, content, absent) };
-        self.offer(index, self.table().cell(index), now)
+        self.offer(index, now)
     }
 
     /// Frees a slot that was handed back. Says whether its cell was filed already.
     #[inline]
     pub(crate) fn set_free(&mut self, index: u32, now: Timestamp) -> bool {
-        let cell = self.table().cell(index);
-        assert!(cell.word().is(State::HandedBack), "cell {index} was not handed back");
-        self.offer(index, cell, now)
+        let word = self.table().cell(index).word();
+        assert!(word.is(State::HandedBack), "cell {index} was not handed back");
+        self.offer(index, now)
     }
 
     /// Undoes a claim for which no lease was made. The slot has not been used, and keeps its stamp.
     pub(crate) fn unclaim(&mut self, index: u32) {
         let cell = self.table().cell(index);
         cell.unclaim();
-        self.table().relist(index, cell, cell.class());
+        self.table().list_one(index, cell, cell.class());
     }
 
     /// Moves a slot that the owner has just claimed to another class.
@@ -184,14 +207,16 @@ impl<S: Shared> Owner<S> {
 
     /// Takes the cell's slot out if it is free, and otherwise has its release come back.
     pub(crate) fn recall(&mut self, index: u32) -> Option<Remains<S::Host>> {
-        let was_free = self.table().cell(index).recall().is(State::Free);
+        let was_free = self.withdraw(index, Cell::recall).is(State::Free);
         // SAFETY: the CAS has just made the cell vacant, and a free slot has no lease.
         was_free.then(|| unsafe { self.take_free(index) })
     }
 
     /// Lets the release of the cell's slot free it directly again.
     pub(crate) fn cancel_recall(&mut self, index: u32) {
-        self.table().cell(index).cancel_recall();
+        if self.table().cell(index).cancel_recall() {
+            self.lower_alert(index);
+        }
     }
 
     /// Takes the cell's slot out, unless it has been claimed since it was free with this `word`.
@@ -203,13 +228,14 @@ impl<S: Shared> Owner<S> {
 
     /// Takes the cell's slot out of the pool, whoever has it. `None` if it has no such slot.
     pub(crate) fn evict(&mut self, index: u32) -> Option<Evicted<S::Host>> {
-        let before = self.table().cell(index).evict()?;
+        let before = Some(self.withdraw(index, Cell::evict)).filter(|word| word.is_in_pool())?;
         // SAFETY: the slot was in the pool, so it has content and is in the index. Except from
         // `Leased`, where the content stays, the CAS has left the cell unfilled and with no lease.
         Some(unsafe {
             if before.is(State::Free) {
                 Evicted::Free(self.take_free(index))
             } else if before.is(State::Token) {
+                self.lower_alert(index);
                 Evicted::Token(self.take(index, Some(Vacancy(index))))
             } else if before.is(State::HandedBack) {
                 Evicted::HandedBack(self.take(index, None))
@@ -262,6 +288,7 @@ impl<S: Shared> Owner<S> {
     #[inline]
     pub(crate) fn next_handed_back(&mut self) -> Option<HandedBack<S::Host>> {
         let index = self.handed_back?;
+        self.lower_alert(index);
         let store = self.shared.store();
         let cell = store.table.cell(index);
         self.handed_back = linked(cell.next_unused());
@@ -272,7 +299,7 @@ impl<S: Shared> Owner<S> {
         let before = cell.vacate();
         Some(match before.is_filled() && before.has(LOST) {
             // SAFETY: its lease has ended, and it left the index when it was lost.
-            true => HandedBack::Lost(unsafe { store.empty(index) }, Vacancy(index)),
+            true => HandedBack::Lost(unsafe { store.empty_unindexed(index) }, Vacancy(index)),
             false => HandedBack::Emptied(Vacancy(index)),
         })
     }
@@ -290,11 +317,45 @@ impl<S: Shared> Owner<S> {
     }
 
     #[inline]
-    fn offer(&self, index: u32, cell: &Cell, now: Timestamp) -> bool {
+    fn offer(&mut self, index: u32, now: Timestamp) -> bool {
+        let table = &self.shared.store().table;
+        let cell = table.cell(index);
         cell.set_stamp(now);
         let before = cell.offer();
-        self.table().relist(index, cell, cell.class());
+        self.backlog.note(table, Change::Freed, cell.class(), index);
         before.has(FILED)
+    }
+
+    /// Applies a `change` that takes a free slot and flags a held one, and gives the word before it.
+    ///
+    /// A parked slot counts as free. One that is parked just as it is flagged is handed back.
+    fn withdraw(&mut self, index: u32, change: fn(&Cell, Word) -> Result<(), Word>) -> Word {
+        let table = &self.shared.store().table;
+        let cell = table.cell(index);
+        loop {
+            let (word, _) = Parking::unpark(table, index, cell);
+            let needs_alert = word.is(State::Leased) && !word.goes_to_owner();
+            if needs_alert {
+                table.alerts.raise(index);
+            }
+            let is_changed = change(cell, word).is_ok();
+            if needs_alert && is_changed {
+                self.alerted.insert(index);
+                Parking::unpark(table, index, cell);
+            } else if needs_alert {
+                table.alerts.lower(index);
+            }
+            if is_changed {
+                return word;
+            }
+        }
+    }
+
+    #[inline]
+    fn lower_alert(&mut self, index: u32) {
+        if !self.alerted.is_empty() && self.alerted.remove(&index) {
+            self.table().alerts.lower(index);
+        }
     }
 
     /// # Safety
@@ -302,8 +363,8 @@ impl<S: Shared> Owner<S> {
     /// As for [`take`](Self::take).
     #[inline]
     unsafe fn take_free(&mut self, index: u32) -> Remains<S::Host> {
-        let cell = self.table().cell(index);
-        self.table().relist(index, cell, cell.class());
+        let table = &self.shared.store().table;
+        self.backlog.note(table, Change::Vacated, table.cell(index).class(), index);
         // SAFETY: the caller's promise.
         unsafe { self.take(index, Some(Vacancy(index))) }
     }
@@ -313,12 +374,7 @@ impl<S: Shared> Owner<S> {
     /// The cell has content and no lease, and its word has just ceased to say that it is filled.
     #[inline]
     unsafe fn take(&mut self, index: u32, vacancy: Option<Vacancy>) -> Remains<S::Host> {
-        // SAFETY: by the caller's promise no lease can reach the content, once it is out of the
-        // index no look-up can, and `&mut self` rules out the owner's references.
-        let content = unsafe {
-            self.store().unindex(index);
-            self.store().empty(index)
-        };
-        Remains { content, vacancy }
+        // SAFETY: the caller's promise, and `&mut self` rules out the owner's references.
+        Remains { content: unsafe { self.store().empty(index) }, vacancy }
     }
 }

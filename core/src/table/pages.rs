@@ -2,19 +2,19 @@
 
 use super::geometry::{CHAPTER_BITS, PAGE_BITS};
 use super::prefetch::prefetch;
-use crate::sync::OnceLock;
+use crate::sync::LazyBox;
 
 const PAGE_LEN: usize = 1 << PAGE_BITS;
 const CHAPTER_LEN: usize = 1 << CHAPTER_BITS;
 
-type Lazy<T, const LEN: usize> = OnceLock<Box<[T; LEN]>>;
+type Lazy<T, const LEN: usize> = LazyBox<[T; LEN]>;
 type Page<T> = Lazy<T, PAGE_LEN>;
 type Chapter<T> = Lazy<Page<T>, CHAPTER_LEN>;
 
 /// Pages of items, found through chapters of pages. Both are of a fixed size, so that finding an
 /// item takes only shifts and loads: every acquire and release waits for that.
 ///
-/// Reading is wait-free. Growing waits for another thread that is making the same page.
+/// Reading is wait-free, and growing waits only for the allocator.
 pub(crate) struct Pages<T> {
     chapters: Box<[Chapter<T>]>,
 }
@@ -35,13 +35,23 @@ fn allocate<T: Default, const LEN: usize>() -> Box<[T; LEN]> {
 impl<T> Pages<T> {
     /// Room for the indexes up to `last`, none of it allocated yet.
     pub(crate) fn up_to(last: u32) -> Self {
-        Self { chapters: (0..=locate(last).0).map(|_| OnceLock::new()).collect() }
+        Self { chapters: (0..=locate(last).0).map(|_| LazyBox::default()).collect() }
     }
 
     #[inline]
     pub(crate) fn get(&self, index: u32) -> Option<&T> {
         let (chapter, page, item) = locate(index);
         Some(&self.chapters.get(chapter)?.get()?[page].get()?[item])
+    }
+
+    /// # Safety
+    ///
+    /// The array's growth to `index` happens before this call.
+    #[inline(always)]
+    pub(super) unsafe fn get_unchecked(&self, index: u32) -> &T {
+        let (chapter, page, item) = locate(index);
+        // SAFETY: by the caller's promise the chapter and the page have been made.
+        unsafe { &self.chapters.get_unchecked(chapter).get_unchecked()[page].get_unchecked()[item] }
     }
 
     #[inline]

@@ -1,29 +1,26 @@
 //! What each thread remembers of the table that it used last.
 //!
-//! Loads after a CAS wait for it, so the ways to the home shard's warm words and from an index to
-//! its cell would add in full to every acquire and release. Only addresses are remembered, never
-//! what they hold, so no call has another result for it.
+//! Loads after a CAS wait for it, so the way to the home shard's ring would add in full to every
+//! acquire and release. Only addresses are remembered, never what they hold.
 
 use std::cell::Cell as Local;
 use std::ptr;
 
-use super::cell::Cell;
-use super::geometry::NONE;
+use super::class::ClassId;
+use super::ring::Ring;
 use super::slots::Table;
-use super::warm::WarmRow;
 
 /// Loom's threads share one real thread, and so would share this too.
 const IS_USED: bool = !cfg!(slotwheel_loom);
 
 /// One value, so that no platform resets a part of it while the thread ends.
 struct Recent {
-    /// The serial of the table that the rest is about, or zero.
+    /// The serial of the table in which `shard` is this thread's alone, or zero.
     table: Local<u64>,
     shard: Local<usize>,
-    warm: Local<*const WarmRow>,
-    index: Local<u32>,
-    /// The cell at `index`, or null if none has been asked for yet. Then `index` is `NONE`.
-    cell: Local<*const Cell>,
+    /// The [`key`] of the table and the class whose `ring` that is, or zero.
+    key: Local<u64>,
+    ring: Local<*const Ring>,
 }
 
 thread_local! {
@@ -32,67 +29,82 @@ thread_local! {
         Recent {
             table: Local::new(0),
             shard: Local::new(0),
-            warm: Local::new(ptr::null()),
-            index: Local::new(NONE),
-            cell: Local::new(ptr::null()),
+            key: Local::new(0),
+            ring: Local::new(ptr::null()),
         }
     };
 }
 
-/// The shard from which a search starts, and its warm words.
-#[derive(Clone, Copy)]
-pub(crate) struct Home<'table> {
-    pub(crate) shard: usize,
-    pub(super) warm: &'table WarmRow,
+/// A process would have to make 2^52 tables for this to come round.
+#[inline(always)]
+fn key(table: &Table, class: ClassId) -> u64 {
+    table.serial.wrapping_mul(ClassId::LIMIT as u64) | class.index() as u64
 }
 
-impl Table {
-    /// The calling thread's home.
+/// The shard from which a search starts, and in whose rings a release parks.
+#[derive(Clone, Copy)]
+pub(crate) struct Home<'table> {
+    table: &'table Table,
+    /// `None` for that of the calling thread, which is looked up only if it is needed.
+    shard: Option<usize>,
+}
+
+impl<'table> Home<'table> {
     #[inline(always)]
-    pub(crate) fn home(&self) -> Home<'_> {
-        if !IS_USED {
-            return self.home_in(self.home_shard());
-        }
-        if RECENT.with(|recent| recent.table.get()) != self.serial {
-            self.become_recent();
-        }
-        let (shard, warm) =
-            (RECENT.with(|recent| recent.shard.get()), RECENT.with(|recent| recent.warm.get()));
-        // SAFETY: by the serial it points into this table's rows, which never move.
-        Home { shard, warm: unsafe { &*warm } }
+    pub(super) fn new(table: &'table Table, shard: Option<usize>) -> Self {
+        Self { table, shard }
     }
 
     #[inline]
-    pub(crate) fn home_in(&self, shard: usize) -> Home<'_> {
-        Home { shard, warm: self.warm.row(shard) }
+    pub(crate) fn shard(self) -> usize {
+        match self.shard {
+            Some(shard) => shard,
+            None if self.is_remembered() => RECENT.with(|recent| recent.shard.get()),
+            None => self.find_shard(),
+        }
     }
 
-    /// As [`get`](Self::get), for a cell that this thread has probably just used, or soon will.
+    /// The shard's ring for `class`, if that has ever had a slot.
     #[inline(always)]
-    pub(crate) fn get_recent(&self, index: u32) -> Option<&Cell> {
-        if !IS_USED || RECENT.with(|recent| recent.table.get()) != self.serial {
-            return self.get(index);
+    pub(super) fn ring(self, class: ClassId) -> Option<&'table Ring> {
+        let is_recent = || RECENT.with(|recent| recent.key.get()) == key(self.table, class);
+        if IS_USED && self.shard.is_none() && is_recent() {
+            // SAFETY: by the key it points to one of this table's rings, which never move.
+            return Some(unsafe { &*RECENT.with(|recent| recent.ring.get()) });
         }
-        if RECENT.with(|recent| recent.index.get()) == index {
-            // SAFETY: by the serial it points into this table's pages, which never move.
-            return unsafe { RECENT.with(|recent| recent.cell.get()).as_ref() };
-        }
-        let cell = self.get(index)?;
-        RECENT.with(|recent| recent.index.set(index));
-        RECENT.with(|recent| recent.cell.set(cell));
-        Some(cell)
+        self.find_ring(class)
     }
 
-    #[cold]
-    fn become_recent(&self) {
-        let home = self.home_in(self.home_shard());
-        RECENT.with(|recent| {
-            recent.table.set(self.serial);
-            recent.shard.set(home.shard);
-            recent.warm.set(home.warm);
-            recent.index.set(NONE);
-            recent.cell.set(ptr::null());
-        });
+    #[inline]
+    fn is_remembered(self) -> bool {
+        IS_USED && RECENT.with(|recent| recent.table.get()) == self.table.serial
+    }
+
+    /// A shard that is shared is not remembered, so the thread moves as soon as one falls vacant.
+    #[inline(never)]
+    fn find_shard(self) -> usize {
+        let (shard, is_own) = self.table.homes.of_this_thread();
+        if is_own {
+            RECENT.with(|recent| {
+                recent.table.set(self.table.serial);
+                recent.shard.set(shard);
+            });
+        }
+        shard
+    }
+
+    #[inline(never)]
+    fn find_ring(self, class: ClassId) -> Option<&'table Ring> {
+        let shard = self.shard();
+        let ring = self.table.free_set(class)?.rings.of(shard);
+        if self.shard.is_none() {
+            self.table.note_latest(shard, class);
+            RECENT.with(|recent| {
+                recent.key.set(if self.is_remembered() { key(self.table, class) } else { 0 });
+                recent.ring.set(ring);
+            });
+        }
+        Some(ring)
     }
 }
 
@@ -100,21 +112,23 @@ impl Table {
 mod tests {
     use std::ptr;
 
-    use super::Table;
+    use super::{ClassId, Table};
 
     #[test]
-    fn a_table_never_gets_the_addresses_of_another() {
+    fn a_table_never_gets_the_ring_of_another_table_or_class() {
+        let classes = [4, 8].map(ClassId::from_index);
         let mut tables = [Table::new(2), Table::new(2)];
         for turn in [0, 1, 1, 0, 1, 0] {
             tables[turn] = Table::new(2);
-            tables[turn].home();
-            assert!(tables[turn].get_recent(0).is_none());
-            tables.iter().for_each(|table| table.grow(0..2));
-            for (which, index) in [(0, 0), (0, 0), (1, 0), (1, 1), (0, 1), (0, 0), (1, 0)] {
-                let table = &tables[which];
-                assert!(ptr::eq(table.get_recent(index).unwrap(), table.cell(index)));
-                assert!(ptr::eq(table.home().warm, table.warm.row(0)));
-                assert!(ptr::eq(table.get_recent(index).unwrap(), table.cell(index)));
+            assert!(tables[turn].home().ring(classes[0]).is_none());
+            for table in &tables {
+                table.grow(0..1);
+                classes.into_iter().for_each(|class| table.assign(0, class));
+            }
+            for (which, class) in [(0, 0), (0, 0), (1, 0), (1, 1), (0, 1), (0, 0), (1, 0)] {
+                let (table, class) = (&tables[which], classes[class]);
+                let expected = table.set_of(class).rings.of(0);
+                assert!(ptr::eq(table.home().ring(class).unwrap(), expected));
             }
         }
     }

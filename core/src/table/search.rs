@@ -1,16 +1,18 @@
 //! Finding free slots without walking the table.
 
+use std::mem;
 use std::ops::Range;
 
 use super::cell::State;
 use super::class::ClassId;
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY};
+use super::ring::Spot;
 use super::scope::Scope;
 use super::slots::{Claim, Table};
 use crate::fit::ProfileId;
 
-/// An extent this short is cheaper to look through than one class's bitmap and warm words.
+/// An extent this short is cheaper to look through than one class's bitmap.
 const SHORT_EXTENT: usize = if cfg!(slotwheel_loom) { 2 } else { 32 };
 
 /// A look at the slots of one scope, which begins at one shard.
@@ -29,24 +31,36 @@ impl<'a, 'table> Search<'a, 'table> {
 
     /// Claims the first free slot: from the home shard, or else stolen from another.
     #[inline]
-    pub(super) fn claim(self) -> Option<Claim<'table>> {
+    pub(super) fn claim(self) -> Option<Claim> {
+        let in_cell = |index| self.table.claim_at(index, self.scope);
         self.each_open_set(true, |set| {
-            self.each_named_cell(set, |index| self.table.claim_at(index, self.scope))
+            let parking = self.table.parking(set.class);
+            let in_ring = |spot: Spot<'_>| {
+                // The driver may put a slot back unused, and so needs its stamp in the cell.
+                if !self.scope.obeys_gates() {
+                    parking.evict_surely(spot);
+                } else if let claim @ Some(_) = parking.take_or_settle(spot) {
+                    return claim;
+                }
+                in_cell(spot.entry.index())
+            };
+            self.each_slot(set, in_ring, in_cell)
         })
     }
 
     /// A free slot, from the home shard if it has one.
     pub(crate) fn first(self) -> Option<u32> {
-        self.each_open_set(true, |set| self.each_named_cell(set, |index| self.if_free(set, index)))
+        self.each_open_set(true, |set| {
+            let in_ring = |spot: Spot<'_>| self.if_in_ring(set, spot);
+            self.each_slot(set, in_ring, |index| self.if_free(set, index))
+        })
     }
 
     /// A free slot among the cells of `worker`.
     pub(crate) fn on_worker(self, worker: u32) -> Option<u32> {
-        self.table.workers.cells(worker).find_map(|mut cells| {
-            if cells.len() > SHORT_EXTENT {
-                return self.within_long_extent(worker, cells);
-            }
-            cells.find(|&index| self.is_available(index))
+        self.table.workers.cells(worker).find_map(|cells| match cells.len() > SHORT_EXTENT {
+            true => self.within_long_extent(worker, cells),
+            false => self.among(cells),
         })
     }
 
@@ -54,10 +68,10 @@ impl<'a, 'table> Search<'a, 'table> {
     /// than one from the cell, which is seldom in the cache.
     #[inline]
     pub(crate) fn may_find(self, index: u32) -> bool {
-        // The bit again, since the slot may have lost its warm word meanwhile.
+        // The bit again, since the slot may have been evicted meanwhile.
         let names_it = |set: &FreeSet| {
             set.is_listed(index)
-                || self.table.warm.of(set.class).any(|warm| warm == index)
+                || self.table.parking(set.class).find(index).is_some()
                 || set.is_listed(index)
         };
         let route = self.scope.route();
@@ -68,7 +82,7 @@ impl<'a, 'table> Search<'a, 'table> {
     #[inline]
     pub(crate) fn is_available(self, index: u32) -> bool {
         self.table.get(index).is_some_and(|cell| {
-            cell.word().is(State::Free) && self.table.admits(self.scope, cell.class()).is_ok()
+            self.table.free_since(index, cell).is_some() && self.admits(cell.class())
         })
     }
 
@@ -100,7 +114,7 @@ impl<'a, 'table> Search<'a, 'table> {
         for &shape in route.shapes {
             for class in table.stock.classes(shape) {
                 if class != self.scope.favourite()
-                    && table.admits(self.scope, class).is_ok()
+                    && self.admits(class)
                     && let Some(set) = table.free_set(class)
                 {
                     match visit(set) {
@@ -114,34 +128,97 @@ impl<'a, 'table> Search<'a, 'table> {
         None
     }
 
-    /// Offers `visit` every cell that the set names, shard by shard from home.
+    /// Offers the two visitors every slot of the set, the one parked last at home first.
+    ///
+    /// The other rings come after the bitmaps, since they take long to read and their threads are
+    /// writing them. An eviction may move a slot meanwhile, so then the bitmaps come again.
     #[inline]
-    fn each_named_cell<R>(
+    fn each_slot<R>(
         self,
         set: &FreeSet,
-        mut visit: impl FnMut(u32) -> Option<R>,
+        mut in_ring: impl FnMut(Spot<'_>) -> Option<R>,
+        mut in_cell: impl FnMut(u32) -> Option<R>,
     ) -> Option<R> {
+        let (mut rings, top) = (set.rings.in_use(), set.rings.of(self.home).top());
+        if top.entry.is_parked()
+            && let found @ Some(_) = in_ring(top)
+        {
+            return found;
+        }
+        loop {
+            let found = self.each_listed(set, &mut in_cell);
+            if found.is_some() || rings == 0 {
+                return found;
+            }
+            if let found @ Some(_) = set.rings.find(mem::take(&mut rings), self.home, &mut in_ring)
+            {
+                return found;
+            }
+        }
+    }
+
+    /// Offers `visit` every cell that the set lists, shard by shard from home.
+    #[inline]
+    fn each_listed<R>(self, set: &FreeSet, mut visit: impl FnMut(u32) -> Option<R>) -> Option<R> {
         // An odd stride reaches every shard. Each home has its own, or threads that run dry would
         // all steal from one shard, and share the cache lines of the cells that they took in turn.
         let (shards, stride) = (set.shards.len(), 2 * self.home + 1);
         (0..shards).find_map(|step| {
             let number = (self.home + step * stride) & (shards - 1);
-            let shard = &set.shards[number];
-            visit(self.table.warm.row(number).get(set.class)).or_else(|| {
-                shard.bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
-            })
+            let bitmap = &set.shards[number].bitmap;
+            bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
         })
     }
 
+    /// The lowest of `cells` that is free or parked at home, or else one that is parked elsewhere.
+    fn among(self, cells: Range<u32>) -> Option<u32> {
+        let is_free = |&index: &u32| {
+            let cell = self.table.get(index);
+            cell.is_some_and(|cell| cell.word().is(State::Free) && self.admits(cell.class()))
+        };
+        let (mut last_class, mut has_rings) = (ClassId::EMPTY, false);
+        let free = cells.clone().find(is_free);
+        let before = cells.start..free.unwrap_or(cells.end);
+        for cell in before.clone().filter_map(|index| self.table.get(index)) {
+            let (word, class) = (cell.word(), cell.class());
+            if word.may_be_parked()
+                && !word.goes_to_owner()
+                && mem::replace(&mut last_class, class) != class
+                && self.admits(class)
+                && let Some(set) = self.table.free_set(class)
+                && let parked @ Some(_) = self.parked_within(set, &before, free.is_some())
+            {
+                return parked;
+            }
+            has_rings |= word.is(State::Free) || word.may_be_parked();
+        }
+        // Again, since a slot may have been evicted meanwhile.
+        free.or_else(|| has_rings.then(|| cells.into_iter().find(is_free))?)
+    }
+
+    /// The lowest of `cells` that is parked at home. Failing that, and unless `only_at_home`, one
+    /// that is parked elsewhere.
+    fn parked_within(self, set: &FreeSet, cells: &Range<u32>, only_at_home: bool) -> Option<u32> {
+        let (rings, home) = (set.rings.in_use(), 1 << self.home);
+        let is_within = |spot: &Spot<'_>| cells.contains(&spot.entry.index());
+        let in_ring = |spot: Spot<'_>| is_within(&spot).then(|| self.if_in_ring(set, spot))?;
+        let at_home = || set.rings.of(self.home).occupied().filter_map(in_ring).min();
+        let elsewhere = if only_at_home { 0 } else { rings & !home };
+        (rings & home != 0)
+            .then(at_home)
+            .flatten()
+            .or_else(|| set.rings.find(elsewhere, self.home, in_ring))
+    }
+
     /// Looks in as few classes as it can, so that other workers' profiles cost nothing.
-    fn within_long_extent(self, worker: u32, mut cells: Range<u32>) -> Option<u32> {
+    fn within_long_extent(self, worker: u32, cells: Range<u32>) -> Option<u32> {
         let look = |set: &FreeSet| self.within(set, &cells);
         if self.scope.route().shapes.is_empty() {
             return self.each_open_set(false, look);
         }
         if let Some(own) = self.table.workers.only_profile(worker).filter(|own| own.is_concrete()) {
             let classes = [ProfileId::UNKNOWN, ProfileId::ANY, own].map(|to| ClassId::new(own, to));
-            let open = classes.into_iter().filter(|&c| self.table.admits(self.scope, c).is_ok());
+            let open = classes.into_iter().filter(|&class| self.admits(class));
             return open.filter_map(|class| self.table.free_set(class)).find_map(look);
         }
         // With more classes than this, it is cheaper to read the cells.
@@ -153,17 +230,32 @@ impl<'a, 'table> Search<'a, 'table> {
             }
             None => Some(None),
         });
-        found?.or_else(|| cells.find(|&index| self.is_available(index)))
+        found?.or_else(|| self.among(cells))
     }
 
     fn within(self, set: &FreeSet, cells: &Range<u32>) -> Option<u32> {
         let (number, start) = geometry::split(cells.start);
         let positions = start..start + cells.len() as u32;
-        let mut warm = self.table.warm.of(set.class).filter(|index| cells.contains(index));
-        warm.find_map(|index| self.if_free(set, index)).or_else(|| {
+        let listed = || {
             let visit = |position| self.if_free(set, geometry::join(number, position));
-            set.shards.get(number)?.bitmap.find(positions, visit)
-        })
+            set.shards.get(number)?.bitmap.find(positions.clone(), visit)
+        };
+        let parked = |only_at_home| self.parked_within(set, cells, only_at_home);
+        parked(true).or_else(listed).or_else(|| parked(false)).or_else(listed)
+    }
+
+    #[inline]
+    fn admits(self, class: ClassId) -> bool {
+        self.table.admits(self.scope, class).is_ok()
+    }
+
+    /// A mark may be spent, so only the cell can speak for a slot that is leaving.
+    fn if_in_ring(self, set: &FreeSet, spot: Spot<'_>) -> Option<u32> {
+        let index = spot.entry.index();
+        let is_leaving = || self.table.cell(index).word().may_be_parked();
+        (spot.entry.is_parked() || is_leaving())
+            .then_some(index)
+            .or_else(|| self.if_free(set, index))
     }
 
     fn if_free(self, set: &FreeSet, index: u32) -> Option<u32> {

@@ -4,14 +4,17 @@ use std::ops::Range;
 
 use crossbeam_utils::CachePadded;
 
-use super::cell::{Cell, LISTED, LOST, Released, State, Word};
+use super::alerts::Alerts;
+use super::cell::{Cell, LOST, Released, State, Word};
 use super::census::Census;
 use super::class::ClassId;
 use super::filing::Filing;
 use super::free::FreeSet;
 use super::gates::Gates;
 use super::geometry;
+use super::neighbours::Neighbours;
 use super::pages::Pages;
+use super::parking::Parking;
 use super::profiles::Profiles;
 use super::recent::Home;
 use super::scope::Scope;
@@ -19,42 +22,65 @@ use super::search::Search;
 use super::signal::Signal;
 use super::stack::Stack;
 use super::stock::Stock;
-use super::warm::{WarmRow, WarmWords};
+
 use super::workers::Workers;
 use crate::ids::{LeaseToken, SlotRef, WorkerRef};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::{self, AtomicUsize, OnceLock};
+use crate::sync::{self, AtomicU32, AtomicUsize, Homes, LazyBox};
 use crate::time::Timestamp;
 
 /// With no more classes than this, passing an empty one costs less than keeping track of it.
 const FEW_CLASSES: usize = if cfg!(slotwheel_loom) { 1 } else { 2 };
+
+/// The free sets are allocated in groups of so many classes, to keep a small pool small.
+const GROUP: usize = if cfg!(slotwheel_loom) { 32 } else { 64 };
 
 pub(crate) struct Table {
     pub(crate) id: u32,
     /// Unlike `id`, it never comes round, and it is not zero.
     pub(super) serial: u64,
     cells: Pages<Cell>,
-    pub(super) warm: WarmWords,
-    free_sets: Box<[OnceLock<Box<FreeSet>>]>,
+    free_sets: Box<[LazyBox<[LazyBox<FreeSet>; GROUP]>; ClassId::LIMIT / GROUP]>,
     /// How many classes have a free set. `Relaxed`, since it only decides what is worth tidying.
     classes: AtomicUsize,
     pub(super) stock: CachePadded<Stock>,
-    /// The thread that built the table is at home in shard 0, whatever threads came before it.
-    first_thread: usize,
+    pub(super) homes: Homes,
+    /// For each shard, the class that it used last. That is where an acquire that fits many classes
+    /// looks first. Being only a guess, it is `Relaxed`.
+    latest: Box<[CachePadded<AtomicU32>]>,
     /// For each shard, the cells released while not filed.
     pub(super) unfiled: Box<[CachePadded<Stack>]>,
     pub(super) handed_back: CachePadded<Stack>,
     pub(crate) gates: CachePadded<Gates>,
+    pub(super) alerts: Alerts,
     pub(crate) signal: CachePadded<Signal>,
     pub(crate) workers: Workers,
     pub(crate) profiles: Profiles,
 }
 
-/// A cell that the caller has just taken.
-#[derive(Clone, Copy)]
-pub(crate) struct Claim<'table> {
-    pub(crate) index: u32,
-    pub(crate) cell: &'table Cell,
+/// A slot that the caller holds, with all that its release needs to know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claim {
+    index: u32,
+    class: ClassId,
+    may_park: bool,
+}
+
+impl Claim {
+    #[inline(always)]
+    pub(super) fn from_ring(index: u32, class: ClassId) -> Self {
+        Self { index, class, may_park: true }
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> u32 {
+        self.index
+    }
+
+    #[inline(always)]
+    pub(crate) fn class(self) -> ClassId {
+        self.class
+    }
 }
 
 /// Why a claim failed.
@@ -74,14 +100,15 @@ impl Table {
             id,
             serial: sync::unique_serial(),
             cells: Pages::up_to(geometry::last_index(shards)),
-            warm: WarmWords::new(shards),
-            free_sets: (0..ClassId::LIMIT).map(|_| OnceLock::new()).collect(),
+            free_sets: Box::new(std::array::from_fn(|_| LazyBox::default())),
             classes: AtomicUsize::new(0),
             stock: CachePadded::default(),
-            first_thread: sync::thread_ordinal(),
+            homes: Homes::new(shards),
+            latest: (0..shards).map(|_| CachePadded::default()).collect(),
             unfiled: (0..shards).map(|_| CachePadded::new(Stack::new())).collect(),
             handed_back: CachePadded::new(Stack::new()),
             gates: CachePadded::new(Gates::new()),
+            alerts: Alerts::new(),
             signal: CachePadded::default(),
             workers: Workers::new(),
             profiles: Profiles::new(id),
@@ -90,12 +117,33 @@ impl Table {
 
     #[inline]
     pub(crate) fn shards(&self) -> usize {
-        self.warm.shards()
+        self.latest.len()
     }
 
-    /// The calling thread's home shard.
-    pub(super) fn home_shard(&self) -> usize {
-        sync::thread_ordinal().wrapping_sub(self.first_thread) & (self.shards() - 1)
+    /// The calling thread's home.
+    #[inline(always)]
+    pub(crate) fn home(&self) -> Home<'_> {
+        Home::new(self, None)
+    }
+
+    #[inline]
+    pub(crate) fn home_in(&self, shard: usize) -> Home<'_> {
+        Home::new(self, Some(shard))
+    }
+
+    pub(super) fn note_latest(&self, shard: usize, class: ClassId) {
+        self.latest[shard].store(class.index() as u32, Relaxed);
+    }
+
+    /// Whether no request waits and no held slot is recalled, as is mostly so.
+    #[inline(always)]
+    pub(super) fn is_calm(&self) -> bool {
+        !self.gates.is_any_closed() && !self.alerts.is_any_raised()
+    }
+
+    #[inline(always)]
+    pub(crate) fn parking(&self, class: ClassId) -> Parking<'_> {
+        Parking::new(self, class)
     }
 
     /// The cell at `index`, which may be any number.
@@ -120,6 +168,18 @@ impl Table {
         SlotRef { pool: self.id, index, generation: cell.generation() }
     }
 
+    /// The handle of a slot and the index of its worker, which cost nothing unless they are used.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds the slot, which is this table's.
+    #[inline(always)]
+    pub(crate) unsafe fn identify(&self, Claim { index, .. }: Claim) -> (SlotRef, u32) {
+        // SAFETY: the cell was made before its slot was offered, and the caller holds that.
+        let (generation, worker) = unsafe { self.cells.get_unchecked(index).identity() };
+        (SlotRef { pool: self.id, index, generation }, worker)
+    }
+
     /// The worker of a cell that is not vacant.
     pub(crate) fn worker_ref(&self, cell: &Cell) -> WorkerRef {
         self.worker_at(cell.worker())
@@ -132,9 +192,14 @@ impl Table {
 
     /// Whether the slot that `slot` names is free, whatever its class and gate.
     pub(crate) fn is_free(&self, slot: SlotRef) -> bool {
-        let is_free = |cell: &Cell| cell.word().is(State::Free);
-        self.get(slot.index)
-            .is_some_and(|cell| is_free(cell) && self.slot_ref(slot.index, cell) == slot)
+        self.get(slot.index).is_some_and(|cell| {
+            self.free_since(slot.index, cell).is_some() && self.slot_ref(slot.index, cell) == slot
+        })
+    }
+
+    /// Since when the cell's slot has been free, if it is.
+    pub(crate) fn free_since(&self, index: u32, cell: &Cell) -> Option<Timestamp> {
+        Parking::free_since(self, index, cell)
     }
 
     /// Whether the slot in a cell that is not vacant has left the pool, or its worker has.
@@ -155,7 +220,9 @@ impl Table {
 
     /// Puts a cell that the owner holds in `class`, and allocates what its releases will need.
     pub(super) fn assign(&self, index: u32, class: ClassId) {
-        let set = self.free_sets[class.index()].get_or_init(|| {
+        let new_group = || Box::new(std::array::from_fn(|_| LazyBox::default()));
+        let group = self.free_sets[class.index() / GROUP].get_or_init(new_group);
+        let set = group[class.index() % GROUP].get_or_init(|| {
             self.classes.fetch_add(1, Relaxed);
             Box::new(FreeSet::new(class, self.shards()))
         });
@@ -166,32 +233,48 @@ impl Table {
 
     #[inline]
     pub(super) fn free_set(&self, class: ClassId) -> Option<&FreeSet> {
-        self.free_sets.get(class.index())?.get().map(Box::as_ref)
+        self.free_sets[class.index() / GROUP].get()?[class.index() % GROUP].get()
     }
 
-    /// Claims the first free slot in `scope`: the warm one, or else what a search finds.
+    /// The free set of a class that has had a slot.
+    #[inline]
+    pub(super) fn set_of(&self, class: ClassId) -> &FreeSet {
+        self.free_set(class).expect("a slot's class has a free set")
+    }
+
+    /// Claims the first free slot in `scope`: the one parked last, or else what a search finds.
     #[inline(always)]
-    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim<'_>> {
-        // The driver has time to choose a class, and so leaves the "any" slots for last.
-        if (scope.obeys_gates() || !scope.is_open_ended())
-            && let warm @ Some(_) = self.claim_at(home.warm.guess(scope), scope)
+    pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim> {
+        let class = scope.favourite();
+        if scope.obeys_gates()
+            && let Some(ring) = home.ring(class)
+            && let claim @ Some(_) = self.parking(class).take_top(ring)
         {
-            return warm;
+            return claim;
         }
-        self.claim_by_search(scope, home.shard)
+        self.claim_by_search(scope, home.shard())
     }
 
     #[inline(never)]
-    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim<'_>> {
+    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim> {
+        // The driver has time to choose a class, and so leaves the "any" slots for last.
+        if scope.obeys_gates() && scope.is_open_ended() {
+            let class = ClassId::from_index(self.latest[home].load(Relaxed) as usize);
+            if scope.contains(class)
+                && let Some(set) = self.free_set(class)
+                && let claim @ Some(_) = self.parking(class).take_top(set.rings.of(home))
+            {
+                return claim;
+            }
+        }
         Search::new(self, scope, home).claim()
     }
 
     /// Claims the slot that `slot` names.
     #[inline]
-    pub(crate) fn claim_named(&self, slot: SlotRef, scope: Scope<'_>) -> Result<Claim<'_>, Miss> {
-        let cell =
-            self.get_recent(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
-        self.claim(slot.index, cell, |word| {
+    pub(crate) fn claim_named(&self, slot: SlotRef, scope: Scope<'_>) -> Result<Claim, Miss> {
+        let cell = self.get(slot.index).filter(|_| slot.pool == self.id).ok_or(Miss::Gone)?;
+        let check = |word: Word| {
             if cell.generation() != slot.generation || !word.is_in_pool() {
                 Err(Miss::Gone)
             } else if !word.is(State::Free) {
@@ -200,7 +283,50 @@ impl Table {
                 let admitted = self.admits(scope, cell.class());
                 admitted.map_err(|miss| if self.is_lost(cell) { Miss::Gone } else { miss })
             }
-        })
+        };
+        match self.claim(slot.index, cell, cell.word(), check) {
+            Err(Miss::Held) => self.claim_if_parked(slot.index, cell, scope, check),
+            decided => decided,
+        }
+    }
+
+    /// As [`claim_named`](Self::claim_named), but quicker for a parked slot. If that leaves the pool
+    /// meanwhile, it may give the next one of the same cell and class.
+    #[inline]
+    pub(crate) fn claim_proposed(&self, slot: SlotRef, scope: Scope<'_>) -> Option<Claim> {
+        let cell = self.get(slot.index)?;
+        if scope.obeys_gates() && cell.word().may_be_parked() {
+            let class = cell.class();
+            let is_named = self.slot_ref(slot.index, cell) == slot && scope.contains(class);
+            if is_named && let claim @ Some(_) = self.parking(class).take_named(slot.index) {
+                return claim;
+            }
+        }
+        self.claim_named(slot, scope).ok()
+    }
+
+    /// A claim of one certain slot goes through its cell, since only that has the generation.
+    #[inline(never)]
+    fn claim_if_parked(
+        &self,
+        index: u32,
+        cell: &Cell,
+        scope: Scope<'_>,
+        check: impl Fn(Word) -> Result<(), Miss>,
+    ) -> Result<Claim, Miss> {
+        let (word, has_evicted) = Parking::unpark(self, index, cell);
+        let claimed = self.claim(index, cell, word, check);
+        if scope.obeys_gates() && has_evicted && claimed.is_err() {
+            self.report_if_wanted(cell.class());
+        }
+        claimed
+    }
+
+    /// The claim of a slot that the caller has got by other means.
+    #[inline]
+    pub(crate) fn claim_of(&self, index: u32) -> Claim {
+        let cell = self.cell(index);
+        Claim { index, class: cell.class(), may_park: cell.word().allows_parking() }
     }
 
     /// Swaps a lease for a token, and says whether it did. If the slot is lost the lease stands,
@@ -219,25 +345,25 @@ impl Table {
 
     /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.
     #[inline(always)]
-    pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<Claim<'_>> {
-        let cell = self.get_recent(index)?;
+    pub(super) fn claim_at(&self, index: u32, scope: Scope<'_>) -> Option<Claim> {
+        let cell = self.get(index)?;
         let check = |word: Word| match word.is(State::Free) {
             true => self.admits(scope, cell.class()),
             false => Err(Miss::Held),
         };
-        self.claim(index, cell, check).ok()
+        self.claim(index, cell, cell.word(), check).ok()
     }
 
-    /// `check` runs between the read of the word and the CAS. So a slot is only ever taken if it
+    /// `check` runs between the read of the `word` and the CAS. So a slot is only ever taken if it
     /// was free at a moment when its gate was open.
     #[inline(always)]
-    fn claim<'a>(
+    fn claim(
         &self,
         index: u32,
-        cell: &'a Cell,
+        cell: &Cell,
+        mut word: Word,
         check: impl Fn(Word) -> Result<(), Miss>,
-    ) -> Result<Claim<'a>, Miss> {
-        let mut word = cell.word();
+    ) -> Result<Claim, Miss> {
         loop {
             check(word)?;
             match cell.claim(word) {
@@ -245,11 +371,10 @@ impl Table {
                 Err(found) => word = found,
             }
         }
-        if word.has(LISTED) {
-            // The slot is ours and cannot be free meanwhile, so there is nobody to wake.
-            self.relist(index, cell, cell.class());
-        }
-        Ok(Claim { index, cell })
+        // The slot is ours and cannot be free meanwhile, so there is nobody to wake.
+        let class = cell.class();
+        self.set_of(class).unlist(Neighbours::one(index));
+        Ok(Claim { index, class, may_park: word.allows_parking() })
     }
 
     #[inline]
@@ -266,71 +391,55 @@ impl Table {
         }
     }
 
-    /// Brings the cell's bit in `class` up to date with its word.
-    #[inline(never)]
-    pub(super) fn relist(&self, index: u32, cell: &Cell, class: ClassId) {
-        if self.free_set(class).expect("a slot's class has a free set").reconcile(index, cell) {
-            self.stock.mark(class);
-        }
+    /// Lists cells that have been made free in `class`, unless they have been claimed since.
+    pub(super) fn list(&self, cells: Neighbours, class: ClassId) {
+        let set = self.set_of(class);
+        set.list(cells);
+        cells.indexes().for_each(|index| set.correct(index, self.cell(index)));
+        self.stock.mark(class);
+    }
+
+    /// The same for one cell.
+    #[inline]
+    pub(super) fn list_one(&self, index: u32, cell: &Cell, class: ClassId) {
+        let set = self.set_of(class);
+        set.list(Neighbours::one(index));
+        set.correct(index, cell);
+        self.stock.mark(class);
     }
 
     /// Has searches skip a class that seems to have no free slot, until it gets one.
-    ///
-    /// A release leaves the stock alone if the warm word names its slot, so those words are cleared
-    /// first. Each is evicted as a release would evict it, which hides one slot at a time at most.
     #[cold]
     pub(super) fn unstock(&self, set: &FreeSet) {
-        if self.classes.load(Relaxed) <= FEW_CLASSES {
-            return;
+        if self.classes.load(Relaxed) > FEW_CLASSES {
+            self.stock.prune(set.class, || set.rings.prune() && set.lists_none());
         }
-        let class = set.class;
-        for shard in 0..self.shards() {
-            if self.list_evicted(class, self.warm.row(shard).clear(class)) {
-                return self.report_if_wanted(class);
-            }
-        }
-        self.stock.prune(class, || self.warm.of(class).next().is_none() && set.is_empty());
     }
 
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
     #[inline(always)]
-    pub(crate) fn release(&self, Claim { index, cell }: Claim<'_>, now: Timestamp) -> bool {
-        let word = cell.word();
-        // Read while the cell is still ours: once it is free, it may be reused at any moment.
-        let class = cell.class();
-        cell.set_stamp(now);
-        if !cell.release_quietly(word) && !self.free_or_hand_back(index, cell) {
-            return false;
-        }
-        // This reads the warm word after freeing the slot, while a thread that evicts the slot
-        // writes that word and then looks at the slot. One of the two must see the other.
-        let warm = self.home().warm;
-        if warm.get(class) != index {
-            self.warm_up(warm, class, index);
-        }
-        self.report_if_wanted(class);
-        true
+    pub(crate) fn release(&self, claim: Claim, now: Timestamp) -> bool {
+        let Claim { index, class, may_park } = claim;
+        let park = |ring| self.parking(class).park(ring, index, now);
+        (may_park && self.home().ring(class).is_some_and(park)) || self.release_to_cell(claim, now)
     }
 
-    /// Tells the driver of a free slot of `class`, if a request waits for one.
-    #[inline(always)]
-    fn report_if_wanted(&self, class: ClassId) {
-        if self.gates.is_closed(class) {
-            self.report(class);
-        }
-    }
-
-    #[cold]
-    fn report(&self, class: ClassId) {
-        self.gates.report_freed(class.own());
-        self.signal.raise();
-    }
-
-    /// Ends a lease that the driver must hear of, and says whether the slot is free.
-    #[cold]
     #[inline(never)]
-    fn free_or_hand_back(&self, index: u32, cell: &Cell) -> bool {
+    fn release_to_cell(&self, Claim { index, class, .. }: Claim, now: Timestamp) -> bool {
+        let cell = self.cell(index);
+        cell.set_stamp(now);
         let released = cell.release();
+        self.pass_on(index, cell, released);
+        if released != Released::HandedBack {
+            self.list_one(index, cell, class);
+            self.report_if_wanted(class);
+        }
+        released != Released::HandedBack
+    }
+
+    /// Puts a cell that has just been released on the list that the driver expects it on, if any.
+    #[inline]
+    pub(super) fn pass_on(&self, index: u32, cell: &Cell, released: Released) {
         match released {
             Released::Free => {}
             Released::Unfiled => {
@@ -342,27 +451,14 @@ impl Table {
                 self.signal.raise();
             }
         }
-        released != Released::HandedBack
     }
 
-    /// Names a slot in the warm word.
-    #[inline(never)]
-    fn warm_up(&self, warm: &WarmRow, class: ClassId, index: u32) {
-        let evicted = warm.replace(class, index);
-        self.stock.mark(class);
-        self.list_evicted(class, evicted);
-    }
-
-    /// Lists a slot that has lost its warm word, and says so, if it is still free. Otherwise
-    /// whoever frees it next will make it warm again.
+    /// Tells the driver of a free slot of `class`, if a request waits for one.
     #[inline]
-    fn list_evicted(&self, class: ClassId, evicted: Option<u32>) -> bool {
-        let Some(evicted) = evicted else { return false };
-        let cell = self.cell(evicted);
-        let is_free = cell.is_free_in(class);
-        if is_free {
-            self.relist(evicted, cell, class);
+    pub(super) fn report_if_wanted(&self, class: ClassId) {
+        if self.gates.is_closed(class) {
+            self.gates.report_freed(class.own());
+            self.signal.raise();
         }
-        is_free
     }
 }

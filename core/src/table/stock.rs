@@ -1,15 +1,13 @@
 //! The classes that may have free slots, so that a search of many classes skips the others.
 //!
-//! Whoever names a slot in a warm word or lists it then marks its class here. Nobody unmarks a
-//! class when its last slot is taken; a search that finds it empty does. So the invariant is that
-//! **a class with a warm word or a listed slot is marked, once the call that put it there has
-//! returned.**
-
-use std::iter;
+//! Whoever lists a slot, or parks one in a ring that searches do not know, then marks its class
+//! here. Nobody unmarks a class when its last slot is taken; a search that finds it empty does. So
+//! the invariant is that **a class with a parked or a listed slot is marked, once the call that put
+//! it there has returned.**
 
 use super::class::{ClassId, Shape};
 use super::geometry::FAN_BITS;
-use super::summary::Summary;
+use super::summary::{Summary, positions};
 use crate::fit::{MAX_PROFILES, ProfileId};
 
 const FAN: usize = 1 << FAN_BITS;
@@ -29,14 +27,6 @@ struct Tree {
 
 #[derive(Default)]
 pub(super) struct Stock([Tree; Shape::ALL.len()]);
-
-fn positions(mut bits: u64) -> impl Iterator<Item = usize> {
-    iter::from_fn(move || {
-        let position = std::num::NonZero::new(bits)?.trailing_zeros();
-        bits &= bits - 1;
-        Some(position as usize)
-    })
-}
 
 impl Stock {
     /// The class's tree, its group there, and its bit in the group.

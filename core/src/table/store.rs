@@ -1,24 +1,29 @@
 //! The host's data: each slot's id and payload, and each worker's id.
 //!
 //! A slot's content is written before its cell's word says that it is filled, and moved out once
-//! the word no longer does and the cell has left the index. In between it is never written, so it
-//! can be read by
+//! the word no longer does. In between it is never written, so it can be read by
 //!
 //! - the holder of a lease, whose claim follows the offer and whose release precedes the removal;
-//! - a look-up, which holds a lock that the owner takes to add and to remove the entry;
+//! - a look-up that has pinned the cell and then found its slot in the pool;
 //! - the [`Owner`](super::Owner), the only writer.
+//!
+//! A slot that leaves mostly leaves its entry in the index, since taking that out would wait for a
+//! lock and a cache miss. The entry goes when the cell or the id is used again, so a cell has one
+//! at most.
 //!
 //! A worker's id is written before its first cell is filled, and replaced after its last has
 //! fallen vacant.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
-use std::mem::{self, MaybeUninit};
+use std::mem::{self, ManuallyDrop};
 
 use super::cell::Cell;
 use super::geometry::{self, CAPACITY};
 use super::index::{IdHash, Index};
 use super::pages::Pages;
+use super::prefetch::prefetch;
+use super::readers::Readers;
 use super::slots::Table;
 use crate::ids::{Host, SlotRef};
 use crate::sync::UnsafeCell;
@@ -35,9 +40,16 @@ struct Shelf<T>(UnsafeCell<T>);
 // the writer may move the value to its own thread.
 unsafe impl<T: Send + Sync> Sync for Shelf<T> {}
 
-impl<T> Default for Shelf<MaybeUninit<T>> {
+/// The cell's word says which of the two it is.
+union Place<H: Host> {
+    content: ManuallyDrop<Content<H>>,
+    /// The hash under which the empty cell is still in the index, if it is.
+    stale: Option<IdHash>,
+}
+
+impl<H: Host> Default for Shelf<Place<H>> {
     fn default() -> Self {
-        Self(UnsafeCell::new(MaybeUninit::uninit()))
+        Self(UnsafeCell::new(Place { stale: None }))
     }
 }
 
@@ -47,18 +59,20 @@ impl<T> Default for Shelf<Option<T>> {
     }
 }
 
-/// `MaybeUninit`, since the cell's state already says which are filled.
-type Contents<H> = Pages<Shelf<MaybeUninit<Content<H>>>>;
-
 pub(crate) struct Store<H: Host> {
     pub(crate) table: Table,
-    contents: Contents<H>,
+    contents: Pages<Shelf<Place<H>>>,
     worker_ids: Pages<Shelf<Option<H::WorkerId>>>,
     index: Index,
+    readers: Readers,
 }
 
-/// The hash of an id that is not in the index.
-pub(crate) struct Absent(IdHash);
+/// An id that no slot in the pool has.
+pub(crate) struct Absent {
+    hash: IdHash,
+    /// A cell that has a stale entry with the same hash.
+    namesake: Option<u32>,
+}
 
 impl<H: Host> Store<H> {
     pub(super) fn new(shards: usize) -> Self {
@@ -67,31 +81,63 @@ impl<H: Host> Store<H> {
             contents: Pages::up_to(geometry::last_index(shards)),
             worker_ids: Pages::up_to(CAPACITY - 1),
             index: Index::new(),
+            readers: Readers::default(),
         }
     }
 
-    pub(crate) fn find<Q>(&self, id: &Q) -> Result<SlotRef, Absent>
+    pub(crate) fn find<Q>(&self, id: &Q) -> Option<SlotRef>
     where
         H::SlotId: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.index.hash(id);
-        // SAFETY: the index only offers cells that stay in it during the call.
-        let holds_id = |index| unsafe { self.content(index) }.id.borrow() == id;
-        let slot_ref = |index| self.table.slot_ref(index, self.table.cell(index));
-        self.index.find(hash, holds_id, slot_ref).ok_or(Absent(hash))
+        self.index.find(self.index.hash(id), |index| {
+            let (cell, _pin) = (self.table.cell(index), self.readers.pin(index));
+            // SAFETY: it was filled while pinned, so `empty` waits for the index's lock.
+            let has_id = || unsafe { self.content(index) }.id.borrow() == id;
+            (cell.word().is_in_pool() && has_id()).then(|| self.table.slot_ref(index, cell))
+        })
+    }
+
+    /// As [`find`](Self::find), without a pin.
+    ///
+    /// # Safety
+    ///
+    /// No write is under way.
+    #[inline]
+    pub(super) unsafe fn find_as_owner(&self, id: &H::SlotId) -> Result<u32, Absent> {
+        let (hash, namesake) = (self.index.hash(id), std::cell::Cell::new(None));
+        let found = self.index.find(hash, |index| {
+            if !self.table.cell(index).word().is_filled() {
+                namesake.set(Some(index));
+                return None;
+            }
+            // SAFETY: the cell is filled, and by the caller's promise stays so.
+            (unsafe { self.content(index) }.id == *id).then_some(index)
+        });
+        found.ok_or(Absent { hash, namesake: namesake.get() })
     }
 
     /// # Safety
     ///
-    /// The cell is filled, and is not emptied while the reference lives.
-    #[inline]
+    /// The cell was filled before this call, and is not emptied while the reference lives.
+    #[inline(always)]
     pub(crate) unsafe fn content(&self, index: u32) -> &Content<H> {
-        // SAFETY: the caller's promise.
-        self.shelf(index).0.with(|content| unsafe { (*content).assume_init_ref() })
+        // SAFETY: the caller's promise. Filling a cell makes its page.
+        unsafe { self.contents.get_unchecked(index).0.with(|place| &*(*place).content) }
     }
 
-    /// Starts to fetch what is read when the cell's slot leaves, all but its entry in the index.
+    /// Starts to fetch the id and the payload, which the slot's next holder is likely to read.
+    ///
+    /// # Safety
+    ///
+    /// The cell was filled before this call.
+    #[inline(always)]
+    pub(crate) unsafe fn prefetch_content(&self, index: u32) {
+        // SAFETY: filling a cell makes its page.
+        prefetch(unsafe { self.contents.get_unchecked(index) });
+    }
+
+    /// Starts to fetch what is read when the cell's slot leaves.
     #[inline]
     pub(super) fn prefetch_departure(&self, index: u32, cell: &Cell) {
         self.contents.prefetch(index);
@@ -107,28 +153,55 @@ impl<H: Host> Store<H> {
     /// No other write is under way, and the cell is vacant and empty.
     pub(super) unsafe fn fill(&self, index: u32, content: Content<H>, absent: Absent) {
         // SAFETY: nobody reads an empty cell, and nobody else writes.
-        self.shelf(index).0.with_mut(|place| unsafe { place.write(MaybeUninit::new(content)) });
-        self.index.insert(absent.0, index);
+        unsafe {
+            self.drop_stale_entry(index);
+            if let Some(namesake) = absent.namesake
+                && !self.table.cell(namesake).word().is_filled()
+            {
+                self.drop_stale_entry(namesake);
+            }
+            let place = Place { content: ManuallyDrop::new(content) };
+            self.shelf(index).0.with_mut(|empty| empty.write(place));
+        }
+        self.index.insert(absent.hash, index);
     }
 
-    /// Takes a cell out of the index. That must not depend on the host's `Hash`, which may panic or
-    /// change: a look-up would then read an id that has been moved out.
+    /// Takes a cell out of the index, and waits for the look-ups that are reading its id. That must
+    /// not depend on the host's `Hash`, which may panic or change.
     ///
     /// # Safety
     ///
     /// The cell has content, and is not emptied meanwhile.
     pub(super) unsafe fn unindex(&self, index: u32) {
         // SAFETY: the caller's promise.
-        let id = unsafe { &self.content(index).id };
-        self.index.remove(self.table.signal.shield(|| self.index.hash(id)), index);
+        self.index.remove(unsafe { self.hash_at(index) }, index);
+    }
+
+    /// Moves the content out of a cell that is in the index.
+    ///
+    /// # Safety
+    ///
+    /// The cell has content, which no lease or reference can reach any more, and its word has
+    /// ceased to say that it is filled.
+    #[inline]
+    pub(super) unsafe fn empty(&self, index: u32) -> Content<H> {
+        // SAFETY: the caller's promise. A look-up that has no pin yet will see the word and leave
+        // the content alone, and `unindex` waits for any other.
+        unsafe {
+            let stale = self.hash_at(index).filter(|_| !self.readers.is_pinned(index));
+            if stale.is_none() {
+                self.unindex(index);
+            }
+            self.replace_content(index, stale)
+        }
     }
 
     /// # Safety
     ///
     /// The cell has content, which no lease, look-up or reference can reach any more.
-    pub(super) unsafe fn empty(&self, index: u32) -> Content<H> {
+    pub(super) unsafe fn empty_unindexed(&self, index: u32) -> Content<H> {
         // SAFETY: the caller's promise.
-        self.shelf(index).0.with_mut(|content| unsafe { (*content).assume_init_read() })
+        unsafe { self.replace_content(index, None) }
     }
 
     /// # Safety
@@ -152,8 +225,47 @@ impl<H: Host> Store<H> {
         self.worker_ids.get_or_grow(worker).0.with_mut(|place| unsafe { place.replace(id) })
     }
 
+    /// `None` if the host's `Hash` panics.
+    ///
+    /// # Safety
+    ///
+    /// As for [`content`](Self::content).
     #[inline]
-    fn shelf(&self, index: u32) -> &Shelf<MaybeUninit<Content<H>>> {
+    unsafe fn hash_at(&self, index: u32) -> Option<IdHash> {
+        // SAFETY: the caller's promise.
+        let id = unsafe { &self.content(index).id };
+        self.table.signal.shield(|| self.index.hash(id))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`empty_unindexed`](Self::empty_unindexed).
+    #[inline]
+    unsafe fn replace_content(&self, index: u32, stale: Option<IdHash>) -> Content<H> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let shelf = self.contents.get_unchecked(index);
+            ManuallyDrop::into_inner(
+                shelf.0.with_mut(|place| place.replace(Place { stale })).content,
+            )
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The cell is empty, and no other write is under way.
+    #[inline]
+    unsafe fn drop_stale_entry(&self, index: u32) {
+        // SAFETY: the caller's promise.
+        if let hash @ Some(_) =
+            self.shelf(index).0.with_mut(|place| unsafe { (*place).stale.take() })
+        {
+            self.index.remove(hash, index);
+        }
+    }
+
+    #[inline]
+    fn shelf(&self, index: u32) -> &Shelf<Place<H>> {
         self.contents.get_or_grow(index)
     }
 }
@@ -168,7 +280,7 @@ impl<H: Host> Drop for Store<H> {
             for (index, cell) in indexes.map_while(|index| Some((index, self.table.get(index)?))) {
                 if cell.word().is_filled() {
                     // SAFETY: such a cell is filled, and `&mut self` rules out every other access.
-                    let content = unsafe { self.empty(index) };
+                    let content = unsafe { self.empty_unindexed(index) };
                     self.table.signal.shield(|| drop(content));
                 }
             }

@@ -25,7 +25,19 @@ fn next_even_version(summary: u64) -> u64 {
     (summary | CLEARING).wrapping_add(CLEARING)
 }
 
+/// The positions of the bits that are set, lowest first.
+#[inline]
+pub(super) fn positions(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(position as usize)
+    })
+}
+
 impl Summary {
+    pub(super) const WIDTH: usize = CHILDREN.count_ones() as usize;
+
     /// One bit for each child that may be non-empty.
     #[inline]
     pub(super) fn children(&self) -> u64 {

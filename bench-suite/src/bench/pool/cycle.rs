@@ -1,14 +1,15 @@
 //! `hot` and `churn`: threads that release and acquire as fast as they can.
 
+use std::hint::black_box;
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use fastrand::Rng;
 use slotwheel::time::Clock;
 
+use super::holders::Holders;
 use super::stock::Stock;
 use super::subject::SlotPool;
 use crate::bench::sample::{BATCH, Latencies, Sample, Setting, figures, nanos, timed};
@@ -40,6 +41,7 @@ impl<'a, P: SlotPool> Holder<'a, P> {
     pub(super) fn step(&mut self, watch: impl Fn(&P::Lease<'a>, bool) -> Result<()>) -> Result<()> {
         if self.held.is_empty() {
             let lease = self.pool.take()?;
+            black_box(P::id(&lease));
             watch(&lease, true)?;
             watch(&lease, false)?;
             self.pool.release(lease);
@@ -51,7 +53,9 @@ impl<'a, P: SlotPool> Holder<'a, P> {
             watch(&lease, false)?;
             self.pool.release(lease);
         }
-        watch(place.insert(self.pool.take()?), true)
+        let lease = self.pool.take()?;
+        black_box(P::id(&lease));
+        watch(place.insert(lease), true)
     }
 }
 
@@ -98,7 +102,7 @@ struct Race<'a, P> {
     held_each: usize,
     period: Duration,
     barrier: Barrier,
-    is_held: Vec<AtomicBool>,
+    holders: Holders,
 }
 
 impl<P: SlotPool> Race<'_, P> {
@@ -124,12 +128,7 @@ impl<P: SlotPool> Race<'_, P> {
     }
 
     fn mark(&self, lease: &P::Lease<'_>, held: bool) -> Result<()> {
-        let id = P::id(lease);
-        let is_held = self.is_held.get(id as usize).context("a slot was replaced by a new one")?;
-        // The pool itself must order one holder before the next.
-        let was_held = is_held.swap(held, Ordering::Relaxed);
-        ensure!(was_held != held, "slot {id} has two holders");
-        Ok(())
+        self.holders.mark(P::id(lease), held)
     }
 }
 
@@ -165,7 +164,7 @@ fn measure<P: SlotPool, C: Clock + Default>(
             held_each: held_each(threads),
             period: setting.period,
             barrier: Barrier::new(threads),
-            is_held: (0..setting.size).map(|_| AtomicBool::new(false)).collect(),
+            holders: Holders::new(setting.size),
         };
         let (first, mut all) = alongside(
             1..threads,
@@ -182,31 +181,26 @@ fn measure<P: SlotPool, C: Clock + Default>(
         sample.extend(figures(threads, [("ns_per_op", nanos(wall) / operations as f64)]));
         sample.extend(figures(threads, Latencies::merged(latencies).percentiles()));
     }
-    pool.poll_fully(driver, &mut expired);
-    if setting.first_round {
-        pool.audit(setting.size, &expired)?;
-    }
-    if expired.is_empty() {
-        stock.hand_on(setting);
-    }
+    stock.finish(setting, expired)?;
     Ok(sample)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicU64;
+    use std::sync::atomic::{AtomicU64, Ordering};
 
     use slotwheel::time::ManualClock;
 
     use super::*;
+    use crate::bench::pool::bursts;
 
-    /// Hands its slots out in turn, whether or not they are held.
-    struct Careless {
+    /// Hands its slots out in turn, `STEP` apart, whether or not they are held.
+    struct Careless<const STEP: u64> {
         size: u64,
         turn: AtomicU64,
     }
 
-    impl SlotPool for Careless {
+    impl<const STEP: u64> SlotPool for Careless<STEP> {
         type Lease<'a> = u64;
         type Driver = ();
 
@@ -215,7 +209,7 @@ mod tests {
         }
 
         fn acquire(&self) -> Option<u64> {
-            Some(self.turn.fetch_add(1, Ordering::Relaxed) % self.size)
+            Some(self.turn.fetch_add(STEP, Ordering::Relaxed) % self.size)
         }
 
         fn release(&self, _lease: u64) {}
@@ -233,7 +227,9 @@ mod tests {
     fn a_pool_that_gives_a_slot_twice_fails_the_workload() {
         let (period, leftover) = (Duration::from_millis(1), &Default::default());
         let setting = Setting { size: 100, threads: &[2], period, first_round: true, leftover };
-        let error = churn::<Careless, ManualClock>(&setting).err().unwrap();
-        assert!(error.to_string().contains("two holders"), "{error}");
+        for workload in [churn::<Careless<1>, ManualClock>, bursts::burst::<Careless<0>>] {
+            let error = workload(&setting).err().unwrap();
+            assert!(format!("{error:#}").contains("two holders"), "{error}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! `idle-check`, `expire` and `upkeep`. The last two move the clock themselves.
+//! `idle-check`, `expire`, `expire-all` and `upkeep`. All but the first move the clock themselves.
 
 use std::hint::black_box;
 use std::mem;
@@ -61,6 +61,27 @@ pub(crate) fn expire<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
     expired.sort_unstable();
     ensure!(expired == due, "the {} expired slots are not the {} due", expired.len(), due.len());
     Ok(figures(1, [("ns_per_op", nanos(time))]))
+}
+
+pub(crate) fn expire_all<P: SlotPool>(setting: &Setting<'_>) -> Result<Sample> {
+    let (size, clock) = (setting.size, ManualClock::new());
+    let (pool, mut driver) = P::filled(size, clock.clone())?;
+    clock.advance(idle_timeout(size) - SECOND);
+    expect_none_due(&pool, &mut driver)?;
+    clock.advance(2 * SECOND);
+
+    // Filled once, so that its pages are not first touched while the stopwatch runs.
+    let mut expired = vec![u64::MAX; size];
+    expired.clear();
+    let (mut total, mut longest, mut is_done) = (Duration::ZERO, Duration::ZERO, false);
+    while !is_done {
+        let pause;
+        (is_done, pause) = timed(|| pool.check(&mut driver, &mut expired));
+        (total, longest) = (total + pause, longest.max(pause));
+    }
+    ensure!(expired.len() == size, "{} of {size} slots expired", expired.len());
+    pool.audit(size, &expired)?;
+    Ok(figures(1, [("ns_per_op", nanos(total) / size as f64), ("max_pause_ns", nanos(longest))]))
 }
 
 /// All slots start out held. A tenth churns throughout, one slot a tick. The others are released

@@ -19,7 +19,7 @@ pub(crate) fn offer<P: SlotPool, C: Clock + Default>(setting: &Setting<'_>) -> R
         ("bytes_per_slot", meter.live_bytes()),
         ("peak_bytes_per_slot", meter.peak_bytes()),
     ];
-    finish(filled?, setting)?;
+    filled?.finish(setting, Vec::new())?;
     Ok(figures(1, totals.map(|(metric, total)| (metric, total / setting.size as f64))))
 }
 
@@ -51,17 +51,6 @@ fn reserve_by<P: SlotPool, C: Clock + Default, N: Copy>(
         pool.release(black_box(lease.context("a free slot could not be reserved")?));
         Ok(())
     })?;
-    finish(stock, setting)?;
+    stock.finish(setting, Vec::new())?;
     Ok(figures(1, [("ns_per_op", mean)]))
-}
-
-fn finish<P: SlotPool, C: Clock + Default>(
-    stock: Stock<P, C>,
-    setting: &Setting<'_>,
-) -> Result<()> {
-    if setting.first_round {
-        stock.pool.audit(setting.size, &[])?;
-    }
-    stock.hand_on(setting);
-    Ok(())
 }

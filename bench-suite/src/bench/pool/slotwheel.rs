@@ -99,6 +99,7 @@ impl<const DECLARED: bool> SlotPool for Slotwheel<DECLARED> {
     #[inline]
     fn release(&self, _lease: Lease<'_>) {}
 
+    #[inline]
     fn id(lease: &Lease<'_>) -> u64 {
         *lease.id()
     }

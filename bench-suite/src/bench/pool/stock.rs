@@ -37,6 +37,18 @@ impl<P: SlotPool, C: Clock + Default> Stock<P, C> {
         usable.map_or_else(|| Self::fill(setting.size), |stock| Ok(*stock))
     }
 
+    /// Checks a pool whose leases have all ended, and hands it on unless slots have `expired`.
+    pub(super) fn finish(mut self, setting: &Setting<'_>, mut expired: Vec<u64>) -> Result<()> {
+        self.pool.poll_fully(&mut self.driver, &mut expired);
+        if setting.first_round {
+            self.pool.audit(setting.size, &expired)?;
+        }
+        if expired.is_empty() {
+            self.hand_on(setting);
+        }
+        Ok(())
+    }
+
     pub(super) fn hand_on(self, setting: &Setting<'_>) {
         setting.leftover.set(Some(Box::new(self)));
     }

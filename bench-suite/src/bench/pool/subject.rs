@@ -14,7 +14,7 @@ pub(crate) fn idle_timeout(size: usize) -> Duration {
 
 /// A pool of slots numbered from zero.
 pub(crate) trait SlotPool: Sized + Sync + 'static {
-    type Lease<'a>
+    type Lease<'a>: Send
     where
         Self: 'a;
     /// Whatever only the polling thread needs.

@@ -67,12 +67,22 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     /// Returns the slots that have fallen due by `time`, or keeps them overdue.
     #[inline]
     pub(super) fn expire_due(&mut self, time: Timestamp) {
+        if self.parts.inventory.begin_expiry(self.parts.records.timers.now()) {
+            self.expire_batches(time);
+        }
+        self.parts.inventory.flush();
+    }
+
+    fn expire_batches(&mut self, time: Timestamp) {
         self.parts.inventory.take_unfiled(self.parts.records.timers.now());
         let mut batch = Batch::new();
         loop {
             self.parts.inventory.due_batch(time, &mut self.budget, &mut batch);
             if batch.is_empty() {
-                return;
+                if !self.parts.inventory.make_rounds(time, &mut self.budget) {
+                    return;
+                }
+                self.parts.inventory.take_unfiled(self.parts.records.timers.now());
             }
             for &due in &batch {
                 let class = self.parts.inventory.class_of(due);
@@ -87,6 +97,10 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
 
     #[inline]
     fn need_for(&mut self, class: ClassId) -> Option<Need> {
+        // What earmarks need depends on the count of free slots.
+        if self.parts.waitlist.earmarked() > 0 {
+            self.parts.inventory.flush();
+        }
         let (kernel, books) = (&*self.parts.lessor.kernel, &self.parts.records.books);
         let is_awaited = || self.has_backlog && kernel.table().gates.is_closed(class);
         (kernel.mode.books_to_demand().then(|| books.ledger().need_for(class, books.can_rebook())))

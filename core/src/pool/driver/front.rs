@@ -30,7 +30,7 @@ use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
 use crate::pool::registration::Registration;
 use crate::pool::request_error::{RequestError, WaitReason};
-use crate::table::{Claim, Listener, Owner, ProfileRef, Scope};
+use crate::table::{Listener, Owner, ProfileRef, Scope};
 use crate::time::Timestamp;
 
 /// The one owner of a pool's workers, offers, demand, timers and waiting requests.
@@ -252,9 +252,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 Some(SlotState::Free { .. }) => ReserveError::Mismatch,
             });
         }
-        let Claim { index, cell } = kernel.table().claim_named(slot, Scope::EVERY)?;
-        kernel.notify(P::on_acquire, index, cell);
-        let (lease, booking) = (self.parts.lessor.owned(index), class.booking());
+        let index = kernel.table().claim_named(slot, Scope::EVERY)?.index();
+        kernel.notify(P::on_acquire, index, kernel.table().cell(index));
+        let booking = class.booking();
         if kernel.mode.booking(class.own(), profile.id) != booking {
             self.command(|parts, _| {
                 let books = &mut parts.records.books;
@@ -266,7 +266,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 }
             });
         }
-        Ok(lease)
+        Ok(self.parts.lessor.owned(index))
     }
 
     /// Changes the idle timeout, also for slots that are free already. After a shortening, the

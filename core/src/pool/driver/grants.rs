@@ -16,8 +16,8 @@ use crate::ids::Host;
 use crate::placement::{Hint, Placement};
 use crate::pool::mailbox::KEPT_CAPACITY;
 use crate::pool::request::Request;
+use crate::table::Scope;
 use crate::table::geometry::{NONE, linked};
-use crate::table::{Claim, Scope};
 
 /// A request of the plan, on its way to its leases.
 struct Grant<H: Host, P: Placement> {
@@ -212,12 +212,13 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
                 Scope::promised(own, kernel.mode.booking(own, requirement), waitlist.barred());
             let exists = records.books.ledger().tally().slots(own) > 0;
             let claim = exists.then(|| kernel.pick(scope, hint, kernel.table().home_in(0)));
-            let Some(Claim { index, cell }) = claim.flatten() else {
+            let Some((index, class)) = claim.flatten().map(|claim| (claim.index(), claim.class()))
+            else {
                 waitlist.note_none_left(own);
                 self.exhausted.insert(own);
                 break;
             };
-            waitlist.note_taken(cell.class());
+            waitlist.note_taken(class);
             let recall = inventory.is_sweeping().then(|| inventory.recall_of(index));
             let Some(cause) = recall.flatten() else { return Some(index) };
             inventory.return_recalled(index, cause, records);

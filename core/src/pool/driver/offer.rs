@@ -30,6 +30,13 @@ pub(super) struct Offer<'a, H: Host, P: Placement> {
     worker: Result<u32, Refusal>,
 }
 
+/// The slots that have entered must be found, even if the host's ids or iterator panic.
+impl<H: Host, P: Placement> Drop for Offer<'_, H, P> {
+    fn drop(&mut self) {
+        self.parts.inventory.flush();
+    }
+}
+
 impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
     pub(super) fn new(
         parts: &'a mut Parts<H, P>,
@@ -57,6 +64,8 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
     ) -> Vec<RefusedSlot<H>> {
         let (mut slots, mut refused) = (slots.fuse(), Vec::new());
         loop {
+            // The iterator may take its time, or use the pool.
+            self.parts.inventory.flush();
             let batch: [_; LOOKAHEAD] = array::from_fn(|_| slots.next());
             let len = batch.iter().flatten().count();
             let mut expected = slots.size_hint().0.saturating_add(len);
@@ -83,11 +92,12 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
     pub(super) fn restore(mut self, slot: ReturnedSlot<H>) -> Result<SlotRef, Refusal> {
         let (worker, parts) = (self.worker?, &mut *self.parts);
         let found = parts.inventory.find_slot(&slot.id, &mut parts.records);
-        let (Err(absent), false) = (found, slot.offers_since.contains(&slot.id)) else {
+        let is_superseded = slot.shipment.was_offered_since(worker, &slot.id);
+        let (Err(absent), false) = (found, is_superseded) else {
             return Err(Refusal::Duplicate);
         };
-        parts.records.books.ledger_mut().open(&slot.origin.booking);
-        let class = ClassId::new(self.own, self.booking().unwrap_or(slot.origin.booking.id));
+        parts.records.books.ledger_mut().open(&slot.shipment.booking);
+        let class = ClassId::new(self.own, self.booking().unwrap_or(slot.shipment.booking.id));
         self.parts.inventory.check_takes_offers(worker)?;
         let vacancy = self.parts.inventory.make_room(worker, &slot.id, class, 1)?;
         let index = self.admit(vacancy, Content { id: slot.id, payload: slot.payload }, absent);

@@ -73,6 +73,7 @@ impl<H: Host, P: Placement> Parts<H, P> {
     pub(super) fn measure_pressure(&mut self) {
         let kernel = &*self.lessor.kernel;
         if kernel.mode.books_to_demand() {
+            self.inventory.flush();
             self.records.books.ledger_mut().measure_pressure(kernel.table().census());
         }
     }
@@ -125,8 +126,9 @@ impl<H: Host, P: Placement> Parts<H, P> {
     /// Hands over what this call has for other threads. The figures go first, for those that it
     /// wakes.
     pub(super) fn end_call(&mut self) {
+        self.inventory.flush();
         self.publish();
-        self.inventory.end_call();
+        self.inventory.end_call(self.records.books.ledger());
         let answered = self.records.outbox.take_answered();
         if answered > 0 {
             self.mailbox.note_answered(answered);

@@ -186,6 +186,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
     }
 
     fn serve(&mut self, parts: &mut Parts<H, P>, budget: Budget) -> bool {
+        parts.inventory.flush();
         parts.update_order(&mut self.lines, budget.times(BOOKS_FACTOR));
         self.grants.serve(parts, budget)
     }

@@ -7,7 +7,7 @@ use super::parts::Parts;
 use crate::ids::{DefaultHost, Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
 use crate::pool::mailbox::ClientId;
-use crate::table::{ProfileRef, State};
+use crate::table::ProfileRef;
 use crate::time::Timestamp;
 
 /// The status names this many clients and waiting requests at most.
@@ -69,15 +69,8 @@ impl<'driver, H: Host> SlotStatus<'driver, H> {
         if table.is_lost(cell) {
             return None;
         }
-        let state = loop {
-            // The stamp is only a time while the slot stays free.
-            let (word, since) = (cell.word(), cell.stamp());
-            if !word.is(State::Free) {
-                break SlotState::Leased;
-            } else if cell.word() == word {
-                break SlotState::Free { since };
-            }
-        };
+        let since = table.free_since(index, cell);
+        let state = since.map_or(SlotState::Leased, |since| SlotState::Free { since });
         Some(SlotStatus {
             slot: table.slot_ref(index, cell),
             id: &content.id,

@@ -4,6 +4,8 @@
 //! fires, the driver looks at it: if it has been stamped since, it is filed again for later. If it
 //! is still held, `FILED` is cleared, and the release will put it on a list of unfiled cells.
 //! Otherwise it is due. So a busy slot costs one timer a timeout, and one held for long costs none.
+//!
+//! A parked slot looks held. The `rounds` evict it when it is due, and then it comes the same way.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -14,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::lifetimes::Lifetimes;
 use super::overdue::Overdue;
+use super::rounds::Rounds;
 use crate::pool::driver::budget::Budget;
 use crate::table::geometry::linked;
 use crate::table::{Cell, FILED, Filing, Owner, ProfileRef, Shared, State, Table, Ticket, Word};
@@ -67,12 +70,13 @@ pub(super) struct Idle {
     /// The cells that will join the unfiled ones when they are released, or are on their way.
     awaited: usize,
     overdue: Overdue,
+    rounds: Rounds,
 }
 
 impl Idle {
     pub(super) fn new(lifetimes: Lifetimes) -> Self {
         let (wheel, outdated, open, firing, unfiled, overdue) = Default::default();
-        let (unfiled_taken_at, awaited) = (0, 0);
+        let (unfiled_taken_at, awaited, rounds) = Default::default();
         Self {
             lifetimes,
             wheel,
@@ -83,6 +87,7 @@ impl Idle {
             unfiled_taken_at,
             awaited,
             overdue,
+            rounds,
         }
     }
 
@@ -114,7 +119,8 @@ impl Idle {
         let unseen = self.unfiled_taken_at.saturating_add(self.lifetimes.shortest().max(1));
         let unseen = (self.awaited > 0 && unseen < u64::MAX).then_some(unseen);
         let open = self.open.map(|(deadline, _)| deadline);
-        [self.wheel.next_deadline(), open, unseen].into_iter().flatten().min()
+        let round = self.rounds.next().filter(|&next| self.awaited > 0 && next < u64::MAX);
+        [self.wheel.next_deadline(), open, unseen, round].into_iter().flatten().min()
     }
 
     /// Files a cell whose slot the driver has just made free, unless it `was_filed` early enough.
@@ -156,11 +162,60 @@ impl Idle {
         let cell = owner.table().cell(index);
         if let Filing::Overdue(position) = Filing::of(cell, index) {
             self.overdue.remove(owner.table(), cell.class(), position);
-            owner
-                .unfile(index, cell.word())
-                .expect("nobody else writes a cell that the driver holds");
+            // Only the end of an eviction can change the word meanwhile.
+            while owner.unfile(index, owner.table().cell(index).word()).is_err() {}
             self.awaited += 1;
         }
+    }
+
+    /// Sees to a cell that the driver holds, and has moved to another class.
+    pub(super) fn note_rebooked(&mut self, cell: &Cell) {
+        if !cell.word().has(FILED) {
+            self.rounds.begin(cell.class());
+        }
+    }
+
+    /// Says whether there may be anything to do at `now`.
+    #[inline]
+    pub(super) fn begin(&mut self, now: Timestamp) -> bool {
+        let now = now.as_millis();
+        if self.awaited > 0 {
+            // A slot with no lifetime is due the moment that it is parked, so no round can wait.
+            if self.rounds.next() > Some(now) && self.lifetimes.shortest() == 0 {
+                self.rounds.hasten();
+            }
+            return true;
+        }
+        self.unfiled_taken_at = now;
+        let is_due = |deadline: Option<u64>| deadline.is_some_and(|deadline| deadline <= now);
+        is_due(self.wheel.next_deadline())
+            || is_due(self.open.map(|(deadline, _)| deadline))
+            || !(self.firing.is_empty() && self.outdated.is_empty())
+    }
+
+    /// Evicts the parked slots that are due by `now`, and says whether it has looked for any.
+    #[inline]
+    pub(super) fn make_rounds(
+        &mut self,
+        table: &Table,
+        now: Timestamp,
+        budget: &mut Budget,
+    ) -> bool {
+        let mut has_looked = false;
+        while !budget.is_spent()
+            && let Some(class) = self.rounds.pop(now.as_millis())
+        {
+            budget.spend();
+            if self.awaited > 0 {
+                let lifetime = self.lifetimes.of(class.own());
+                let cutoff = now.as_millis().checked_sub(lifetime).map(Timestamp::from_millis);
+                let oldest = table.parking(class).evict_up_to(cutoff).map_or(now, |at| at.min(now));
+
+                self.rounds.set(class, oldest.as_millis().saturating_add(lifetime.max(1)));
+                has_looked = true;
+            }
+        }
+        has_looked
     }
 
     /// Takes on the cells that have been released without a timer.
@@ -251,7 +306,10 @@ impl Idle {
             }
             match owner.unfile(index, word) {
                 Ok(()) => {
-                    self.awaited += usize::from(word.is_filled());
+                    if word.is_filled() {
+                        self.awaited += 1;
+                        self.rounds.begin(owner.table().cell(index).class());
+                    }
                     return None;
                 }
                 Err(found) => word = found,
@@ -282,6 +340,7 @@ impl Idle {
     fn outdate_wheel(&mut self) {
         self.close_run();
         self.outdated.push(mem::take(&mut self.wheel));
+        self.rounds.hasten();
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod lifetimes;
 mod overdue;
 mod recall;
 mod roster;
+mod rounds;
 mod slots;
 mod workers;
 
@@ -133,11 +134,11 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         id: &H::SlotId,
         records: &mut Records<H, P>,
     ) -> Result<u32, Absent> {
-        let index = self.slots.kernel().store.find(id)?.index;
+        let index = self.slots.owner().find(id)?;
         if self.is_sweeping() && self.table().is_lost(self.table().cell(index)) {
             let cause = self.recall_of(index).expect("a loss is a recall");
             self.workers(records).evict(index, cause);
-            return self.slots.kernel().store.find(id).map(|slot| slot.index);
+            return self.slots.owner().find(id);
         }
         Ok(index)
     }
@@ -163,7 +164,8 @@ impl<H: Host, P: Placement> Inventory<H, P> {
     ) -> Result<Vacancy, Refusal> {
         let record = self.workers.roster_mut().worker(worker);
         // Before a cell is taken, since the id's clone or hash may panic.
-        record.reoffers.record(id);
+        self.slots.end_shipment();
+        record.reoffers.record(worker, id);
         let vacancy =
             self.slots.owner_mut().occupy(worker, class, expected).ok_or(Refusal::Full)?;
         record.slots += 1;
@@ -240,6 +242,7 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         let worker = self.table().cell(index).worker();
         self.slots.unclaim(index);
         self.slots.recall(index, cause, self.workers.roster_mut(), records);
+        self.flush();
         self.workers(records).note_vacancy(worker);
     }
 
@@ -274,10 +277,22 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         self.slots.pop_overdue(class, now)
     }
 
+    /// Whether some idle slot may need attention at `now`.
+    #[inline]
+    pub(super) fn begin_expiry(&mut self, now: Timestamp) -> bool {
+        self.slots.idle_mut().begin(now)
+    }
+
     /// Takes on the slots that have been released without a timer.
     #[inline]
     pub(super) fn take_unfiled(&mut self, now: Timestamp) {
         self.slots.take_unfiled(now);
+    }
+
+    /// Takes on the parked slots that are due by `now`, and says whether there may have been any.
+    #[inline]
+    pub(super) fn make_rounds(&mut self, now: Timestamp, budget: &mut Budget) -> bool {
+        self.slots.make_rounds(now, budget)
     }
 
     /// Adds to `batch` some of the slots that are due by `now`. Each must be expired or kept.
@@ -306,9 +321,15 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         is_gone
     }
 
+    /// Lets searches and counts see the slots that have been freed or taken out so far.
     #[inline]
-    pub(super) fn end_call(&mut self) {
-        self.slots.end_call();
+    pub(super) fn flush(&mut self) {
+        self.slots.owner_mut().flush();
+    }
+
+    #[inline]
+    pub(super) fn end_call(&mut self, ledger: &Ledger) {
+        self.slots.end_call(ledger);
     }
 
     /// Recounts the workers' slots, and gives each cell that has a class: its index, that class,

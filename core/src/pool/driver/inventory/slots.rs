@@ -12,9 +12,12 @@ use crate::pool::driver::books::{AccountId, Books, Ledger};
 use crate::pool::driver::budget::Budget;
 use crate::pool::driver::need::Need;
 use crate::pool::driver::records::Records;
-use crate::pool::event::{Cause, Event, LostLease, Origin, ReturnedSlot};
+use crate::pool::event::{Cause, Event, LostLease, ReturnedSlot};
 use crate::pool::kernel::Kernel;
-use crate::table::{Absent, ClassId, Content, Evicted, HandedBack, Owner, Remains, Table, Vacancy};
+use crate::pool::reoffers::Shipment;
+use crate::table::{
+    Absent, Cell, ClassId, Content, Evicted, HandedBack, Owner, Remains, Table, Vacancy, WAS_PARKED,
+};
 use crate::time::Timestamp;
 
 /// A slot that counts in the books and is about to fall free. In between, the gates of the requests
@@ -49,13 +52,13 @@ pub(super) struct Slots<H: Host, P: Placement> {
     idle: Idle,
     /// The profiles whose free slots the driver has changed, or has been told of a change to.
     changed: ProfileSet,
-    /// Slots that go back one after another mostly have one origin, and then share it.
-    last_origin: Option<Arc<Origin>>,
+    /// The shipment that the next slot of this class joins.
+    shipment: Option<(ClassId, Arc<Shipment<H>>)>,
 }
 
 impl<H: Host, P: Placement> Slots<H, P> {
     pub(super) fn new(owner: Owner<Kernel<H, P>>, idle: Idle) -> Self {
-        Self { owner, idle, changed: ProfileSet::default(), last_origin: None }
+        Self { owner, idle, changed: ProfileSet::default(), shipment: None }
     }
 
     #[inline]
@@ -94,10 +97,20 @@ impl<H: Host, P: Placement> Slots<H, P> {
         &mut self.changed
     }
 
-    /// Lets go of the profiles that only the last returned slot still named.
+    /// Lets go of the profiles that only the last shipment still names.
     #[inline]
-    pub(super) fn end_call(&mut self) {
-        self.last_origin = None;
+    pub(super) fn end_call(&mut self, ledger: &Ledger) {
+        let is_unused = |profile| ledger.get(profile).is_none();
+        if let Some((class, _)) = self.shipment
+            && (is_unused(class.own()) || is_unused(class.booking()))
+        {
+            self.end_shipment();
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_shipment(&mut self) {
+        self.shipment = None;
     }
 
     #[inline]
@@ -240,6 +253,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         self.idle.leave_overdue(&mut self.owner, index);
         self.notify_both(P::on_release, P::on_loss, index);
         self.owner.rebook(index, to);
+        self.idle.note_rebooked(self.owner.table().cell(index));
         ledger.rebook(from, to);
         self.notify_both(P::on_offer, P::on_acquire, index);
     }
@@ -247,6 +261,11 @@ impl<H: Host, P: Placement> Slots<H, P> {
     #[inline]
     pub(super) fn take_unfiled(&mut self, now: Timestamp) {
         self.idle.take_unfiled(&mut self.owner, now);
+    }
+
+    #[inline]
+    pub(super) fn make_rounds(&mut self, now: Timestamp, budget: &mut Budget) -> bool {
+        self.idle.make_rounds(self.owner.table(), now, budget)
     }
 
     /// Adds some of the slots that are due by `now`, and starts to fetch what their departure
@@ -309,7 +328,14 @@ impl<H: Host, P: Placement> Slots<H, P> {
     fn end_lease(&self, index: u32, books: &mut Books) {
         let cell = self.table().cell(index);
         books.end_lease(index, cell.class().own());
-        self.kernel().notify(P::on_release, index, cell);
+        self.notify_handed_back(index, cell);
+    }
+
+    #[inline]
+    fn notify_handed_back(&self, index: u32, cell: &Cell) {
+        if !cell.word().has(WAS_PARKED) {
+            self.kernel().notify(P::on_release, index, cell);
+        }
     }
 
     fn return_evicted<T>(
@@ -346,32 +372,26 @@ impl<H: Host, P: Placement> Slots<H, P> {
         if cause == Cause::LeaderChanged {
             return self.drop_content(content);
         }
-        let origin = self.origin_of(class, ledger);
-        let signal = &self.table().signal;
-        let sender = || (self.owner.worker_id(worker.index).clone(), record.reoffers.watch());
-        let Some((worker_id, offers_since)) = signal.shield(sender) else {
+        self.shipment.take_if(|(of, _)| *of != class);
+        let (_, shipment) = self.shipment.get_or_insert_with(|| {
+            let profile = |id| ledger.profile(id).clone();
+            (class, Arc::new(Shipment::new(profile(class.own()), profile(class.booking()))))
+        });
+        let signal = &self.owner.table().signal;
+        let Some(worker_id) = signal.shield(|| {
+            record.reoffers.ship(worker.index, shipment);
+            self.owner.worker_id(worker.index).clone()
+        }) else {
             return self.drop_content(content);
         };
-        let Content { id, payload } = content;
-        let slot = ReturnedSlot { id, payload, worker_id, cause, worker, origin, offers_since };
+        let (Content { id, payload }, shipment) = (content, Arc::clone(shipment));
+        let slot = ReturnedSlot { id, payload, worker_id, cause, worker, shipment };
         records.outbox.emit(Event::Returned(slot), signal);
-    }
-
-    #[inline]
-    fn origin_of(&mut self, class: ClassId, ledger: &Ledger) -> Arc<Origin> {
-        if let Some(last) = &self.last_origin
-            && (last.profile.id, last.booking.id) == (class.own(), class.booking())
-        {
-            return Arc::clone(last);
-        }
-        let [profile, booking] =
-            [class.own(), class.booking()].map(|id| ledger.profile(id).clone());
-        Arc::clone(self.last_origin.insert(Arc::new(Origin { profile, booking })))
     }
 
     /// Ends the lease of a slot that was lost.
     fn discard(&mut self, index: u32, remains: Remains<H>, ledger: &mut Ledger) {
-        self.kernel().notify(P::on_release, index, self.table().cell(index));
+        self.notify_handed_back(index, self.table().cell(index));
         self.idle.forget(&mut self.owner, index);
         let content = self.clear(index, remains, ledger);
         self.drop_content(content);

@@ -1,0 +1,42 @@
+//! Cells that share one word of a bitmap, so that one write lists or unlists them all.
+
+use super::geometry::LEAF_BITS;
+use super::summary::positions;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Neighbours {
+    /// The index that the lowest bit stands for.
+    base: u32,
+    bits: u64,
+}
+
+impl Neighbours {
+    #[inline]
+    pub(super) fn one(index: u32) -> Self {
+        let offset = index % (1 << LEAF_BITS);
+        Self { base: index - offset, bits: 1 << offset }
+    }
+
+    /// Takes in the cell, and says so, if it is a neighbour.
+    #[inline]
+    pub(super) fn add(&mut self, index: u32) -> bool {
+        let Self { base, bits } = Self::one(index);
+        self.bits |= if base == self.base { bits } else { 0 };
+        base == self.base
+    }
+
+    #[inline]
+    pub(super) fn base(self) -> u32 {
+        self.base
+    }
+
+    #[inline]
+    pub(super) fn bits(self) -> u64 {
+        self.bits
+    }
+
+    #[inline]
+    pub(super) fn indexes(self) -> impl Iterator<Item = u32> {
+        positions(self.bits).map(move |offset| self.base + offset as u32)
+    }
+}

@@ -1,0 +1,239 @@
+//! Releasing a slot, and taking it again, without touching its cell.
+//!
+//! In a large pool a cell is seldom in the cache. So a release *parks* its slot in a ring, and
+//! leaves the cell `Leased`. The slot is free all the same, and whoever takes the entry holds it.
+//!
+//! An *eviction* turns a parked slot into one that its cell calls free. The slot can be had at
+//! every step, so a thread that stalls on the way never makes a reserve fail:
+//!
+//! 1. The evictor marks the entry as leaving, which ends the race over the ring's word.
+//! 2. Whoever sees the mark may *settle* it: copy the stamp, free the cell and flag it `SETTLED`.
+//! 3. The evictor lists the cell, replaces the entry, and clears the flag.
+//!
+//! The flag says that the mark is spent, should the slot be claimed before step 3. Such a claim is
+//! never parked, so a cell has one entry at most.
+
+use super::cell::{Cell, State, Word};
+use super::class::ClassId;
+use super::ring::{Entry, Ring, Spot};
+use super::slots::{Claim, Table};
+use crate::time::Timestamp;
+
+/// An eviction starts to fetch the cell of the one that is so many releases away.
+const LOOKAHEAD: u32 = 8;
+
+/// The parked slots of one class.
+#[derive(Clone, Copy)]
+pub(crate) struct Parking<'table> {
+    table: &'table Table,
+    class: ClassId,
+}
+
+impl<'table> Parking<'table> {
+    #[inline(always)]
+    pub(super) fn new(table: &'table Table, class: ClassId) -> Self {
+        Self { table, class }
+    }
+
+    /// Parks a slot that the caller holds in its home `ring`, and says whether it did.
+    #[inline(always)]
+    pub(super) fn park(self, ring: &Ring, index: u32, now: Timestamp) -> bool {
+        if !(self.table.is_calm() && ring.reaches(now)) && !self.prepare(ring, index, now) {
+            return false;
+        }
+        let (spot, entry) = (ring.advance(), Entry::parked(index, now));
+        if !spot.fill(entry) && !self.displace(spot, entry) {
+            return false;
+        }
+        if !(self.table.is_calm() && ring.is_known()) {
+            self.follow_up(ring, index);
+        }
+        true
+    }
+
+    /// Takes the newest slot of the caller's home `ring`.
+    #[inline(always)]
+    pub(super) fn take_top(self, ring: &Ring) -> Option<Claim> {
+        let spot = ring.top();
+        let claim = self.take(spot)?;
+        spot.retreat();
+        Some(claim)
+    }
+
+    /// Takes the slot of one cell, if it is parked.
+    pub(super) fn take_named(self, index: u32) -> Option<Claim> {
+        let spot = self.find(index)?;
+        let claim = self.take(spot)?;
+        spot.retreat_if_top();
+        Some(claim)
+    }
+
+    /// Takes a slot if it is still parked. If it is leaving, its cell calls it free afterwards.
+    pub(super) fn take_or_settle(self, spot: Spot<'_>) -> Option<Claim> {
+        let claim = self.take(spot);
+        match claim {
+            // The next search of this ring should begin below.
+            Some(_) => spot.retreat(),
+            None => _ = spot.if_leaving().map(|spot| self.settle(spot)),
+        }
+        claim
+    }
+
+    /// Takes a parked slot, unless it is promised or recalled.
+    ///
+    /// Both are checked between the read of the word and the CAS. So a slot is only ever taken if
+    /// it was there to be had at some moment of the call.
+    #[inline(always)]
+    fn take(self, spot: Spot<'_>) -> Option<Claim> {
+        let index = spot.entry.index();
+        let is_open = spot.entry.is_parked() && (self.table.is_calm() || self.is_open(index));
+        (is_open && spot.take()).then(|| Claim::from_ring(index, self.class))
+    }
+
+    /// Has the slot's cell call it free, and says so, unless the entry has been taken.
+    fn evict(self, spot: Spot<'_>) -> bool {
+        if spot.entry.is_parked() {
+            let is_evicted = self.displace(spot, Entry::EMPTY);
+            if is_evicted {
+                spot.retreat_if_top();
+            }
+            return is_evicted;
+        }
+        self.settle(spot);
+        true
+    }
+
+    /// The same, even if another thread has marked the slot since its word was read.
+    pub(super) fn evict_surely(self, spot: Spot<'_>) {
+        if !self.evict(spot) {
+            spot.if_leaving().map(|spot| self.settle(spot));
+        }
+    }
+
+    /// The word of a cell, once its slot is not parked. So `Leased` means that the slot was held at
+    /// some moment of the call. It goes round again only when another thread has moved the slot.
+    ///
+    /// It also says whether it had to evict the slot. That may have hidden it from the driver's
+    /// count, so any other caller must then report it.
+    pub(super) fn unpark(table: &Table, index: u32, cell: &Cell) -> (Word, bool) {
+        let mut has_evicted = false;
+        loop {
+            let word = cell.word();
+            let parking = Parking::new(table, cell.class());
+            match word.may_be_parked().then(|| parking.find(index)).flatten() {
+                Some(spot) => has_evicted |= parking.evict(spot),
+                None if cell.word() == word => return (word, has_evicted),
+                None => {}
+            }
+        }
+    }
+
+    /// Since when the cell's slot has been free, in its cell or parked.
+    pub(super) fn free_since(table: &Table, index: u32, cell: &Cell) -> Option<Timestamp> {
+        loop {
+            let word = cell.word();
+            let find = || Parking::new(table, cell.class()).find(index);
+            let since = match word.may_be_parked().then(find).flatten().map(Spot::stamp) {
+                Some(None) => continue,
+                Some(stamp) => stamp,
+                None => word.is(State::Free).then(|| cell.stamp()),
+            };
+            if cell.word() == word {
+                return since;
+            }
+        }
+    }
+
+    /// Evicts the slots that were parked by `cutoff`, and gives the stamp of the oldest one left.
+    /// It is for the driver, and so reports nothing.
+    pub(crate) fn evict_up_to(self, cutoff: Option<Timestamp>) -> Option<Timestamp> {
+        let stays = |spot: Spot<'_>| match spot.stamp()? {
+            stamp if Some(stamp) > cutoff => Some(stamp),
+            _ => {
+                self.evict(spot);
+                None
+            }
+        };
+        self.table.free_set(self.class)?.rings.occupied().filter_map(stays).min()
+    }
+
+    pub(super) fn find(self, index: u32) -> Option<Spot<'table>> {
+        let rings = &self.table.free_set(self.class)?.rings;
+        rings.each(rings.in_use(), 0).find_map(|ring| ring.find(index))
+    }
+
+    /// Whether a slot of this class may be parked or taken, although the table is not calm.
+    #[cold]
+    fn is_open(self, index: u32) -> bool {
+        !self.table.gates.is_closed(self.class) && !self.is_recalled(index)
+    }
+
+    fn is_recalled(self, index: u32) -> bool {
+        self.table.alerts.is_raised(index) && self.table.cell(index).word().goes_to_owner()
+    }
+
+    /// Says whether the slot can be parked after all.
+    #[cold]
+    fn prepare(self, ring: &Ring, index: u32, now: Timestamp) -> bool {
+        if !ring.reaches(now) {
+            ring.occupied().for_each(|spot| self.evict_surely(spot));
+            ring.extend_to(now);
+            self.table.report_if_wanted(self.class);
+        }
+        ring.reaches(now) && self.is_open(index)
+    }
+
+    /// Sees to what may have changed while the slot was being parked.
+    #[cold]
+    fn follow_up(self, ring: &Ring, index: u32) {
+        let table = self.table;
+        if !ring.is_known() {
+            ring.make_known(|| {
+                table.set_of(self.class).rings.mark(ring.shard());
+                table.stock.mark(self.class);
+            });
+        }
+        if self.is_recalled(index) {
+            Self::unpark(table, index, table.cell(index));
+        }
+        table.report_if_wanted(self.class);
+    }
+
+    /// Evicts a parked slot and puts `entry` in its place. Says whether it did.
+    #[inline(never)]
+    fn displace(self, spot: Spot<'_>, entry: Entry) -> bool {
+        if entry != Entry::EMPTY {
+            self.table.prefetch_cell(spot.index_ahead(LOOKAHEAD));
+        }
+        let Some(marked) = spot.mark() else { return false };
+        let index = spot.entry.index();
+        let cell = self.settle(marked.spot());
+        self.table.list_one(index, cell, self.class);
+        marked.replace(entry);
+        cell.end_eviction();
+        true
+    }
+
+    /// Releases a slot that is marked as leaving to its cell, unless another thread has.
+    #[inline]
+    fn settle(self, spot: Spot<'_>) -> &'table Cell {
+        let index = spot.entry.index();
+        let cell = self.table.cell(index);
+        let mut word = cell.word();
+        // The mark is read again after the word. A CAS from that word then proves that it was the
+        // word of the lease that was parked, and not of a later one.
+        while word.may_be_parked()
+            && let Some(stamp) = spot.stamp()
+        {
+            cell.raise_stamp(stamp);
+            match cell.settle(word) {
+                Ok(released) => {
+                    self.table.pass_on(index, cell, released);
+                    break;
+                }
+                Err(found) => word = found,
+            }
+        }
+        cell
+    }
+}
