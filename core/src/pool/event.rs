@@ -157,7 +157,12 @@ impl<H: Host> Iterator for Events<'_, H> {
 
     #[inline]
     fn next(&mut self) -> Option<Event<H>> {
-        self.0.pop_front()
+        let event = self.0.pop_front();
+        if event.is_none() {
+            // The next events then go where these were, which is still in the cache.
+            self.0.clear();
+        }
+        event
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -7,8 +7,9 @@
 use std::ops::Range;
 
 use super::geometry::{CAPACITY, FAN_BITS, LEAF_BITS};
+
 use super::prefetch::prefetch;
-use super::summary::Summary;
+use super::summary::{Summary, positions};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{AtomicU64, LazyBox};
 
@@ -36,6 +37,13 @@ impl Bitmap {
     /// Whether it has no member whose `insert` has returned.
     pub(super) fn is_empty(&self) -> bool {
         self.find(0..CAPACITY, Some).is_none()
+    }
+
+    /// The leaf that the summaries lead to first: its first number, and its bits. It tidies nothing,
+    /// and so may find an empty one.
+    #[inline]
+    pub(super) fn first_leaf(&self) -> Option<(u32, u64)> {
+        self.0.first_leaf()
     }
 
     #[inline]
@@ -93,6 +101,7 @@ trait Node: Default {
     fn occupancy(&self) -> u64;
     fn leaf(&self, member: u32) -> Option<&Leaf>;
     fn leaf_or_grow(&self, member: u32) -> &Leaf;
+    fn first_leaf(&self) -> Option<(u32, u64)>;
     fn insert(&self, member: u32, bits: u64) -> u64;
     fn remove(&self, member: u32, bits: u64) -> Removal;
 
@@ -137,12 +146,18 @@ impl Node for Leaf {
         self.0.load(SeqCst)
     }
 
+    #[inline]
     fn leaf(&self, _: u32) -> Option<&Leaf> {
         Some(self)
     }
 
     fn leaf_or_grow(&self, _: u32) -> &Leaf {
         self
+    }
+
+    #[inline]
+    fn first_leaf(&self) -> Option<(u32, u64)> {
+        Some((0, self.occupancy()))
     }
 
     #[inline]
@@ -199,12 +214,19 @@ impl<N: Node> Node for Branch<N> {
         self.summary.children()
     }
 
+    #[inline]
     fn leaf(&self, member: u32) -> Option<&Leaf> {
         self.child(member).0.leaf(member)
     }
 
     fn leaf_or_grow(&self, member: u32) -> &Leaf {
         self.child(member).0.leaf_or_grow(member)
+    }
+
+    #[inline]
+    fn first_leaf(&self) -> Option<(u32, u64)> {
+        let start = (positions(self.occupancy()).next()? as u32) << N::BITS;
+        self.child(start).0.first_leaf().map(|(base, bits)| (start + base, bits))
     }
 
     /// Every level checks its bit, because the thread that set a lower one may have stalled
@@ -259,12 +281,18 @@ impl<N: Node> Node for Lazy<N> {
         self.0.get().map_or(0, |node| node.occupancy())
     }
 
+    #[inline]
     fn leaf(&self, member: u32) -> Option<&Leaf> {
         self.0.get()?.leaf(member)
     }
 
     fn leaf_or_grow(&self, member: u32) -> &Leaf {
         self.0.get_or_init(Box::default).leaf_or_grow(member)
+    }
+
+    #[inline]
+    fn first_leaf(&self) -> Option<(u32, u64)> {
+        self.0.get()?.first_leaf()
     }
 
     #[inline]

@@ -8,9 +8,15 @@ use super::geometry::{self, CAPACITY};
 /// A very large worker gets several extents, which lie in several shards.
 const MAX_LEN: u32 = if cfg!(slotwheel_loom) { 16 } else { 1 << 16 };
 
+/// A shard hands out so many cells in a row. Its first cell costs tens of kilobytes, which a small
+/// pool should pay only once.
+const STINT: u32 = if cfg!(slotwheel_loom) { 1 } else { 1024 };
+
 pub(super) struct Extents {
     /// How many cells each shard has handed out.
     used: Vec<u32>,
+    /// The shard that new extents come from, until it has handed out so many cells.
+    stint: (usize, u32),
     /// Length, first cell and number of each extent that no worker has.
     unused: BTreeSet<(u32, u32, u32)>,
     count: u32,
@@ -18,7 +24,7 @@ pub(super) struct Extents {
 
 impl Extents {
     pub(super) fn new(shards: usize) -> Self {
-        Self { used: vec![0; shards], unused: BTreeSet::new(), count: 0 }
+        Self { used: vec![0; shards], stint: (0, STINT), unused: BTreeSet::new(), count: 0 }
     }
 
     /// An extent of about `wanted` cells, and its number. `None` if the table is full.
@@ -44,9 +50,13 @@ impl Extents {
         self.unused.insert((cells.end - cells.start, cells.start, number));
     }
 
-    /// Cuts a new extent from the emptiest shard.
+    /// Cuts a new extent. Each stint goes to the emptiest shard.
     fn carve(&mut self, wanted: u32) -> Option<(u32, Range<u32>)> {
-        let (shard, used) = self.used.iter_mut().enumerate().min_by_key(|(_, used)| **used)?;
+        if self.used[self.stint.0] >= self.stint.1 {
+            let (shard, used) = self.used.iter().enumerate().min_by_key(|&(_, used)| used)?;
+            self.stint = (shard, (used + STINT).min(CAPACITY - 1));
+        }
+        let (shard, used) = (self.stint.0, &mut self.used[self.stint.0]);
         let len = wanted.min(CAPACITY - 1 - *used);
         if len == 0 || self.count == CAPACITY {
             return None;

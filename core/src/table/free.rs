@@ -53,6 +53,25 @@ impl FreeSet {
         self.shards[shard].bitmap.prefetch(position);
     }
 
+    /// The shards and their bitmaps, in the order in which a search from `home` tries them.
+    #[inline]
+    pub(super) fn bitmaps(&self, home: usize) -> impl Iterator<Item = (usize, &Bitmap)> {
+        // An odd stride reaches every shard. Each home has its own, or threads that run dry would
+        // all steal from one shard, and share the cache lines of the cells that they took in turn.
+        let (shards, stride) = (self.shards.len(), 2 * home + 1);
+        let numbers = (0..shards).map(move |step| (home + step * stride) & (shards - 1));
+        numbers.map(|number| (number, &self.shards[number].bitmap))
+    }
+
+    /// The listed cells that a search from `home` would most likely come to first.
+    #[inline]
+    pub(super) fn first_listed(&self, home: usize) -> Option<Neighbours> {
+        self.bitmaps(home).find_map(|(shard, bitmap)| {
+            let (position, bits) = bitmap.first_leaf()?;
+            Some(Neighbours::new(geometry::join(shard, position), bits))
+        })
+    }
+
     pub(super) fn lists_none(&self) -> bool {
         self.shards.iter().all(|shard| shard.bitmap.is_empty())
     }

@@ -3,6 +3,7 @@
 //! The set holds no ids, only each slot's cell and 32 bits of its hash, so an id is stored once
 //! and growing the set reads no cell. It takes locks, and stays off the lock-free paths.
 
+use std::array;
 use std::borrow::Borrow;
 use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -13,8 +14,12 @@ use hashbrown::DefaultHashBuilder;
 
 use crate::sync::UnseenLock;
 
-/// Many, so that no single rehash is long.
-const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 256 };
+/// Each map has many shards, so that no single rehash is long.
+const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 64 };
+/// A map doubles when it is full, and is then half empty. So there are four, whose shares of the
+/// ids lie a fourth root of two apart, and they double in turn. These are the ends of the first
+/// three shares, out of 256.
+const SHARE_ENDS: [u8; 3] = [48, 106, 175];
 
 /// The hash of a slot's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,21 +110,24 @@ impl PartialEq for dyn Key + '_ {
 
 impl Eq for dyn Key + '_ {}
 
+type Map = DashMap<Entry, (), DefaultHashBuilder>;
+
 pub(super) struct Index {
-    entries: DashMap<Entry, (), DefaultHashBuilder>,
+    hasher: DefaultHashBuilder,
+    maps: [Map; SHARE_ENDS.len() + 1],
     lock: UnseenLock,
 }
 
 impl Index {
     pub(super) fn new() -> Self {
         let hasher = DefaultHashBuilder::default();
-        let entries = DashMap::with_hasher_and_shard_amount(hasher, MAP_SHARDS);
-        Self { entries, lock: UnseenLock::default() }
+        let maps = array::from_fn(|_| Map::with_hasher_and_shard_amount(hasher.clone(), MAP_SHARDS));
+        Self { hasher, maps, lock: UnseenLock::default() }
     }
 
     #[inline]
     pub(super) fn hash(&self, id: &(impl Hash + ?Sized)) -> IdHash {
-        let hash = self.entries.hasher().hash_one(id);
+        let hash = self.hasher.hash_one(id);
         IdHash(NonZero::new((hash ^ hash >> 32) as u32).unwrap_or(NonZero::<u32>::MIN))
     }
 
@@ -134,20 +142,25 @@ impl Index {
         let found = Cell::new(None);
         let holds_id = |cell| visit(cell).inspect(|&result| found.set(Some(result))).is_some();
         let query: &dyn Key = &Query { hash, holds_id };
-        self.lock.around(|| self.entries.contains_key(query));
+        self.lock.around(|| self.map(hash).contains_key(query));
         found.get()
     }
 
     pub(super) fn insert(&self, hash: IdHash, cell: u32) {
-        self.lock.around(|| self.entries.insert(Entry { hash, cell }, ()));
+        self.lock.around(|| self.map(hash).insert(Entry { hash, cell }, ()));
     }
 
     /// Takes `cell` out, whatever `hash` is. Only the one that it came in with makes that quick.
     pub(super) fn remove(&self, hash: Option<IdHash>, cell: u32) {
         self.lock.around(|| {
-            if hash.and_then(|hash| self.entries.remove(&Entry { hash, cell })).is_none() {
-                self.entries.retain(|entry, ()| entry.cell != cell);
+            if hash.and_then(|hash| self.map(hash).remove(&Entry { hash, cell })).is_none() {
+                self.maps.iter().for_each(|map| map.retain(|entry, ()| entry.cell != cell));
             }
         });
+    }
+
+    #[inline]
+    fn map(&self, IdHash(hash): IdHash) -> &Map {
+        &self.maps[SHARE_ENDS.iter().filter(|&&end| end <= hash.get() as u8).count()]
     }
 }

@@ -11,6 +11,7 @@ mod bitmap;
 mod cell;
 mod census;
 mod class;
+mod expirer;
 mod extents;
 mod filing;
 mod free;
@@ -36,7 +37,6 @@ mod stock;
 mod store;
 mod summary;
 mod vacancies;
-
 mod workers;
 
 pub(crate) use bitmap::Bitmap;

@@ -12,6 +12,11 @@ pub(super) struct Neighbours {
 
 impl Neighbours {
     #[inline]
+    pub(super) fn new(base: u32, bits: u64) -> Self {
+        Self { base, bits }
+    }
+
+    #[inline]
     pub(super) fn one(index: u32) -> Self {
         let offset = index % (1 << LEAF_BITS);
         Self { base: index - offset, bits: 1 << offset }

@@ -16,6 +16,7 @@ use hashbrown::HashSet;
 use super::backlog::{Backlog, Change};
 use super::cell::{Cell, FILED, LOST, State, Word};
 use super::class::ClassId;
+use super::expirer::Expirer;
 use super::geometry::linked;
 use super::parking::Parking;
 use super::slots::Table;
@@ -219,11 +220,9 @@ impl<S: Shared> Owner<S> {
         }
     }
 
-    /// Takes the cell's slot out, unless it has been claimed since it was free with this `word`.
     #[inline]
-    pub(crate) fn expire(&mut self, index: u32, word: Word) -> Option<Remains<S::Host>> {
-        // SAFETY: the CAS has just made the cell vacant, and a free slot has no lease.
-        self.table().cell(index).expire(word).then(|| unsafe { self.take_free(index) })
+    pub(crate) fn expirer(&mut self) -> Expirer<'_, S> {
+        Expirer::new(&self.shared, &mut self.vacancies, &mut self.backlog)
     }
 
     /// Takes the cell's slot out of the pool, whoever has it. `None` if it has no such slot.
@@ -256,14 +255,14 @@ impl<S: Shared> Owner<S> {
     /// Lets the cell be used again. Every handle to its last slot is stale from here on.
     #[inline]
     pub(crate) fn recycle(&mut self, vacancy: Vacancy) {
-        self.vacancies.give_back(&self.shared.store().table, vacancy);
+        self.vacancies.give_back(self.shared.store().table.cell(vacancy.index()), vacancy);
     }
 
     /// Notes that a cell that is not free has no timer any more. It fails if the cell no longer has
     /// this `word`, and gives the one that it has.
     #[inline]
-    pub(crate) fn unfile(&mut self, index: u32, word: Word) -> Result<(), Word> {
-        self.table().cell(index).unfile(word)
+    pub(crate) fn unfile(&self, cell: &Cell, word: Word) -> Result<(), Word> {
+        cell.unfile(word)
     }
 
     /// Empties each shard's list of the cells that were released without a timer, and gives the
@@ -302,13 +301,6 @@ impl<S: Shared> Owner<S> {
             true => HandedBack::Lost(unsafe { store.empty_unindexed(index) }, Vacancy(index)),
             false => HandedBack::Emptied(Vacancy(index)),
         })
-    }
-
-    /// Starts to fetch what is read when the cell's slot leaves.
-    #[inline]
-    pub(crate) fn prefetch_departure(&self, index: u32, cell: &Cell) {
-        self.store().prefetch_departure(index, cell);
-        self.vacancies.prefetch(cell.worker());
     }
 
     #[inline]

@@ -160,13 +160,8 @@ impl<'a, 'table> Search<'a, 'table> {
     /// Offers `visit` every cell that the set lists, shard by shard from home.
     #[inline]
     fn each_listed<R>(self, set: &FreeSet, mut visit: impl FnMut(u32) -> Option<R>) -> Option<R> {
-        // An odd stride reaches every shard. Each home has its own, or threads that run dry would
-        // all steal from one shard, and share the cache lines of the cells that they took in turn.
-        let (shards, stride) = (set.shards.len(), 2 * self.home + 1);
-        (0..shards).find_map(|step| {
-            let number = (self.home + step * stride) & (shards - 1);
-            let bitmap = &set.shards[number].bitmap;
-            bitmap.find(0..CAPACITY, |position| visit(geometry::join(number, position)))
+        set.bitmaps(self.home).find_map(|(shard, bitmap)| {
+            bitmap.find(0..CAPACITY, |position| visit(geometry::join(shard, position)))
         })
     }
 

@@ -258,16 +258,27 @@ impl Table {
     #[inline(never)]
     fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim> {
         // The driver has time to choose a class, and so leaves the "any" slots for last.
-        if scope.obeys_gates() && scope.is_open_ended() {
-            let class = ClassId::from_index(self.latest[home].load(Relaxed) as usize);
-            if scope.contains(class)
-                && let Some(set) = self.free_set(class)
-                && let claim @ Some(_) = self.parking(class).take_top(set.rings.of(home))
-            {
-                return claim;
-            }
+        if scope.obeys_gates()
+            && let claim @ Some(_) = self.claim_likeliest(scope, home)
+        {
+            return claim;
         }
         Search::new(self, scope, home).claim()
+    }
+
+    /// Tries the one slot that is most likely to be free, which is much quicker than a search.
+    #[inline(always)]
+    fn claim_likeliest(&self, scope: Scope<'_>, home: usize) -> Option<Claim> {
+        if scope.is_open_ended() {
+            let class = ClassId::from_index(self.latest[home].load(Relaxed) as usize);
+            let set = self.free_set(class).filter(|_| scope.contains(class))?;
+            return self.parking(class).take_top(set.rings.of(home));
+        }
+        let mut listed = self.free_set(scope.favourite())?.first_listed(home)?.indexes();
+        let first = listed.next()?;
+        // One who has emptied its ring is likely to come again.
+        listed.next().inspect(|&next| self.prefetch_cell(next));
+        self.claim_at(first, scope)
     }
 
     /// Claims the slot that `slot` names.

@@ -18,12 +18,14 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::mem::{self, ManuallyDrop};
 
-use super::cell::Cell;
+
+use super::class::ClassId;
 use super::geometry::{self, CAPACITY};
 use super::index::{IdHash, Index};
 use super::pages::Pages;
 use super::prefetch::prefetch;
 use super::readers::Readers;
+use super::signal::Signal;
 use super::slots::Table;
 use crate::ids::{Host, SlotRef};
 use crate::sync::UnsafeCell;
@@ -31,6 +33,15 @@ use crate::sync::UnsafeCell;
 pub(crate) struct Content<H: Host> {
     pub(crate) id: H::SlotId,
     pub(crate) payload: H::Payload,
+}
+
+impl<H: Host> Content<H> {
+    /// One at a time, since a second panic during the first would abort.
+    pub(crate) fn drop_shielded(self, signal: &Signal) {
+        let Self { id, payload } = self;
+        signal.shield(|| drop(id));
+        signal.shield(|| drop(payload));
+    }
 }
 
 /// A place that is written by one thread and read by many, never at once.
@@ -137,13 +148,11 @@ impl<H: Host> Store<H> {
         prefetch(unsafe { self.contents.get_unchecked(index) });
     }
 
-    /// Starts to fetch what is read when the cell's slot leaves.
     #[inline]
-    pub(super) fn prefetch_departure(&self, index: u32, cell: &Cell) {
+    pub(super) fn prefetch_departure(&self, index: u32, worker: u32, class: ClassId) {
+        self.table.free_set(class).inspect(|set| set.prefetch(index));
         self.contents.prefetch(index);
-        self.worker_ids.prefetch(cell.worker());
-        self.table.workers.prefetch(cell.worker());
-        self.table.free_set(cell.class()).inspect(|set| set.prefetch(index));
+        self.worker_ids.prefetch(worker);
     }
 
     /// Fills a cell and enters it in the index.
@@ -207,9 +216,10 @@ impl<H: Host> Store<H> {
     /// # Safety
     ///
     /// The id is not replaced while the reference lives.
+    #[inline]
     pub(crate) unsafe fn worker_id(&self, worker: u32) -> &H::WorkerId {
         // SAFETY: the caller's promise.
-        let id = self.worker_ids.get_or_grow(worker).0.with(|id| unsafe { (*id).as_ref() });
+        let id = self.worker_ids.get(worker).and_then(|id| id.0.with(|id| unsafe { (*id).as_ref() }));
         id.expect("a worker in use has an id")
     }
 
@@ -281,7 +291,7 @@ impl<H: Host> Drop for Store<H> {
                 if cell.word().is_filled() {
                     // SAFETY: such a cell is filled, and `&mut self` rules out every other access.
                     let content = unsafe { self.empty_unindexed(index) };
-                    self.table.signal.shield(|| drop(content));
+                    content.drop_shielded(&self.table.signal);
                 }
             }
         }

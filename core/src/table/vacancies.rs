@@ -1,5 +1,6 @@
 //! Which cells and which workers' entries are not in use.
 
+use super::cell::Cell;
 use super::extents::Extents;
 use super::geometry::{CAPACITY, NONE};
 use super::prefetch::prefetch;
@@ -103,8 +104,7 @@ impl Vacancies {
 
     /// Every handle to the slot that the cell has held is stale from here on.
     #[inline]
-    pub(super) fn give_back(&mut self, table: &Table, Vacancy(index): Vacancy) {
-        let cell = table.cell(index);
+    pub(super) fn give_back(&mut self, cell: &Cell, Vacancy(index): Vacancy) {
         let own = &mut self.by_worker[cell.worker() as usize];
         own.occupied -= 1;
         let generation = cell.generation() + 1;

@@ -116,11 +116,6 @@ impl Workers {
         Some(self.entries.get(worker)?.generation.load(Relaxed))
     }
 
-    #[inline]
-    pub(super) fn prefetch(&self, worker: u32) {
-        self.entries.prefetch(worker);
-    }
-
     pub(super) fn attach(&self, worker: u32, extent: u32, cells: Range<u32>) {
         let (entry, record) = (self.entries.get_or_grow(worker), self.extents.get_or_grow(extent));
         record.start.store(cells.start, Relaxed);

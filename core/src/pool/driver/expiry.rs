@@ -2,7 +2,7 @@
 
 use super::books::Reader;
 use super::budget::Budget;
-use super::inventory::{Batch, Due};
+use super::inventory::{BATCH_LEN, Batch, Due};
 use super::need::Need;
 use super::parts::Parts;
 use crate::ids::Host;
@@ -56,7 +56,7 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
                     None => {
                         let now = self.parts.records.timers.now();
                         let due = self.parts.inventory.pop_overdue(class, now);
-                        due.into_iter().for_each(|due| self.expire(due, class));
+                        due.into_iter().for_each(|due| self.expire(&[due]));
                     }
                 }
                 self.budget.spend();
@@ -78,20 +78,40 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
         let mut batch = Batch::new();
         loop {
             self.parts.inventory.due_batch(time, &mut self.budget, &mut batch);
-            if batch.is_empty() {
+            batch.chunk_by(|a, b| a.class == b.class).for_each(|dues| self.expire_or_keep(dues));
+            if batch.len() < BATCH_LEN {
                 if !self.parts.inventory.make_rounds(time, &mut self.budget) {
                     return;
                 }
                 self.parts.inventory.take_unfiled(self.parts.records.timers.now());
             }
-            for &due in &batch {
-                let class = self.parts.inventory.class_of(due);
-                match self.need_for(class) {
-                    Some(need) => self.parts.inventory.keep_overdue(due, need),
-                    None => self.expire(due, class),
-                }
-            }
             batch.clear();
+        }
+    }
+
+    /// They are of one class.
+    #[inline]
+    fn expire_or_keep(&mut self, mut dues: &[Due]) {
+        while let Some(&Due { class, .. }) = dues.first() {
+            if let Some(need) = self.need_for(class) {
+                return dues.iter().for_each(|&due| self.parts.inventory.keep_overdue(due, need));
+            }
+            let (surplus, rest) = dues.split_at(self.surplus(class).clamp(1, dues.len()));
+            self.expire(surplus);
+            dues = rest;
+        }
+    }
+
+    /// How many slots of a class that is not needed can surely go, before that is asked again.
+    #[inline]
+    fn surplus(&self, class: ClassId) -> usize {
+        let books = &self.parts.records.books;
+        if self.parts.waitlist.earmarked() > 0 {
+            1
+        } else if self.parts.kernel().mode.books_to_demand() {
+            books.ledger().surplus(class, books.can_rebook())
+        } else {
+            usize::MAX
         }
     }
 
@@ -110,10 +130,9 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     }
 
     #[inline]
-    fn expire(&mut self, due: Due, class: ClassId) {
-        if self.parts.inventory.expire(due, &mut self.parts.records) {
-            self.parts.waitlist.note_taken(class);
-            self.has_expired = true;
-        }
+    fn expire(&mut self, dues: &[Due]) {
+        let gone = self.parts.inventory.expire(dues, &mut self.parts.records);
+        self.parts.waitlist.note_expired(dues[0].class, gone);
+        self.has_expired |= gone > 0;
     }
 }

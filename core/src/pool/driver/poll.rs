@@ -95,7 +95,8 @@ impl<H: Host, P: Placement> Stages<H, P> {
         expiry.expire_due(now);
         let has_expired = expiry.has_expired();
         self.has_work_left = !expiry.is_done();
-        if has_expired {
+        // Without lines nobody has a share or waits, and the books can catch up once one does.
+        if has_expired && parts.records.books.has_lines() {
             self.has_work_left |= !self.conclude(parts, budget, true);
         }
         let mut sequel = Sequel::default();
@@ -223,10 +224,12 @@ fn fire_timers<H: Host, P: Placement>(
             }
             Timer::Recall(worker) => inventory.workers(records).enforce_recall(worker),
             Timer::Unblock(id) => inventory.workers(records).end_block(*id, LATER),
-            Timer::Alarm(ClientId::HOST, tag) => {
-                records.outbox.emit(Event::Timer(tag), &lessor.kernel.table().signal);
-            }
-            Timer::Alarm(client, tag) => records.send(client, ClientEvent::Timer(tag)),
+            Timer::Alarm(alarm) => match *alarm {
+                (ClientId::HOST, tag) => {
+                    records.outbox.emit(Event::Timer(tag), &lessor.kernel.table().signal)
+                }
+                (client, tag) => records.send(client, ClientEvent::Timer(tag)),
+            },
             #[cfg(feature = "tracing")]
             Timer::Status => sequel.is_status_due = true,
         }

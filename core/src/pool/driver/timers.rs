@@ -16,8 +16,8 @@ pub(super) enum Timer<H: Host> {
     /// The recall of this worker's slots has reached its deadline.
     Recall(u32),
     Unblock(Box<H::WorkerId>),
-    /// A client's or the host's own timer, with its tag.
-    Alarm(ClientId, u64),
+    /// A client's or the host's own timer, with its tag. Boxed, since every worker has a timer.
+    Alarm(Box<(ClientId, u64)>),
     #[cfg(feature = "tracing")]
     Status,
 }
@@ -85,7 +85,7 @@ impl<H: Host> Timers<H> {
 
     /// Sets or moves an alarm, or with `None` cancels it.
     pub(super) fn set_alarm(&mut self, client: ClientId, tag: u64, at: Option<Timestamp>) {
-        let replaced = match at.map(|at| self.set(at, Timer::Alarm(client, tag))) {
+        let replaced = match at.map(|at| self.set(at, Timer::Alarm((client, tag).into()))) {
             Some(key) => self.alarms.insert((client, tag), key),
             None => self.alarms.remove(&(client, tag)),
         };
@@ -104,8 +104,8 @@ impl<H: Host> Timers<H> {
         else {
             return None;
         };
-        if let Timer::Alarm(client, tag) = payload {
-            self.alarms.remove(&(client, tag));
+        if let Timer::Alarm(alarm) = &payload {
+            self.alarms.remove(alarm);
         }
         Some(payload)
     }

@@ -67,6 +67,7 @@ pub(in crate::pool::driver) struct Ledger {
     indefinite: PerProfile<Indefinite>,
     /// The slots that requests wait for, of all profiles.
     waiting: usize,
+    lines: usize,
     accepted: u64,
     gone: u64,
     changes: Changes,
@@ -160,6 +161,13 @@ impl Ledger {
         }
     }
 
+    /// How many slots of `class` can go before there is a [`need_for`](Self::need_for) the next.
+    pub(in crate::pool::driver) fn surplus(&self, class: ClassId, can_rebook: bool) -> usize {
+        let beyond_demand = |entry: &Entry| entry.booked.saturating_sub(entry.required());
+        let booked = self.get(class.booking()).map_or(usize::MAX, beyond_demand);
+        if can_rebook { booked.min(self.tally.room(class.own())) } else { booked }
+    }
+
     #[inline]
     pub(in crate::pool::driver) fn add_slot(&mut self, class: ClassId) {
         self.accepted += 1;
@@ -168,25 +176,25 @@ impl Ledger {
         self.book(class);
     }
 
-    /// The cell goes on referring to its class until [`forget_cell`](Self::forget_cell).
+    /// The cells go on referring to their class until [`forget_cells`](Self::forget_cells).
     #[inline]
-    pub(in crate::pool::driver) fn remove_slot(&mut self, class: ClassId) {
-        self.gone += 1;
-        self.tally.set_slots(class.own(), self.tally.slots(class.own()) - 1);
+    pub(in crate::pool::driver) fn remove_slots(&mut self, class: ClassId, count: usize) {
+        self.gone += count as u64;
+        self.tally.set_slots(class.own(), self.tally.slots(class.own()) - count);
         self.changes.note_supply(class.own());
         self.changes.note(class.own());
-        self.change_booked(class.booking(), |booked| booked - 1);
+        self.change_booked(class.booking(), |booked| booked - count);
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn forget_cell(&mut self, class: ClassId) {
-        self.entry_mut(class.own()).uses -= 1;
-        self.entry_mut(class.booking()).uses -= 1;
+    pub(in crate::pool::driver) fn forget_cells(&mut self, class: ClassId, count: usize) {
+        self.entry_mut(class.own()).uses -= count;
+        self.entry_mut(class.booking()).uses -= count;
     }
 
     pub(in crate::pool::driver) fn rebook(&mut self, from: ClassId, to: ClassId) {
         self.change_booked(from.booking(), |booked| booked - 1);
-        self.forget_cell(from);
+        self.forget_cells(from, 1);
         self.book(to);
     }
 
@@ -235,11 +243,18 @@ impl Ledger {
         self.waiting > 0
     }
 
+    #[inline]
+    pub(super) fn has_lines(&self) -> bool {
+        self.lines > 0
+    }
+
     pub(super) fn add_line(&mut self, profile: ProfileId) {
+        self.lines += 1;
         self.entry_mut(profile).uses += 1;
     }
 
     pub(super) fn remove_line(&mut self, profile: ProfileId) {
+        self.lines -= 1;
         self.entry_mut(profile).uses -= 1;
     }
 
@@ -271,7 +286,7 @@ impl Ledger {
             assert_eq!(kept, (required, required > 0, unmet > 0), "what {id:?} requires");
         }
         let all = ProfileId::UNKNOWN;
-        assert_eq!(self.waiting, recount.waiting);
+        assert_eq!((self.waiting, self.lines), (recount.waiting, recount.lines));
         assert_eq!(self.indefinite.of(all), recount.indefinite.of(all));
         assert_eq!(self.accepted - self.gone, recount.tally.slots(all) as u64);
     }

@@ -125,6 +125,12 @@ impl Books {
         };
     }
 
+    /// Whether anyone, the host included, has demand, a request or a lease in the books.
+    #[inline]
+    pub(super) fn has_lines(&self) -> bool {
+        self.ledger.has_lines()
+    }
+
     pub(super) fn accepts_all(&self) -> bool {
         !self.accepting_all.is_empty()
     }
@@ -298,7 +304,7 @@ impl Books {
         for (index, class, is_in_pool) in cells {
             ledger.add_slot(class);
             if !is_in_pool {
-                ledger.remove_slot(class);
+                ledger.remove_slots(class, 1);
             } else if let Some(Holder { line, is_indefinite }) = self.holders.get(index) {
                 assert!(class.own().fits(self.accounts.owner(line).1), "cell {index} does not fit");
                 let line = lines.entry(line).or_default();

@@ -7,63 +7,38 @@
 //!
 //! A parked slot looks held. The `rounds` evict it when it is due, and then it comes the same way.
 
-use std::collections::VecDeque;
-use std::mem;
 use std::time::Duration;
 
-use slotwheel_timer::{Polled, Wheel};
+
 use smallvec::SmallVec;
 
+use super::calendar::Calendar;
 use super::lifetimes::Lifetimes;
 use super::overdue::Overdue;
 use super::rounds::Rounds;
 use crate::pool::driver::budget::Budget;
 use crate::table::geometry::linked;
-use crate::table::{Cell, FILED, Filing, Owner, ProfileRef, Shared, State, Table, Ticket, Word};
+use crate::table::{Cell, ClassId, FILED, Filing, Owner, ProfileRef, Shared, State, Table, Ticket, Word};
 use crate::time::Timestamp;
 
-/// Cells that were offered or released together fall due together, so neighbours share a timer.
-#[derive(Clone, Copy, Debug)]
-struct Run {
-    first: u32,
-    len: u32,
-}
+/// How many slots are expired together, so that their cache misses overlap and the books change
+/// once.
+pub(in crate::pool::driver) const BATCH_LEN: usize = 64;
 
-const MAX_RUN: u32 = 64;
-
-/// How many slots are expired together, so that their cache misses overlap.
-pub(super) const PREFETCH_BATCH: usize = 16;
-
-pub(in crate::pool::driver) type Batch = SmallVec<[Due; PREFETCH_BATCH]>;
-
-impl Run {
-    /// Takes in a neighbour on either side, since the unfiled cells come in reverse.
-    fn extend_to(&mut self, index: u32) -> bool {
-        let fits =
-            self.len < MAX_RUN && (index == self.first + self.len || index + 1 == self.first);
-        if fits {
-            *self = Self { first: self.first.min(index), len: self.len + 1 };
-        }
-        fits
-    }
-}
+pub(in crate::pool::driver) type Batch = SmallVec<[Due; BATCH_LEN]>;
 
 /// A free slot that is due, as it was when its word read `word`.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::pool::driver) struct Due {
     pub(super) index: u32,
     pub(super) word: Word,
+    pub(super) worker: u32,
+    pub(in crate::pool::driver) class: ClassId,
 }
 
 pub(super) struct Idle {
     lifetimes: Lifetimes,
-    wheel: Wheel<Run>,
-    /// Wheels from before a timeout was shortened. All of their timers count as due.
-    outdated: Vec<Wheel<Run>>,
-    /// The run that is still growing, and its deadline.
-    open: Option<(u64, Run)>,
-    /// What is left of the runs that fired last, with their tickets.
-    firing: VecDeque<(Ticket, Run)>,
+    calendar: Calendar,
     /// What is left of the lists of unfiled cells that were taken last.
     unfiled: Vec<u32>,
     unfiled_taken_at: u64,
@@ -75,25 +50,13 @@ pub(super) struct Idle {
 
 impl Idle {
     pub(super) fn new(lifetimes: Lifetimes) -> Self {
-        let (wheel, outdated, open, firing, unfiled, overdue) = Default::default();
-        let (unfiled_taken_at, awaited, rounds) = Default::default();
-        Self {
-            lifetimes,
-            wheel,
-            outdated,
-            open,
-            firing,
-            unfiled,
-            unfiled_taken_at,
-            awaited,
-            overdue,
-            rounds,
-        }
+        let (calendar, unfiled, unfiled_taken_at, awaited, overdue, rounds) = Default::default();
+        Self { lifetimes, calendar, unfiled, unfiled_taken_at, awaited, overdue, rounds }
     }
 
     pub(super) fn set_timeout(&mut self, timeout: Duration) {
         if self.lifetimes.set_default(timeout) {
-            self.outdate_wheel();
+            self.outdate_timers();
         }
     }
 
@@ -105,7 +68,7 @@ impl Idle {
         has_slots: bool,
     ) {
         if self.lifetimes.set(own, timeout) && has_slots {
-            self.outdate_wheel();
+            self.outdate_timers();
         }
     }
 
@@ -118,16 +81,15 @@ impl Idle {
         // Whatever is released after the lists were taken is due a timeout later at the earliest.
         let unseen = self.unfiled_taken_at.saturating_add(self.lifetimes.shortest().max(1));
         let unseen = (self.awaited > 0 && unseen < u64::MAX).then_some(unseen);
-        let open = self.open.map(|(deadline, _)| deadline);
         let round = self.rounds.next().filter(|&next| self.awaited > 0 && next < u64::MAX);
-        [self.wheel.next_deadline(), open, unseen, round].into_iter().flatten().min()
+        [self.calendar.next_deadline(), unseen, round].into_iter().flatten().min()
     }
 
     /// Files a cell whose slot the driver has just made free, unless it `was_filed` early enough.
     #[inline]
     pub(super) fn track(&mut self, table: &Table, index: u32, was_filed: bool, now: Timestamp) {
         let cell = table.cell(index);
-        let deadline = self.capped(self.due_after(now, cell), now);
+        let deadline = self.capped(self.due_after(now, cell.class()), now);
         if was_filed {
             match Filing::of(cell, index) {
                 Filing::Wheel(ticket) if !ticket.is_no_later_than(Ticket::of(deadline)) => {}
@@ -152,18 +114,18 @@ impl Idle {
     }
 
     /// Stops expecting anything of a cell that has just lost its content.
-    pub(super) fn forget(&mut self, owner: &mut Owner<impl Shared>, index: u32) {
+    pub(super) fn forget(&mut self, owner: &Owner<impl Shared>, index: u32) {
         self.leave_overdue(owner, index);
         self.awaited -= usize::from(!owner.table().cell(index).word().has(FILED));
     }
 
     /// Takes a cell that the driver holds off its overdue list, before it leaves that class.
-    pub(super) fn leave_overdue(&mut self, owner: &mut Owner<impl Shared>, index: u32) {
+    pub(super) fn leave_overdue(&mut self, owner: &Owner<impl Shared>, index: u32) {
         let cell = owner.table().cell(index);
         if let Filing::Overdue(position) = Filing::of(cell, index) {
             self.overdue.remove(owner.table(), cell.class(), position);
             // Only the end of an eviction can change the word meanwhile.
-            while owner.unfile(index, owner.table().cell(index).word()).is_err() {}
+            while owner.unfile(cell, cell.word()).is_err() {}
             self.awaited += 1;
         }
     }
@@ -187,10 +149,7 @@ impl Idle {
             return true;
         }
         self.unfiled_taken_at = now;
-        let is_due = |deadline: Option<u64>| deadline.is_some_and(|deadline| deadline <= now);
-        is_due(self.wheel.next_deadline())
-            || is_due(self.open.map(|(deadline, _)| deadline))
-            || !(self.firing.is_empty() && self.outdated.is_empty())
+        self.calendar.has_work(now)
     }
 
     /// Evicts the parked slots that are due by `now`, and says whether it has looked for any.
@@ -227,88 +186,72 @@ impl Idle {
         }
     }
 
-    /// The next due slot among the unfiled cells. The caller must expire it or keep it overdue.
+    /// Adds due slots to `batch` until that is full. The caller must expire each or keep it overdue.
     #[inline]
-    pub(super) fn next_unfiled(
+    pub(super) fn collect(
         &mut self,
-        owner: &mut Owner<impl Shared>,
+        owner: &Owner<impl Shared>,
         now: Timestamp,
         budget: &mut Budget,
-    ) -> Option<Due> {
-        while !self.unfiled.is_empty() && budget.spend() {
-            let index = self.unfiled.pop()?;
-            if let Filing::Unfiled(next) = Filing::of(owner.table().cell(index), index) {
+        batch: &mut Batch,
+    ) {
+        let table = owner.table();
+        while batch.len() < BATCH_LEN
+            && let Some(index) = self.unfiled.pop_if(|_| budget.spend())
+        {
+            let cell = table.cell(index);
+            if let Filing::Unfiled(next) = Filing::of(cell, index) {
                 self.unfiled.extend(linked(next));
             }
             self.awaited -= 1;
-            if let due @ Some(_) = self.examine(owner, index, now) {
-                return due;
+            self.examine(owner, index, cell, now).map(|due| batch.push(due));
+        }
+        while batch.len() < BATCH_LEN
+            && let Some((ticket, cells)) = self.calendar.next_fired(table, now.as_millis(), budget, BATCH_LEN - batch.len())
+        {
+            for index in cells {
+                let cell = table.cell(index);
+                if Filing::of(cell, index) == Filing::Wheel(ticket) {
+                    self.examine(owner, index, cell, now).map(|due| batch.push(due));
+                }
             }
         }
-        None
     }
 
-    /// The next due slot from the wheel. The caller must expire it or keep it overdue.
     #[inline]
-    pub(super) fn next_fired(
-        &mut self,
-        owner: &mut Owner<impl Shared>,
-        now: Timestamp,
-        budget: &mut Budget,
-    ) -> Option<Due> {
-        while !budget.is_spent() {
-            let Some((ticket, Run { first, len })) = self.firing.pop_front() else {
-                while self.firing.len() < PREFETCH_BATCH
-                    && let Some(fired @ (_, run)) = self.next_run(now, budget)
-                {
-                    owner.table().prefetch_cell(run.first);
-                    self.firing.push_back(fired);
-                }
-                self.firing.front()?;
-                continue;
-            };
-            budget.spend();
-            if len > 1 {
-                self.firing.push_front((ticket, Run { first: first + 1, len: len - 1 }));
-            }
-            if Filing::of(owner.table().cell(first), first) == Filing::Wheel(ticket)
-                && let due @ Some(_) = self.examine(owner, first, now)
-            {
-                return due;
-            }
-        }
-        None
+    pub(super) fn take_upcoming(&mut self) -> impl Iterator<Item = u32> {
+        self.calendar.take_upcoming()
     }
 
     /// Decides what becomes of a filed cell that is in no list any more.
-    #[inline]
+    #[inline(always)]
     pub(super) fn examine(
         &mut self,
-        owner: &mut Owner<impl Shared>,
+        owner: &Owner<impl Shared>,
         index: u32,
+        cell: &Cell,
         now: Timestamp,
     ) -> Option<Due> {
-        let cell = owner.table().cell(index);
         // Written while `FILED` still makes the link ours.
         Filing::Nowhere.write_to(cell);
         let mut word = cell.word();
         loop {
             // The stamp of a held cell is a lower bound on the one that its release will write.
             // A handed-back cell's is no time at all, but `track` will correct that one.
-            let cell = owner.table().cell(index);
-            let deadline = self.due_after(cell.stamp(), cell);
+            let class = cell.class();
+            let deadline = self.due_after(cell.stamp(), class);
             if deadline > now.as_millis() && word.is_filled() {
                 self.file(index, cell, self.capped(deadline, now));
                 return None;
             }
             if word.is(State::Free) {
-                return Some(Due { index, word });
+                return Some(Due { index, word, worker: cell.worker(), class });
             }
-            match owner.unfile(index, word) {
+            match owner.unfile(cell, word) {
                 Ok(()) => {
                     if word.is_filled() {
                         self.awaited += 1;
-                        self.rounds.begin(owner.table().cell(index).class());
+                        self.rounds.begin(class);
                     }
                     return None;
                 }
@@ -317,35 +260,14 @@ impl Idle {
         }
     }
 
-    #[inline]
-    fn next_run(&mut self, now: Timestamp, budget: &mut Budget) -> Option<(Ticket, Run)> {
-        if self.open.is_some_and(|(deadline, _)| deadline <= now.as_millis()) {
-            self.close_run();
-        }
-        loop {
-            let polled = match self.outdated.last_mut() {
-                Some(wheel) => wheel.poll(u64::MAX, budget.left()),
-                None => self.wheel.poll(now.as_millis(), budget.left()),
-            };
-            match polled {
-                Polled::Fired { deadline, payload } => {
-                    return Some((Ticket::of(deadline), payload));
-                }
-                Polled::Idle => drop(self.outdated.pop()?),
-                Polled::OutOfBudget => return None,
-            }
-        }
-    }
-
-    fn outdate_wheel(&mut self) {
-        self.close_run();
-        self.outdated.push(mem::take(&mut self.wheel));
+    fn outdate_timers(&mut self) {
+        self.calendar.outdate();
         self.rounds.hasten();
     }
 
     #[inline]
-    fn due_after(&self, stamp: Timestamp, cell: &Cell) -> u64 {
-        stamp.as_millis().saturating_add(self.lifetimes.of(cell.class().own()))
+    fn due_after(&self, stamp: Timestamp, class: ClassId) -> u64 {
+        stamp.as_millis().saturating_add(self.lifetimes.of(class.own()))
     }
 
     /// A far deadline is approached in steps, so that tickets can be compared.
@@ -357,15 +279,6 @@ impl Idle {
     #[inline]
     fn file(&mut self, index: u32, cell: &Cell, deadline: u64) {
         Filing::Wheel(Ticket::of(deadline)).write_to(cell);
-        if !self.open.as_mut().is_some_and(|(at, run)| *at == deadline && run.extend_to(index)) {
-            self.close_run();
-            self.open = Some((deadline, Run { first: index, len: 1 }));
-        }
-    }
-
-    fn close_run(&mut self) {
-        if let Some((deadline, run)) = self.open.take() {
-            self.wheel.insert(deadline, run);
-        }
+        self.calendar.file(index, deadline);
     }
 }

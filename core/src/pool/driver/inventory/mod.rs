@@ -5,10 +5,13 @@
 //! ends.
 
 mod blocklist;
+mod calendar;
+mod directory;
 mod idle;
 mod lifetimes;
 mod overdue;
 mod recall;
+mod returns;
 mod roster;
 mod rounds;
 mod slots;
@@ -19,7 +22,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use idle::Idle;
-pub(super) use idle::{Batch, Due};
+pub(super) use idle::{BATCH_LEN, Batch, Due};
 use lifetimes::Lifetimes;
 use overdue::Overdue;
 pub(super) use slots::Incoming;
@@ -72,7 +75,7 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         Q: Hash + Eq + ?Sized,
     {
         let roster = self.workers.roster();
-        roster.find(id).filter(|&index| roster.is_registered(index))
+        roster.find(id, self.slots.owner()).filter(|&index| roster.is_registered(index))
     }
 
     pub(super) fn registered(&self) -> impl Iterator<Item = u32> {
@@ -164,7 +167,7 @@ impl<H: Host, P: Placement> Inventory<H, P> {
     ) -> Result<Vacancy, Refusal> {
         let record = self.workers.roster_mut().worker(worker);
         // Before a cell is taken, since the id's clone or hash may panic.
-        self.slots.end_shipment();
+        self.slots.returns().end_shipment();
         record.reoffers.record(worker, id);
         let vacancy =
             self.slots.owner_mut().occupy(worker, class, expected).ok_or(Refusal::Full)?;
@@ -295,30 +298,29 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         self.slots.make_rounds(now, budget)
     }
 
-    /// Adds to `batch` some of the slots that are due by `now`. Each must be expired or kept.
+    /// Fills an empty `batch` with some of the slots that are due by `now`. Each must be expired or kept.
     #[inline]
     pub(super) fn due_batch(&mut self, now: Timestamp, budget: &mut Budget, batch: &mut Batch) {
         self.slots.due_batch(now, budget, self.workers.roster(), batch);
-    }
-
-    #[inline]
-    pub(super) fn class_of(&self, due: Due) -> ClassId {
-        self.table().cell(due.index).class()
     }
 
     pub(super) fn keep_overdue(&mut self, due: Due, need: Need) {
         self.slots.keep_overdue(due, need);
     }
 
-    /// Returns a due slot, and says so, unless it has been used meanwhile.
+    /// Returns due slots of one class, unless they have been used meanwhile. Says how many went.
     #[inline]
-    pub(super) fn expire(&mut self, due: Due, records: &mut Records<H, P>) -> bool {
-        let worker = self.table().cell(due.index).worker();
-        let is_gone = self.slots.expire(due, self.workers.roster_mut(), records);
-        if is_gone && self.is_sweeping() {
-            self.workers(records).note_vacancy(worker);
-        }
-        is_gone
+    pub(super) fn expire(&mut self, dues: &[Due], records: &mut Records<H, P>) -> usize {
+        // During a sweep, any of them may be the last slot that its worker's removal waits for.
+        let together = if self.is_sweeping() { 1 } else { dues.len() };
+        let expire = |dues: &[Due]| {
+            let gone = self.slots.expire(dues, self.workers.roster_mut(), records);
+            if gone > 0 && self.is_sweeping() {
+                self.workers(records).note_vacancy(dues[0].worker);
+            }
+            gone
+        };
+        dues.chunks(together).map(expire).sum()
     }
 
     /// Lets searches and counts see the slots that have been freed or taken out so far.
@@ -329,7 +331,7 @@ impl<H: Host, P: Placement> Inventory<H, P> {
 
     #[inline]
     pub(super) fn end_call(&mut self, ledger: &Ledger) {
-        self.slots.end_call(ledger);
+        self.slots.returns().tidy(ledger);
     }
 
     /// Recounts the workers' slots, and gives each cell that has a class: its index, that class,

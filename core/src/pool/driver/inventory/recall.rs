@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 
-use slotwheel_timer::Key;
+
 
 use crate::ids::SlotRef;
 use crate::pool::event::Cause;
@@ -22,8 +22,8 @@ use crate::table::Table;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Deadline {
     Never,
-    /// When this timer fires.
-    At(Key),
+    /// When the worker's recall timer fires.
+    Pending,
     Passed,
 }
 

@@ -8,15 +8,16 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 use std::{iter, mem};
 
-use hashbrown::HashMap;
+
 use slotwheel_timer::Key;
 
+use super::directory::Directory;
 use super::recall::{Deadline, Recall};
 use crate::ids::{Host, WorkerRef};
 use crate::pool::event::Cause;
 use crate::pool::reoffers::Reoffers;
 use crate::table::geometry::CAPACITY;
-use crate::table::{Bitmap, Signal, Table, prefetch};
+use crate::table::{Bitmap, Owner, Shared, Signal, Table, prefetch};
 
 pub(super) struct Worker<H: Host> {
     pub(super) attempt: u64,
@@ -26,6 +27,7 @@ pub(super) struct Worker<H: Host> {
     pub(super) slots: u32,
     /// The roster's term when it registered.
     term: u32,
+    generation: u32,
     recall: Option<Recall>,
     is_present: bool,
 }
@@ -33,7 +35,7 @@ pub(super) struct Worker<H: Host> {
 pub(super) struct Roster<H: Host> {
     workers: Vec<Worker<H>>,
     /// Those that are present.
-    by_id: HashMap<H::WorkerId, u32>,
+    by_id: Directory,
     registered: Bitmap,
     registered_count: usize,
     present_count: usize,
@@ -74,12 +76,12 @@ impl<H: Host> Roster<H> {
     }
 
     /// The worker called `id`, if it is present.
-    pub(super) fn find<Q>(&self, id: &Q) -> Option<u32>
+    pub(super) fn find<Q>(&self, id: &Q, owner: &Owner<impl Shared<Host = H>>) -> Option<u32>
     where
         H::WorkerId: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        self.by_id.get(id).copied()
+        self.by_id.find(id, |index| owner.worker_id(index).borrow() == id)
     }
 
     #[inline]
@@ -99,6 +101,12 @@ impl<H: Host> Roster<H> {
             && table.workers.generation(worker.index) == Some(worker.generation)
             && self.is_registered(worker.index);
         is_current.then_some(worker.index)
+    }
+
+    /// The handle of a worker that is present. Unlike the table's, it reads nothing but the record.
+    #[inline]
+    pub(super) fn handle(&self, table: &Table, index: u32) -> WorkerRef {
+        WorkerRef { pool: table.id, index, generation: self.workers[index as usize].generation }
     }
 
     /// Lowest first.
@@ -121,20 +129,20 @@ impl<H: Host> Roster<H> {
         Some(Recall { reason: Cause::LeaderChanged, deadline: Deadline::Passed })
     }
 
-    /// Replaces the recall of a registered worker, and gives the old one.
-    pub(super) fn set_recall(&mut self, index: u32, recall: Option<Recall>) -> Option<Recall> {
+    /// Replaces the recall of a registered worker.
+    pub(super) fn set_recall(&mut self, index: u32, recall: Option<Recall>) {
         if recall.is_some_and(Recall::is_loss) {
             self.registered.remove(index);
             self.registered_count -= 1;
         }
-        mem::replace(&mut self.worker(index).recall, recall)
+        self.worker(index).recall = recall;
     }
 
     /// Enters a worker that has no slots yet.
     pub(super) fn enrol(
         &mut self,
-        index: u32,
-        id: H::WorkerId,
+        (index, generation): (u32, u32),
+        id: &H::WorkerId,
         attempt: u64,
         recall: Option<Recall>,
     ) {
@@ -142,7 +150,7 @@ impl<H: Host> Roster<H> {
         self.by_id.insert(id, index);
         let (heartbeat, reoffers, term) = (None, Reoffers::new(), self.term);
         let worker =
-            Worker { attempt, heartbeat, reoffers, slots: 0, term, recall, is_present: true };
+            Worker { attempt, heartbeat, reoffers, slots: 0, term, generation, recall, is_present: true };
         match self.workers.get_mut(index as usize) {
             Some(unused) => *unused = worker,
             None => self.workers.push(worker),
@@ -152,30 +160,17 @@ impl<H: Host> Roster<H> {
         self.present_count += 1;
     }
 
-    /// Strikes off a worker whose loss is complete, and gives the timers that it still had. Its
-    /// `id` is forgotten even if that is of no use in finding it.
-    pub(super) fn strike_off(
-        &mut self,
-        index: u32,
-        id: Option<&H::WorkerId>,
-        signal: &Signal,
-    ) -> [Option<Key>; 2] {
-        let mut remove = |id| self.by_id.get(id) == Some(&index) && self.by_id.remove(id).is_some();
-        if id.and_then(|id| signal.shield(|| remove(id))) != Some(true) {
-            signal.shield(|| self.by_id.retain(|_, other| *other != index));
-        }
+    /// Strikes off a worker whose loss is complete, and gives its heartbeat timer.
+    pub(super) fn strike_off(&mut self, index: u32, id: &H::WorkerId, signal: &Signal) -> Option<Key> {
+        self.by_id.remove(id, index, signal);
         self.present_count -= 1;
         self.deposed_count -= usize::from(self.workers[index as usize].term != self.term);
         if self.deposed_count == 0 {
             self.deposed.clear();
         }
         let worker = self.worker(index);
-        (worker.is_present, worker.reoffers) = (false, Reoffers::new());
-        let deadline = match worker.recall.take() {
-            Some(Recall { deadline: Deadline::At(key), .. }) => Some(key),
-            _ => None,
-        };
-        [worker.heartbeat.take(), deadline]
+        (worker.is_present, worker.recall, worker.reoffers) = (false, None, Reoffers::new());
+        worker.heartbeat.take()
     }
 
     /// Begins the loss of every worker, at the cost of one.

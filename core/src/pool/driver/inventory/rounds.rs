@@ -6,11 +6,13 @@
 use std::collections::BTreeSet;
 use std::mem;
 
+use hashbrown::HashSet;
+
 use crate::table::ClassId;
 
 #[derive(Default)]
 pub(super) struct Rounds {
-    classes: BTreeSet<ClassId>,
+    classes: HashSet<ClassId>,
     by_time: BTreeSet<(u64, ClassId)>,
     /// The first time in `by_time`, which every poll asks for.
     next: Option<u64>,
@@ -48,6 +50,6 @@ impl Rounds {
 
     /// Has every round made at once.
     pub(super) fn hasten(&mut self) {
-        mem::take(self).classes.into_iter().for_each(|class| self.set(class, 0));
+        mem::take(self).by_time.into_iter().for_each(|(_, class)| self.set(class, 0));
     }
 }

@@ -1,9 +1,10 @@
 //! How one slot enters the pool, is granted, and leaves: its cell, its hooks, the books and its
 //! event.
 
-use std::sync::Arc;
 
-use super::idle::{Batch, Due, Idle, PREFETCH_BATCH};
+
+use super::idle::{Batch, Due, Idle};
+use super::returns::{Address, Returns};
 use super::roster::Roster;
 use crate::fit::{ProfileId, ProfileSet};
 use crate::ids::{Host, SlotRef};
@@ -12,13 +13,17 @@ use crate::pool::driver::books::{AccountId, Books, Ledger};
 use crate::pool::driver::budget::Budget;
 use crate::pool::driver::need::Need;
 use crate::pool::driver::records::Records;
-use crate::pool::event::{Cause, Event, LostLease, ReturnedSlot};
+use crate::pool::event::{Cause, Event, LostLease};
 use crate::pool::kernel::Kernel;
-use crate::pool::reoffers::Shipment;
+
 use crate::table::{
     Absent, Cell, ClassId, Content, Evicted, HandedBack, Owner, Remains, Table, Vacancy, WAS_PARKED,
 };
 use crate::time::Timestamp;
+
+/// What a departure reads is fetched this many slots ahead. A processor drops fetches that are
+/// begun all at once.
+const LOOKAHEAD: usize = 6;
 
 /// A slot that counts in the books and is about to fall free. In between, the gates of the requests
 /// that it makes enough for must be closed.
@@ -52,13 +57,12 @@ pub(super) struct Slots<H: Host, P: Placement> {
     idle: Idle,
     /// The profiles whose free slots the driver has changed, or has been told of a change to.
     changed: ProfileSet,
-    /// The shipment that the next slot of this class joins.
-    shipment: Option<(ClassId, Arc<Shipment<H>>)>,
+    returns: Returns<H>,
 }
 
 impl<H: Host, P: Placement> Slots<H, P> {
     pub(super) fn new(owner: Owner<Kernel<H, P>>, idle: Idle) -> Self {
-        Self { owner, idle, changed: ProfileSet::default(), shipment: None }
+        Self { owner, idle, changed: ProfileSet::default(), returns: Returns::new() }
     }
 
     #[inline]
@@ -97,20 +101,9 @@ impl<H: Host, P: Placement> Slots<H, P> {
         &mut self.changed
     }
 
-    /// Lets go of the profiles that only the last shipment still names.
     #[inline]
-    pub(super) fn end_call(&mut self, ledger: &Ledger) {
-        let is_unused = |profile| ledger.get(profile).is_none();
-        if let Some((class, _)) = self.shipment
-            && (is_unused(class.own()) || is_unused(class.booking()))
-        {
-            self.end_shipment();
-        }
-    }
-
-    #[inline]
-    pub(super) fn end_shipment(&mut self) {
-        self.shipment = None;
+    pub(super) fn returns(&mut self) -> &mut Returns<H> {
+        &mut self.returns
     }
 
     #[inline]
@@ -166,7 +159,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
                     return Some(Settled::Stays(Incoming { own, source: Source::Release(index) }));
                 };
                 let remains = self.owner.remove(index);
-                self.idle.forget(&mut self.owner, index);
+                self.idle.forget(&self.owner, index);
                 self.give_back(index, remains, recall.reason, roster, records);
                 return Some(Settled::Vacant(worker));
             }
@@ -193,7 +186,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         records: &mut Records<H, P>,
     ) {
         if let Some(remains) = self.owner.recall(index) {
-            self.idle.forget(&mut self.owner, index);
+            self.idle.forget(&self.owner, index);
             self.give_back(index, remains, cause, roster, records);
         }
     }
@@ -232,7 +225,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         lost.into_iter()
             .for_each(|lost| records.outbox.emit(Event::LeaseLost(lost), &table.signal));
         let holder = records.books.end_lease(index, class.own());
-        records.books.ledger_mut().remove_slot(class);
+        records.books.ledger_mut().remove_slots(class, 1);
         roster.worker(cell.worker()).slots -= 1;
         if let Some(token) = token {
             self.discard(index, token, records.books.ledger_mut());
@@ -250,7 +243,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
     pub(super) fn rebook(&mut self, index: u32, booking: ProfileId, ledger: &mut Ledger) {
         let from = self.table().cell(index).class();
         let to = ClassId::new(from.own(), booking);
-        self.idle.leave_overdue(&mut self.owner, index);
+        self.idle.leave_overdue(&self.owner, index);
         self.notify_both(P::on_release, P::on_loss, index);
         self.owner.rebook(index, to);
         self.idle.note_rebooked(self.owner.table().cell(index));
@@ -268,8 +261,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         self.idle.make_rounds(self.owner.table(), now, budget)
     }
 
-    /// Adds some of the slots that are due by `now`, and starts to fetch what their departure
-    /// reads.
+    /// Fills `batch` with slots that are due by `now`, and starts to fetch what their departure reads.
     #[inline]
     pub(super) fn due_batch(
         &mut self,
@@ -278,50 +270,87 @@ impl<H: Host, P: Placement> Slots<H, P> {
         roster: &Roster<H>,
         batch: &mut Batch,
     ) {
-        let Self { owner, idle, .. } = self;
-        while batch.len() < PREFETCH_BATCH
-            && let Some(due) = idle
-                .next_unfiled(owner, now, budget)
-                .or_else(|| idle.next_fired(owner, now, budget))
-        {
-            let cell = owner.table().cell(due.index);
-            owner.prefetch_departure(due.index, cell);
-            roster.prefetch(cell.worker());
-            batch.push(due);
+        self.idle.collect(&self.owner, now, budget, batch);
+        let expirer = self.owner.expirer();
+        let prefetch = |index, worker, class| {
+            expirer.prefetch(index, worker, class);
+            roster.prefetch(worker);
+        };
+        batch.iter().take(LOOKAHEAD).for_each(|due| prefetch(due.index, due.worker, due.class));
+        for index in self.idle.take_upcoming() {
+            let cell = expirer.shared().table().cell(index);
+            prefetch(index, cell.worker(), cell.class());
         }
     }
 
     /// Takes a slot of `class` off its overdue list, and gives it if it is still due.
     pub(super) fn pop_overdue(&mut self, class: ClassId, now: Timestamp) -> Option<Due> {
         let index = self.idle.overdue().pop(self.owner.table(), class)?;
-        self.idle.examine(&mut self.owner, index, now)
+        self.idle.examine(&self.owner, index, self.owner.table().cell(index), now)
     }
 
     pub(super) fn keep_overdue(&mut self, due: Due, need: Need) {
         self.idle.overdue().push(self.owner.table(), due.index, need);
     }
 
-    /// Returns a due slot, and says so. If it has been claimed meanwhile it is looked at again.
+    /// Returns due slots of one class, and says how many went. One that has been claimed meanwhile
+    /// is looked at again.
     #[inline]
     pub(super) fn expire(
         &mut self,
-        mut due: Due,
+        dues: &[Due],
         roster: &mut Roster<H>,
         records: &mut Records<H, P>,
-    ) -> bool {
-        loop {
-            if let Some(remains) = self.owner.expire(due.index, due.word) {
-                // The sweep of a large worker may not have come to it yet.
-                let recall = roster.recall(self.table().cell(due.index).worker());
-                let cause = recall.map_or(Cause::Idle, |recall| recall.reason);
-                self.give_back(due.index, remains, cause, roster, records);
-                return true;
-            }
-            match self.idle.examine(&mut self.owner, due.index, records.timers.now()) {
-                Some(again) => due = again,
-                None => return false,
+    ) -> usize {
+        let (class, mut claimed) = (dues[0].class, Vec::new());
+        let mut gone = self.take_out(dues, &mut claimed, roster, records);
+        while let Some(index) = claimed.pop() {
+            let (cell, now) = (self.owner.table().cell(index), records.timers.now());
+            if let Some(again) = self.idle.examine(&self.owner, index, cell, now) {
+                gone += self.take_out(&[again], &mut claimed, roster, records);
             }
         }
+        if gone > 0 {
+            records.books.ledger_mut().remove_slots(class, gone);
+            records.books.ledger_mut().forget_cells(class, gone);
+            self.changed.insert(class.own());
+        }
+        gone
+    }
+
+    /// The part of [`expire`](Self::expire) that is done for each slot.
+    #[inline(never)]
+    fn take_out(
+        &mut self,
+        dues: &[Due],
+        claimed: &mut Vec<u32>,
+        roster: &mut Roster<H>,
+        records: &mut Records<H, P>,
+    ) -> usize {
+        let shipment = self.returns.shipment(dues[0].class, records.books.ledger());
+        let (mut expirer, claimed_before) = (self.owner.expirer(), claimed.len());
+        let kernel = expirer.shared();
+        let mut ahead = dues.iter().skip(LOOKAHEAD);
+        for of_worker in dues.chunk_by(|a, b| a.worker == b.worker) {
+            if let Some(due) = ahead.nth(of_worker.len() - 1) {
+                expirer.prefetch(due.index, due.worker, due.class);
+                roster.prefetch(due.worker);
+            }
+            let worker = roster.handle(kernel.table(), of_worker[0].worker);
+            // The sweep of a large worker may not have come to these yet.
+            let cause = roster.recall(worker.index).map_or(Cause::Idle, |recall| recall.reason);
+            let (worker_id, record) = (expirer.worker_id(worker.index), roster.worker(worker.index));
+            let address = Address { worker, worker_id, cause, shipment };
+            for &Due { index, word, .. } in of_worker {
+                match expirer.expire(index, word, |cell| kernel.notify(P::on_loss, index, cell)) {
+                    Some(content) => {
+                        address.send(content, record, &mut records.outbox, &kernel.table().signal)
+                    }
+                    None => claimed.push(index),
+                }
+            }
+        }
+        dues.len() - (claimed.len() - claimed_before)
     }
 
     #[inline]
@@ -346,7 +375,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         roster: &mut Roster<H>,
         records: &mut Records<H, P>,
     ) -> Option<T> {
-        self.idle.forget(&mut self.owner, index);
+        self.idle.forget(&self.owner, index);
         self.give_back(index, remains, cause, roster, records);
         None
     }
@@ -362,54 +391,31 @@ impl<H: Host, P: Placement> Slots<H, P> {
         records: &mut Records<H, P>,
     ) {
         let cell = self.table().cell(index);
-        let (class, worker) = (cell.class(), self.table().worker_ref(cell));
-        let (ledger, record) = (records.books.ledger_mut(), roster.worker(worker.index));
-        ledger.remove_slot(class);
-        record.slots -= 1;
+        let (class, worker) = (cell.class(), roster.handle(self.table(), cell.worker()));
+        let ledger = records.books.ledger_mut();
+        ledger.remove_slots(class, 1);
         self.changed.insert(class.own());
         let content = self.clear(index, remains, ledger);
-        // Under a new leader the worker keeps the slot, to offer it again.
-        if cause == Cause::LeaderChanged {
-            return self.drop_content(content);
-        }
-        self.shipment.take_if(|(of, _)| *of != class);
-        let (_, shipment) = self.shipment.get_or_insert_with(|| {
-            let profile = |id| ledger.profile(id).clone();
-            (class, Arc::new(Shipment::new(profile(class.own()), profile(class.booking()))))
-        });
-        let signal = &self.owner.table().signal;
-        let Some(worker_id) = signal.shield(|| {
-            record.reoffers.ship(worker.index, shipment);
-            self.owner.worker_id(worker.index).clone()
-        }) else {
-            return self.drop_content(content);
-        };
-        let (Content { id, payload }, shipment) = (content, Arc::clone(shipment));
-        let slot = ReturnedSlot { id, payload, worker_id, cause, worker, shipment };
-        records.outbox.emit(Event::Returned(slot), signal);
+        let (worker_id, record) = (self.owner.worker_id(worker.index), roster.worker(worker.index));
+        let shipment = self.returns.shipment(class, ledger);
+        let address = Address { worker, worker_id, cause, shipment };
+        address.send(content, record, &mut records.outbox, &self.owner.table().signal);
     }
 
     /// Ends the lease of a slot that was lost.
     fn discard(&mut self, index: u32, remains: Remains<H>, ledger: &mut Ledger) {
         self.notify_handed_back(index, self.table().cell(index));
-        self.idle.forget(&mut self.owner, index);
-        let content = self.clear(index, remains, ledger);
-        self.drop_content(content);
+        self.idle.forget(&self.owner, index);
+        self.clear(index, remains, ledger).drop_shielded(&self.table().signal);
     }
 
     #[inline]
     fn clear(&mut self, index: u32, remains: Remains<H>, ledger: &mut Ledger) -> Content<H> {
         let cell = self.table().cell(index);
         self.kernel().notify(P::on_loss, index, cell);
-        ledger.forget_cell(cell.class());
+        ledger.forget_cells(cell.class(), 1);
         remains.vacancy.into_iter().for_each(|vacancy| self.owner.recycle(vacancy));
         remains.content
-    }
-
-    /// One at a time, since a second panic during the first would abort.
-    fn drop_content(&self, Content { id, payload }: Content<H>) {
-        self.table().signal.shield(|| drop(id));
-        self.table().signal.shield(|| drop(payload));
     }
 
     fn notify_both(&self, first: fn(&P, SlotInfo), second: fn(&P, SlotInfo), index: u32) {

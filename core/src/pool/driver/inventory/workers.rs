@@ -1,8 +1,11 @@
 //! A worker's life: registration, heartbeats, recalls and loss.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::time::Duration;
+
+use slotwheel_timer::Key;
 
 use super::blocklist::Blocklist;
 use super::recall::{Deadline, Recall, Sweep, Sweeps};
@@ -28,13 +31,16 @@ pub(super) struct WorkerRecords<H: Host> {
     roster: Roster<H>,
     blocklist: Blocklist<H>,
     sweeps: Sweeps,
+    /// By worker, for the recalls whose deadline is pending.
+    recall_timers: BTreeMap<u32, Key>,
     heartbeat_timeout: Duration,
 }
 
 impl<H: Host> WorkerRecords<H> {
     pub(super) fn new(heartbeat_timeout: Duration) -> Self {
         let (roster, blocklist) = (Roster::new(), Blocklist::new());
-        Self { roster, blocklist, sweeps: Sweeps::default(), heartbeat_timeout }
+        let (sweeps, recall_timers) = Default::default();
+        Self { roster, blocklist, sweeps, recall_timers, heartbeat_timeout }
     }
 
     #[inline]
@@ -86,7 +92,7 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         id: H::WorkerId,
         registration: &Registration,
     ) -> Result<WorkerRef, RegisterError> {
-        if let Some(index) = self.own.roster.find(&id) {
+        if let Some(index) = self.own.roster.find(&id, self.slots.owner()) {
             let (given, current) = (registration.attempt, self.own.roster.worker(index).attempt);
             if self.own.roster.is_registered(index) {
                 if given < current {
@@ -103,7 +109,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         let index = self.slots.owner().next_worker().ok_or(RegisterError::Full)?;
         let block = Recall { reason: Cause::Blocked, deadline: Deadline::Never };
         let recall = self.own.blocklist.get(&id).map(|_| block);
-        self.own.roster.enrol(index, id.clone(), registration.attempt, recall);
+        let generation = self.slots.table().workers.generation(index).unwrap_or(0);
+        self.own.roster.enrol((index, generation), &id, registration.attempt, recall);
         self.slots.owner_mut().add_worker(id);
         let (kernel, timers) = (self.slots.kernel(), &mut self.records.timers);
         #[cfg(feature = "tracing")]
@@ -119,12 +126,12 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     }
 
     /// Asks back the slots of a worker, if it is registered, and sweeps them as far as `budget`
-    /// goes. Those that are still held at the `deadline` are lost, with the worker.
+    /// goes. Those that are still held at `until` are lost, with the worker.
     pub(in crate::pool::driver) fn recall(
         &mut self,
         worker: u32,
         reason: Cause,
-        deadline: Option<Timestamp>,
+        until: Option<Timestamp>,
         budget: &mut Budget,
     ) {
         let (roster, timers) = (&mut self.own.roster, &mut self.records.timers);
@@ -133,12 +140,16 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         {
             return;
         }
-        let deadline = match deadline {
+        let deadline = match until {
             None => Deadline::Never,
             Some(at) if at <= timers.now() => Deadline::Passed,
-            Some(at) => Deadline::At(timers.set(at, Timer::Recall(worker))),
+            Some(_) => Deadline::Pending,
         };
-        self.replace_recall(worker, Some(Recall { reason, deadline }), budget);
+        self.store_recall(worker, Some(Recall { reason, deadline }));
+        if let Some(at) = until.filter(|_| deadline == Deadline::Pending) {
+            self.own.recall_timers.insert(worker, self.records.timers.set(at, Timer::Recall(worker)));
+        }
+        self.restart_sweep(worker, budget);
     }
 
     /// The one path for every kind of loss.
@@ -170,7 +181,7 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         until: Timestamp,
         budget: &mut Budget,
     ) {
-        let worker = self.own.roster.find(&id);
+        let worker = self.own.roster.find(&id, self.slots.owner());
         if self.own.blocklist.extend(&id, until, &mut self.records.timers) {
             self.records
                 .outbox
@@ -192,10 +203,11 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     pub(in crate::pool::driver) fn end_block(&mut self, id: H::WorkerId, mut budget: Budget) {
         let signal = &self.slots.table().signal;
         self.own.blocklist.remove(&id, &mut self.records.timers, signal);
-        if let Some(worker) = signal.shield(|| self.own.roster.find(&id)).flatten()
+        if let Some(worker) = signal.shield(|| self.own.roster.find(&id, self.slots.owner())).flatten()
             && self.own.roster.recall(worker).is_some_and(|recall| recall.reason == Cause::Blocked)
         {
-            self.replace_recall(worker, None, &mut budget);
+            self.store_recall(worker, None);
+            self.restart_sweep(worker, &mut budget);
         }
         self.records.outbox.emit(Event::WorkerUnblocked { id }, &self.slots.table().signal);
     }
@@ -246,19 +258,15 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     }
 
     fn store_recall(&mut self, worker: u32, recall: Option<Recall>) {
-        if let Some(Recall { deadline: Deadline::At(key), .. }) =
-            self.own.roster.set_recall(worker, recall)
-        {
-            self.records.timers.cancel(Some(key));
-        }
+        self.own.roster.set_recall(worker, recall);
+        self.records.timers.cancel(self.own.recall_timers.remove(&worker));
         if recall.is_some_and(Recall::is_loss) {
             self.slots.owner_mut().lose_worker(worker);
         }
     }
 
     /// A sweep that was under way starts over.
-    fn replace_recall(&mut self, worker: u32, recall: Option<Recall>, budget: &mut Budget) {
-        self.store_recall(worker, recall);
+    fn restart_sweep(&mut self, worker: u32, budget: &mut Budget) {
         self.own.sweeps.take(worker);
         self.sweep(worker, budget);
     }
@@ -311,10 +319,10 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     fn strike_off(&mut self, index: u32, cause: Cause) {
         let (kernel, roster) = (self.slots.kernel(), &mut self.own.roster);
         let (table, was_closed) = (kernel.table(), roster.has_deposed());
-        let id = table.signal.shield(|| self.slots.owner().worker_id(index).clone());
-        for key in roster.strike_off(index, id.as_ref(), &table.signal) {
-            self.records.timers.cancel(key);
-        }
+        let id = self.slots.owner().worker_id(index);
+        self.records.timers.cancel(roster.strike_off(index, id, &table.signal));
+        self.records.timers.cancel(self.own.recall_timers.remove(&index));
+        let id = table.signal.shield(|| id.clone());
         if was_closed && !roster.has_deposed() {
             table.gates.open(ProfileId::UNKNOWN);
         }

@@ -306,6 +306,12 @@ impl<R> Waitlist<R> {
         self.line_up.spare_mut().note_change(class, -1);
     }
 
+    /// Takes note that so many free slots have expired.
+    #[inline]
+    pub(super) fn note_expired(&mut self, class: ClassId, count: usize) {
+        self.line_up.spare_mut().note_change(class, -count.cast_signed());
+    }
+
     /// Takes note that the driver has put back a slot that it had claimed.
     pub(super) fn note_put_back(&mut self, class: ClassId, table: &Table) {
         self.line_up.spare_mut().note_change(class, 1);
