@@ -23,7 +23,7 @@ fn member(worker: usize) -> u32 {
 /// racks.get(1000).store(7, Ordering::Relaxed);
 /// assert_eq!(racks.get(1000).load(Ordering::Relaxed), 7);
 /// ```
-pub struct PerWorker<T>(Pages<T>);
+pub struct PerWorker<T>(Box<Pages<T>>);
 
 impl<T: Default> PerWorker<T> {
     /// The value for `worker`.
@@ -39,7 +39,7 @@ impl<T: Default> PerWorker<T> {
 
 impl<T> Default for PerWorker<T> {
     fn default() -> Self {
-        Self(Pages::up_to(CAPACITY - 1))
+        Self(Box::default())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The figures that any thread can read.
 
 use crate::fit::{MAX_PROFILES, ProfileId};
-use crate::sync::Gauge;
+use crate::sync::{Gauge, LazyGauges};
 use crate::table::Table;
 
 /// A pool in numbers. They are read one by one, so they add up exactly only while no other call
@@ -43,21 +43,19 @@ pub(super) struct Gauges {
 }
 
 /// Slots by their own profile. No slot's is "unknown", so that place holds the total.
-pub(super) struct SupplyGauges(Box<[Gauge]>);
+#[derive(Default)]
+pub(super) struct SupplyGauges([LazyGauges<GROUP>; MAX_PROFILES.div_ceil(GROUP)]);
+
+/// The gauges of so many profiles are allocated together, to keep a small pool small.
+const GROUP: usize = 32;
 
 impl SupplyGauges {
     pub(super) fn get(&self, own: ProfileId) -> usize {
-        self.0[own.index()].get() as usize
+        self.0[own.index() / GROUP].get(own.index() % GROUP) as usize
     }
 
     pub(super) fn set(&self, own: ProfileId, slots: usize) {
-        self.0[own.index()].set(slots as u64);
-    }
-}
-
-impl Default for SupplyGauges {
-    fn default() -> Self {
-        Self((0..MAX_PROFILES).map(|_| Gauge::default()).collect())
+        self.0[own.index() / GROUP].set(own.index() % GROUP, slots as u64);
     }
 }
 

@@ -54,6 +54,22 @@ impl Gauge {
     }
 }
 
+/// `LEN` gauges with one writer, which are allocated when the first is set. Reading is wait-free.
+#[derive(Debug, Default)]
+pub(crate) struct LazyGauges<const LEN: usize>(std::sync::OnceLock<Box<[Gauge; LEN]>>);
+
+impl<const LEN: usize> LazyGauges<LEN> {
+    pub(crate) fn get(&self, position: usize) -> u64 {
+        self.0.get().map_or(0, |gauges| gauges[position].get())
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, position: usize, value: u64) {
+        let make = || Box::new(std::array::from_fn(|_| Gauge::default()));
+        self.0.get_or_init(make)[position].set(value);
+    }
+}
+
 /// A number above zero that is never given twice.
 pub(crate) fn unique_serial() -> u64 {
     static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);

@@ -7,12 +7,12 @@
 use super::class::ClassId;
 use crate::fit::{MAX_PROFILES, ProfileId, ProfileSet};
 use crate::sync::Ordering::SeqCst;
-use crate::sync::{AtomicU64, AtomicUsize};
+use crate::sync::{AtomicU32, AtomicU64, AtomicUsize};
 
 pub(crate) struct Gates {
     /// The sum of `by_requirement`, so that while nobody waits one load says so.
     total: AtomicUsize,
-    by_requirement: Box<[AtomicUsize]>,
+    by_requirement: Box<[AtomicU32]>,
     /// The profiles of slots that were freed behind a closed gate. A release writes here and then
     /// reads the signal, while the driver lowers that and then reads here, so this is `SeqCst` too.
     freed: Box<[AtomicU64; ProfileSet::WORDS]>,
@@ -20,7 +20,7 @@ pub(crate) struct Gates {
 
 impl Gates {
     pub(super) fn new() -> Self {
-        let by_requirement = (0..MAX_PROFILES).map(|_| AtomicUsize::new(0)).collect();
+        let by_requirement = (0..MAX_PROFILES).map(|_| AtomicU32::new(0)).collect();
         Self { total: AtomicUsize::new(0), by_requirement, freed: Box::default() }
     }
 

@@ -8,10 +8,13 @@ pub(super) const LEAF_BITS: u32 = if MODELLED { 1 } else { 6 };
 pub(super) const FAN_BITS: u32 = if MODELLED { 2 } else { 5 };
 /// The levels of summaries in a bitmap.
 const LEVELS: usize = if MODELLED { 2 } else { 4 };
-/// A page holds `1 << PAGE_BITS` items.
-pub(super) const PAGE_BITS: u32 = if MODELLED { 1 } else { 9 };
-/// A chapter holds `1 << CHAPTER_BITS` pages.
-pub(super) const CHAPTER_BITS: u32 = if MODELLED { 2 } else { 10 };
+/// The items of a page, and of a short one.
+pub(crate) const PAGE_LEN: usize = if MODELLED { 2 } else { 512 };
+pub(super) const SHORT_PAGE_LEN: usize = if MODELLED { 2 } else { 128 };
+/// The pages of a chapter, and the chapters of a volume.
+pub(super) const CHAPTER_LEN: usize = if MODELLED { 8 } else { 256 };
+/// Enough for every index of a cell.
+pub(super) const VOLUMES: usize = CAPACITY as usize / PAGE_LEN * MAX_SHARDS / CHAPTER_LEN.pow(2);
 
 /// The words of a ring. A longer one takes longer bursts, but costs more to search.
 pub(super) const RING_LEN: u32 = if MODELLED { 2 } else { 64 };
@@ -32,11 +35,6 @@ const _: () = assert!(POSITION_BITS + MAX_SHARDS.ilog2() <= u32::BITS);
 #[inline]
 pub(crate) fn linked(index: u32) -> Option<u32> {
     (index != NONE).then_some(index)
-}
-
-/// The highest index in a table of so many shards.
-pub(super) fn last_index(shards: usize) -> u32 {
-    join(shards - 1, CAPACITY - 1)
 }
 
 #[inline]

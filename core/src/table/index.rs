@@ -14,8 +14,8 @@ use hashbrown::DefaultHashBuilder;
 
 use crate::sync::UnseenLock;
 
-/// Each map has many shards, so that no single rehash is long.
-const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 64 };
+/// More would make a rehash shorter, but a small pool larger.
+const MAP_SHARDS: usize = if cfg!(slotwheel_loom) { 2 } else { 16 };
 /// A map doubles when it is full, and is then half empty. So there are four, whose shares of the
 /// ids lie a fourth root of two apart, and they double in turn. These are the ends of the first
 /// three shares, out of 256.
@@ -121,7 +121,8 @@ pub(super) struct Index {
 impl Index {
     pub(super) fn new() -> Self {
         let hasher = DefaultHashBuilder::default();
-        let maps = array::from_fn(|_| Map::with_hasher_and_shard_amount(hasher.clone(), MAP_SHARDS));
+        let maps =
+            array::from_fn(|_| Map::with_hasher_and_shard_amount(hasher.clone(), MAP_SHARDS));
         Self { hasher, maps, lock: UnseenLock::default() }
     }
 

@@ -99,7 +99,7 @@ impl Table {
         Self {
             id,
             serial: sync::unique_serial(),
-            cells: Pages::up_to(geometry::last_index(shards)),
+            cells: Pages::default(),
             free_sets: Box::new(std::array::from_fn(|_| LazyBox::default())),
             classes: AtomicUsize::new(0),
             stock: CachePadded::default(),

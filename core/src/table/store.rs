@@ -18,11 +18,10 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::mem::{self, ManuallyDrop};
 
-
 use super::class::ClassId;
 use super::geometry::{self, CAPACITY};
 use super::index::{IdHash, Index};
-use super::pages::Pages;
+use super::pages::{Pages, ShortPages};
 use super::prefetch::prefetch;
 use super::readers::Readers;
 use super::signal::Signal;
@@ -73,7 +72,7 @@ impl<T> Default for Shelf<Option<T>> {
 pub(crate) struct Store<H: Host> {
     pub(crate) table: Table,
     contents: Pages<Shelf<Place<H>>>,
-    worker_ids: Pages<Shelf<Option<H::WorkerId>>>,
+    worker_ids: ShortPages<Shelf<Option<H::WorkerId>>>,
     index: Index,
     readers: Readers,
 }
@@ -89,8 +88,8 @@ impl<H: Host> Store<H> {
     pub(super) fn new(shards: usize) -> Self {
         Self {
             table: Table::new(shards),
-            contents: Pages::up_to(geometry::last_index(shards)),
-            worker_ids: Pages::up_to(CAPACITY - 1),
+            contents: Pages::default(),
+            worker_ids: Pages::default(),
             index: Index::new(),
             readers: Readers::default(),
         }
@@ -219,7 +218,8 @@ impl<H: Host> Store<H> {
     #[inline]
     pub(crate) unsafe fn worker_id(&self, worker: u32) -> &H::WorkerId {
         // SAFETY: the caller's promise.
-        let id = self.worker_ids.get(worker).and_then(|id| id.0.with(|id| unsafe { (*id).as_ref() }));
+        let id =
+            self.worker_ids.get(worker).and_then(|id| id.0.with(|id| unsafe { (*id).as_ref() }));
         id.expect("a worker in use has an id")
     }
 

@@ -6,8 +6,8 @@
 use std::iter;
 use std::ops::Range;
 
-use super::geometry::{CAPACITY, NONE};
-use super::pages::Pages;
+use super::geometry::NONE;
+use super::pages::ShortPages;
 use crate::fit::ProfileId;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{AtomicU32, AtomicU64};
@@ -53,15 +53,15 @@ struct Extent {
 }
 
 pub(crate) struct Workers {
-    entries: Pages<Entry>,
-    extents: Pages<Extent>,
+    entries: ShortPages<Entry>,
+    extents: ShortPages<Extent>,
     /// Changes when all workers are lost at once.
     term: AtomicU32,
 }
 
 impl Workers {
     pub(super) fn new() -> Self {
-        let (entries, extents) = (Pages::up_to(CAPACITY - 1), Pages::up_to(CAPACITY - 1));
+        let (entries, extents) = Default::default();
         Self { entries, extents, term: AtomicU32::new(NO_TERM + 1) }
     }
 

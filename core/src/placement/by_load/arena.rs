@@ -25,7 +25,7 @@ struct Numbers {
 
 impl<T> Default for Arena<T> {
     fn default() -> Self {
-        Self { records: Pages::up_to(LIMIT - 1), numbers: Mutex::default() }
+        Self { records: Pages::default(), numbers: Mutex::default() }
     }
 }
 

@@ -11,7 +11,6 @@ use crate::placement::view::{Class, SlotInfo};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{AtomicU64, Mutex, lock};
 use crate::table::Pages;
-use crate::table::geometry::CAPACITY;
 
 /// A worker's number of slots above its number of leases.
 #[derive(Clone, Copy)]
@@ -81,7 +80,7 @@ pub(super) struct Loads {
 impl Default for Loads {
     fn default() -> Self {
         Self {
-            workers: Pages::up_to(CAPACITY - 1),
+            workers: Pages::default(),
             members: Arena::default(),
             maps: ClassMaps::default(),
             forest: Forest::default(),

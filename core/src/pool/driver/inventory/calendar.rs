@@ -167,7 +167,8 @@ impl Calendar {
             sheet.runs.pop();
             table.prefetch_cell(run.first);
             self.firing.push_back((Ticket::of(deadline_of(run)), run));
-            let ahead = |runs| sheet.runs.get(sheet.runs.len().checked_sub(runs)?).map(|run| run.first);
+            let ahead =
+                |runs| sheet.runs.get(sheet.runs.len().checked_sub(runs)?).map(|run| run.first);
             ahead(2 * LOOKAHEAD).inspect(|&index| table.prefetch_cell(index));
             self.upcoming.extend(ahead(LOOKAHEAD));
         }

@@ -27,15 +27,21 @@ fn widened(hash: u32) -> u64 {
 }
 
 impl Directory {
-    pub(super) fn find(&self, id: &(impl Hash + ?Sized), has_id: impl Fn(u32) -> bool) -> Option<u32> {
+    pub(super) fn find(
+        &self,
+        id: &(impl Hash + ?Sized),
+        has_id: impl Fn(u32) -> bool,
+    ) -> Option<u32> {
         let hash = self.hash(id);
-        let found = self.entries.find(widened(hash), |entry| entry.hash == hash && has_id(entry.index));
+        let found =
+            self.entries.find(widened(hash), |entry| entry.hash == hash && has_id(entry.index));
         found.map(|entry| entry.index)
     }
 
     pub(super) fn insert(&mut self, id: &impl Hash, index: u32) {
         let hash = self.hash(id);
-        self.entries.insert_unique(widened(hash), Entry { hash, index }, |entry| widened(entry.hash));
+        self.entries
+            .insert_unique(widened(hash), Entry { hash, index }, |entry| widened(entry.hash));
     }
 
     /// Takes `index` out, even if the host's `Hash` panics or has changed.

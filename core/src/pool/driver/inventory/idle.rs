@@ -9,7 +9,6 @@
 
 use std::time::Duration;
 
-
 use smallvec::SmallVec;
 
 use super::calendar::Calendar;
@@ -18,7 +17,9 @@ use super::overdue::Overdue;
 use super::rounds::Rounds;
 use crate::pool::driver::budget::Budget;
 use crate::table::geometry::linked;
-use crate::table::{Cell, ClassId, FILED, Filing, Owner, ProfileRef, Shared, State, Table, Ticket, Word};
+use crate::table::{
+    Cell, ClassId, FILED, Filing, Owner, ProfileRef, Shared, State, Table, Ticket, Word,
+};
 use crate::time::Timestamp;
 
 /// How many slots are expired together, so that their cache misses overlap and the books change
@@ -207,7 +208,8 @@ impl Idle {
             self.examine(owner, index, cell, now).map(|due| batch.push(due));
         }
         while batch.len() < BATCH_LEN
-            && let Some((ticket, cells)) = self.calendar.next_fired(table, now.as_millis(), budget, BATCH_LEN - batch.len())
+            && let Some((ticket, cells)) =
+                self.calendar.next_fired(table, now.as_millis(), budget, BATCH_LEN - batch.len())
         {
             for index in cells {
                 let cell = table.cell(index);

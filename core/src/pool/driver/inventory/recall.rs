@@ -12,8 +12,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 
-
-
 use crate::ids::SlotRef;
 use crate::pool::event::Cause;
 use crate::pool::mailbox::ClientId;

@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 use std::{iter, mem};
 
-
 use slotwheel_timer::Key;
 
 use super::directory::Directory;
@@ -149,8 +148,16 @@ impl<H: Host> Roster<H> {
         // First, since the id's hash may panic.
         self.by_id.insert(id, index);
         let (heartbeat, reoffers, term) = (None, Reoffers::new(), self.term);
-        let worker =
-            Worker { attempt, heartbeat, reoffers, slots: 0, term, generation, recall, is_present: true };
+        let worker = Worker {
+            attempt,
+            heartbeat,
+            reoffers,
+            slots: 0,
+            term,
+            generation,
+            recall,
+            is_present: true,
+        };
         match self.workers.get_mut(index as usize) {
             Some(unused) => *unused = worker,
             None => self.workers.push(worker),
@@ -161,7 +168,12 @@ impl<H: Host> Roster<H> {
     }
 
     /// Strikes off a worker whose loss is complete, and gives its heartbeat timer.
-    pub(super) fn strike_off(&mut self, index: u32, id: &H::WorkerId, signal: &Signal) -> Option<Key> {
+    pub(super) fn strike_off(
+        &mut self,
+        index: u32,
+        id: &H::WorkerId,
+        signal: &Signal,
+    ) -> Option<Key> {
         self.by_id.remove(id, index, signal);
         self.present_count -= 1;
         self.deposed_count -= usize::from(self.workers[index as usize].term != self.term);

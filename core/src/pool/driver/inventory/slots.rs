@@ -1,8 +1,6 @@
 //! How one slot enters the pool, is granted, and leaves: its cell, its hooks, the books and its
 //! event.
 
-
-
 use super::idle::{Batch, Due, Idle};
 use super::returns::{Address, Returns};
 use super::roster::Roster;
@@ -339,7 +337,8 @@ impl<H: Host, P: Placement> Slots<H, P> {
             let worker = roster.handle(kernel.table(), of_worker[0].worker);
             // The sweep of a large worker may not have come to these yet.
             let cause = roster.recall(worker.index).map_or(Cause::Idle, |recall| recall.reason);
-            let (worker_id, record) = (expirer.worker_id(worker.index), roster.worker(worker.index));
+            let (worker_id, record) =
+                (expirer.worker_id(worker.index), roster.worker(worker.index));
             let address = Address { worker, worker_id, cause, shipment };
             for &Due { index, word, .. } in of_worker {
                 match expirer.expire(index, word, |cell| kernel.notify(P::on_loss, index, cell)) {

@@ -147,7 +147,9 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         };
         self.store_recall(worker, Some(Recall { reason, deadline }));
         if let Some(at) = until.filter(|_| deadline == Deadline::Pending) {
-            self.own.recall_timers.insert(worker, self.records.timers.set(at, Timer::Recall(worker)));
+            self.own
+                .recall_timers
+                .insert(worker, self.records.timers.set(at, Timer::Recall(worker)));
         }
         self.restart_sweep(worker, budget);
     }
@@ -203,7 +205,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     pub(in crate::pool::driver) fn end_block(&mut self, id: H::WorkerId, mut budget: Budget) {
         let signal = &self.slots.table().signal;
         self.own.blocklist.remove(&id, &mut self.records.timers, signal);
-        if let Some(worker) = signal.shield(|| self.own.roster.find(&id, self.slots.owner())).flatten()
+        if let Some(worker) =
+            signal.shield(|| self.own.roster.find(&id, self.slots.owner())).flatten()
             && self.own.roster.recall(worker).is_some_and(|recall| recall.reason == Cause::Blocked)
         {
             self.store_recall(worker, None);
