@@ -225,7 +225,10 @@ impl<'table> Parking<'table> {
         while word.may_be_parked()
             && let Some(stamp) = spot.stamp()
         {
-            cell.raise_stamp(stamp);
+            // Once the slot is settled the horizon may move, and the stamp would then read too late.
+            if cell.word() == word {
+                cell.raise_stamp(stamp);
+            }
             match cell.settle(word) {
                 Ok(released) => {
                     self.table.pass_on(index, cell, released);

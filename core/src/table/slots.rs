@@ -33,7 +33,7 @@ use crate::time::Timestamp;
 const FEW_CLASSES: usize = if cfg!(slotwheel_loom) { 1 } else { 2 };
 
 /// The free sets are allocated in groups of so many classes, to keep a small pool small.
-const GROUP: usize = if cfg!(slotwheel_loom) { 32 } else { 64 };
+const GROUP: usize = if cfg!(slotwheel_loom) { 4 } else { 64 };
 
 pub(crate) struct Table {
     pub(crate) id: u32,

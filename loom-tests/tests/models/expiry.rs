@@ -34,6 +34,18 @@ fn release_against_expiry() {
     });
 }
 
+/// The slot's timer has gone, and the driver may look at the ring before the slot is there.
+#[test]
+fn parking_against_the_round_of_its_ring() {
+    Model::new("release of a slot without a timer against a poll").check(|| {
+        let (users, mut host) = rig::plain();
+        let [held] = hold_for_long(&users, &mut host, [0]);
+        host.pass_timeout();
+        race(|| held.release(), || host.poll());
+        host.let_all_expire();
+    });
+}
+
 #[test]
 fn reserve_against_expiry() {
     Model::new("reserve against expiry").reaches([(true, 0), (false, 1)], || {
@@ -60,12 +72,14 @@ fn a_whole_use_against_expiry() {
     });
 }
 
+/// A reserve evicts its slot from the ring, which pushes it.
 #[test]
-fn two_releases_against_the_taking_of_the_inbox() {
-    Model::new("two inbox pushes against a poll").check(|| {
+fn two_pushes_against_the_taking_of_the_inbox() {
+    Model::new("two inbox pushes against a poll").preemptions(3).check(|| {
         let (users, mut host) = rig::plain();
-        let [first, second] = hold_for_long(&users, &mut host, [0, 1]);
-        race3(|| first.release(), || second.release(), || host.poll());
+        drop(hold_for_long(&users, &mut host, [0, 1]));
+        let [first, second] = [0, 1].map(|id| users.slot(id));
+        drop(race3(|| users.reserve(first), || users.reserve(second), || host.poll()));
         host.let_all_expire();
     });
 }
@@ -83,7 +97,7 @@ fn the_filed_bit_outlives_the_slot() {
             users.hold(1).release();
             host.poll();
         };
-        race(|| held.release(), replace_and_use);
+        race(|| (held.release(), users.reserve(slot).map(Held::release)), replace_and_use);
         host.let_all_expire();
         departure(&host, 0)
     });
@@ -96,9 +110,9 @@ fn a_second_push_against_the_reading_of_the_first() {
     Model::new("release against the draining of the inbox").check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
-        let held = users.hold(1);
+        let (slot, held) = (users.slot(1), users.hold(1));
         host.pass_timeout();
-        race(|| held.release(), || host.poll());
+        drop(race(|| (held.release(), users.reserve(slot)), || host.poll()));
         assert_eq!(host.returned, [0]);
         host.let_all_expire();
     });

@@ -1,10 +1,11 @@
 //! Lock-freedom: a thread stops for good at each step of each call, and another must go on.
 //!
-//! The pool has four CPU slots, and slot 0 is warm. The other thread must find all of them but
+//! The pool has four CPU slots, and slot 0 is parked. The other thread must find all of them but
 //! the one that the frozen call may hold or hide, release them, and find them again.
 
 use std::iter;
 use std::sync::Arc;
+use std::time::Duration;
 
 use slotwheel::placement::{
     FirstFree, FreeSlots, Hint, Locality, Packed, Placement, Previous, Spread,
@@ -19,7 +20,7 @@ type Prepare = for<'a> fn(&'a Users, &'a mut Operator) -> Box<dyn FnOnce() + 'a>
 
 /// Each call, and how many slots must be found while it is frozen.
 const CALLS: &[(&str, usize, Prepare)] = &[
-    ("acquire of a warm slot", 3, |users, _| Box::new(|| drop(users.acquire()))),
+    ("acquire of a parked slot", 3, |users, _| Box::new(|| drop(users.acquire()))),
     ("acquire with a hint", 3, |users, host| {
         let hint = Hint::new().with_preferred_worker(host.worker(1));
         Box::new(move || drop(users.acquire_with(&hint)))
@@ -33,7 +34,22 @@ const CALLS: &[(&str, usize, Prepare)] = &[
         let slot = users.slot(10);
         Box::new(move || drop(users.reserve(slot)))
     }),
-    ("release that evicts", 3, |users, _| release(users.hold(1))),
+    ("reserve of a parked slot", 3, |users, _| {
+        let slot = users.slot(0);
+        Box::new(move || drop(users.reserve(slot)))
+    }),
+    ("release that parks", 3, |users, _| release(users.hold(1))),
+    ("release that evicts", 3, |users, _| {
+        users.hold(2).release();
+        release(users.hold(1))
+    }),
+    ("release that moves the horizon", 3, |users, host| {
+        let held = users.hold(1);
+        host.driver.set_idle_timeout(Duration::MAX);
+        host.advance(Duration::from_millis(1 << 31));
+        host.rest();
+        release(held)
+    }),
     ("release of an unfiled slot", 3, |users, host| {
         let held = users.hold(1);
         let_pass(users, host, &[0, 2, 10]);
@@ -51,9 +67,23 @@ const CALLS: &[(&str, usize, Prepare)] = &[
     ("offer that grows the table", 4, |_, host| Box::new(|| host.offer(&[3, 20, 21]))),
     ("offer of a new class", 4, |users, host| Box::new(|| host.offer_as(&users.gpu, &[3]))),
     ("removal of a worker", 3, |_, host| Box::new(|| host.remove_worker(1))),
+    ("removal of a parked slot", 3, |users, host| {
+        let slot = users.slot(0);
+        Box::new(move || _ = host.driver.remove_slot(slot))
+    }),
     ("block of a worker", 3, |_, host| Box::new(|| host.driver.block_worker(1, Timestamp::MAX))),
     ("poll that expires a slot", 3, |users, host| {
         let_pass(users, host, &[0, 1, 2]);
+        Box::new(|| host.poll())
+    }),
+    ("poll that expires a parked slot", 3, |users, host| {
+        host.advance(TIMEOUT);
+        for id in [1, 2, 10] {
+            // Unlike a use, this renews a slot's stamp without filling the ring.
+            host.driver.remove_slot(users.slot(id));
+            host.start_with(&[id + 3]);
+        }
+        host.advance(TIMEOUT / 2);
         Box::new(|| host.poll())
     }),
     ("poll that takes a slot back", 3, |users, host| {
@@ -101,6 +131,7 @@ fn freeze_every_call<P: Placement>(make: fn() -> P) {
             };
             let was_frozen = rig::freeze(steps, prepare(&users, &mut host), go_on);
             host.driver.unblock_worker(&1);
+            host.driver.set_idle_timeout(TIMEOUT);
             host.finish(&users);
             was_frozen
         });

@@ -8,6 +8,7 @@ mod checker;
 mod expiry;
 mod freeze;
 mod jobs;
+mod parking;
 mod placement;
 mod reuse;
 mod stock;

@@ -5,6 +5,8 @@ use slotwheel::time::Timestamp;
 use slotwheel_loom::rig::{self, Held, Operator, answer};
 use slotwheel_loom::{Model, race};
 
+use crate::parking::fill_ring;
+
 pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
     if host.lost.contains(&slot) { "lost" } else { "returned" }
 }
@@ -45,22 +47,20 @@ fn a_claim_checks_the_class() {
     });
 }
 
-/// The release evicts slot 0 from the warm word, finds its cell vacant, and clears its bit late.
+/// The release evicts slot 0 from the ring, finds its cell vacant, and clears its bit late.
 #[test]
 fn a_late_bit_clear_against_cell_reuse() {
     for is_same_class in [true, false] {
         Model::new("eviction against reuse of the evicted cell").check(move || {
             let (users, mut host) = rig::plain();
-            host.start_with(&[0, 1]);
-            let (held, slot) = (users.hold(1), users.slot(0));
-            users.hold(0).release();
+            let (held, slot) = (fill_ring(&users, &mut host), users.slot(0));
             let replace = || {
                 host.driver.remove_slot(slot);
                 host.offer_as(if is_same_class { &users.cpu } else { &users.gpu }, &[2]);
             };
             race(|| held.release(), replace);
             // While a slot is held, a stray bit shows in the counts.
-            let held = users.hold(1);
+            let held = users.hold(11);
             host.rest();
             held.release();
             host.finish(&users);
@@ -100,6 +100,24 @@ fn look_up_against_cell_reuse() {
         assert!(found.is_none_or(|found| found == slot), "an id led to another slot");
         host.finish(&users);
         found.is_some()
+    });
+}
+
+/// The slot leaves its entry in the index, which must not hide the id's next slot.
+#[test]
+fn look_up_against_a_move_of_the_id() {
+    Model::new("find against an offer of the same id in another cell").reaches([0, 1, 2], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 1]);
+        let (old, other) = (users.slot(0), users.slot(1));
+        let replace = || {
+            assert!(host.driver.remove_slot(old) && host.driver.remove_slot(other));
+            host.offer(&[0]);
+        };
+        let (found, ()) = race(|| users.pool.find(&0), replace);
+        let new = users.slot(0);
+        assert_ne!(new, old);
+        [Some(old), None, Some(new)].iter().position(|&slot| slot == found).expect("it is one")
     });
 }
 

@@ -29,10 +29,10 @@ fn assert_all_are_found(users: &Users, gpu: Held, cpu_slots: usize) {
 
 #[test]
 fn a_release_against_the_search_that_finds_its_class_empty() {
-    for is_warm in [false, true] {
+    for has_parked in [false, true] {
         Model::new("release against unstocking").reaches([true, false], move || {
             let (users, mut host, gpu) = two_classes(&[0]);
-            if is_warm {
+            if has_parked {
                 users.hold(0).release();
             }
             let held = users.hold(0);

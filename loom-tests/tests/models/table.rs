@@ -7,6 +7,8 @@ use slotwheel::{Mode, Profile};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
 use slotwheel_loom::{Model, race, race3};
 
+use crate::parking::fill_ring;
+
 fn one_shard() -> (Users, Operator) {
     rig::build(Arc::new(FirstFree), Mode::OnRequest, 1)
 }
@@ -38,7 +40,7 @@ fn one_slot_passes_between_threads() {
 }
 
 #[test]
-fn three_acquires_share_two_warm_slots() {
+fn three_acquires_share_a_parked_and_a_listed_slot() {
     let outcomes = [[false, true, true], [true, false, true], [true, true, false]];
     Model::new("three acquires, two slots").reaches(outcomes, || {
         let (users, mut host) = rig::plain();
@@ -53,66 +55,18 @@ fn three_acquires_share_two_warm_slots() {
 }
 
 #[test]
-fn stealing_against_release() {
-    Model::new("stealing against a release that evicts").reaches([0, 1], || {
-        let (users, mut host) = rig::plain();
-        host.start_with(&[0, 1]);
-        let held = users.hold(1);
-        users.hold(0).release();
-        let (_, stolen) = race(|| held.release(), || users.acquire());
-        host.rest();
-        let outcome = stolen.expect("one slot is free, and only one can be in transit").release();
-        host.finish(&users);
-        outcome
-    });
-}
-
-#[test]
 fn a_release_hides_one_slot_at_most() {
     Model::new("reserve and release of a slot that is being evicted").reaches([true], || {
         let (users, mut host) = rig::plain();
-        host.start_with(&[0, 1, 2]);
-        let (held, evicted) = (users.hold(1), users.slot(0));
-        users.hold(0).release();
+        let (held, evicted) = (fill_ring(&users, &mut host), users.slot(0));
         let reuse_then_search = || {
             users.reserve(evicted).expect("it is free").release();
-            // Slot 2 shares no leaf with the others, but it does share their summaries.
+
             [users.acquire(), users.acquire()]
         };
         let (_, taken) = race(|| held.release(), reuse_then_search);
         host.rest();
         let outcome = taken.into_iter().all(|held| held.is_some());
-        host.finish(&users);
-        outcome
-    });
-}
-
-#[test]
-fn two_releases_share_a_warm_word() {
-    Model::new("two releases in one shard").reaches([1, 2], || {
-        let (users, mut host) = one_shard();
-        host.start_with(&[0, 1, 2]);
-        let (first, second) = (users.hold(1), users.hold(2));
-        users.hold(0).release();
-        race(|| first.release(), || second.release());
-        let warm = users.acquire().expect("all are free").release();
-        host.finish(&users);
-        warm
-    });
-}
-
-/// One thread frees its slot and reads the warm word, which names it. The other replaces that
-/// word and reads the slot's. One of them must see the other, or the slot is listed nowhere.
-#[test]
-fn release_of_the_warm_slot_against_its_eviction() {
-    Model::new("release against eviction").reaches([0, 1], || {
-        let (users, mut host) = one_shard();
-        host.start_with(&[0, 1]);
-        let other = users.hold(1);
-        users.hold(0).release();
-        let warm = users.hold(0);
-        race(|| warm.release(), || other.release());
-        let outcome = users.acquire().expect("both are free").release();
         host.finish(&users);
         outcome
     });

@@ -98,21 +98,6 @@ fn release_against_enqueue_against_poll() {
     }
 }
 
-/// The evicted slot is in transit when the driver counts, so the release must wake it afterwards.
-#[test]
-fn an_eviction_against_a_bulk_request() {
-    Model::new("a release that evicts against enqueue").reaches([true, false], || {
-        let (users, mut host) = rig::plain();
-        host.start_with(&[0, 1]);
-        let held = users.hold(1);
-        users.hold(0).release();
-        let (_, (mut request, ())) = race(|| held.release(), || (users.request(2), host.poll()));
-        let had_to_wake = is_granted_late(&mut host, &mut request);
-        host.finish(&users);
-        had_to_wake
-    });
-}
-
 /// Another profile's gate is closed throughout, so the sum of the gates says nothing.
 #[test]
 fn release_against_enqueue_beside_another_waiter() {
