@@ -67,6 +67,28 @@ fn releasing_to_a_waiter_or_to_the_driver_allocates_nothing() {
 }
 
 #[test]
+fn a_pool_of_a_thousand_slots_takes_under_200_kb() {
+    for slots_per_worker in [8, 1000] {
+        let mut kept = None;
+        let bytes = measure(|| {
+            let (pool, mut driver) = Pool::builder().build().unwrap();
+            let any = pool.profile(Profile::Any).unwrap();
+            for first in (0..1000).step_by(slots_per_worker) {
+                let worker = driver.register(first, Registration::new()).unwrap();
+                driver
+                    .offer(worker, &any, (first..).take(slots_per_worker).map(|id| (id, ())))
+                    .unwrap();
+            }
+            driver.poll(1000).for_each(drop);
+            drop(pool.try_acquire(&any));
+            kept = Some((pool, driver));
+        });
+        assert!(bytes.bytes_current < 200_000, "{} bytes", bytes.bytes_current);
+        assert_eq!(kept.unwrap().0.counts().free, 1000);
+    }
+}
+
+#[test]
 fn a_worker_that_comes_and_goes_leaves_nothing_behind() {
     let (pool, mut driver) = Pool::builder().clock(ManualClock::new()).build().unwrap();
     let any = pool.profile(Profile::Any).unwrap();

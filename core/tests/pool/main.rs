@@ -8,6 +8,7 @@ mod expiry;
 mod fixture;
 mod ids;
 mod observing;
+mod parking;
 mod placement;
 mod shares;
 mod slots;

@@ -97,7 +97,7 @@ fn the_filed_bit_outlives_the_slot() {
             users.hold(1).release();
             host.poll();
         };
-        race(|| (held.release(), users.reserve(slot).map(Held::release)), replace_and_use);
+        race(|| (held.release(), users.reserve(slot).is_ok()), replace_and_use);
         host.let_all_expire();
         departure(&host, 0)
     });
