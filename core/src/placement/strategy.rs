@@ -82,9 +82,9 @@ impl Attributes {
     }
 }
 
-/// Takes the slot that this thread released last, or else the first of its home shard.
+/// Takes the slot that this thread released last, or else the first from its home shard on.
 ///
-/// Reusing warm slots lets the others fall idle and expire.
+/// Reusing the same slots lets the others fall idle and expire.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FirstFree;
 

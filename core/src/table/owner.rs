@@ -325,7 +325,7 @@ impl<S: Shared> Owner<S> {
         let table = &self.shared.store().table;
         let cell = table.cell(index);
         loop {
-            let (word, _) = Parking::unpark(table, index, cell);
+            let word = Parking::unpark(table, index, cell, drop);
             let needs_alert = word.is(State::Leased) && !word.goes_to_owner();
             if needs_alert {
                 table.alerts.raise(index);
@@ -333,7 +333,7 @@ impl<S: Shared> Owner<S> {
             let is_changed = change(cell, word).is_ok();
             if needs_alert && is_changed {
                 self.alerted.insert(index);
-                Parking::unpark(table, index, cell);
+                Parking::unpark(table, index, cell, drop);
             } else if needs_alert {
                 table.alerts.lower(index);
             }

@@ -13,7 +13,7 @@
 //! The flag says that the mark is spent, should the slot be claimed before step 3. Such a claim is
 //! never parked, so a cell has one entry at most.
 
-use super::cell::{Cell, State, Word};
+use super::cell::{Cell, Released, State, Word};
 use super::class::ClassId;
 use super::ring::{Entry, Ring, Spot};
 use super::slots::{Claim, Table};
@@ -45,7 +45,9 @@ impl<'table> Parking<'table> {
         if !spot.fill(entry) && !self.displace(spot, entry) {
             return false;
         }
-        if !(self.table.is_calm() && ring.is_known()) {
+        // In this order: a recall that has passed over the ring as unknown is then seen, even if
+        // another thread has made the ring known since.
+        if !(ring.is_known() && self.table.is_calm()) {
             self.follow_up(ring, index);
         }
         true
@@ -74,7 +76,7 @@ impl<'table> Parking<'table> {
         match claim {
             // The next search of this ring should begin below.
             Some(_) => spot.retreat(),
-            None => _ = spot.if_leaving().map(|spot| self.settle(spot)),
+            None => _ = spot.if_leaving().map(|spot| self.help(spot)),
         }
         claim
     }
@@ -99,31 +101,35 @@ impl<'table> Parking<'table> {
             }
             return is_evicted;
         }
-        self.settle(spot);
+        self.help(spot);
         true
     }
 
     /// The same, even if another thread has marked the slot since its word was read.
     pub(super) fn evict_surely(self, spot: Spot<'_>) {
         if !self.evict(spot) {
-            spot.if_leaving().map(|spot| self.settle(spot));
+            spot.if_leaving().map(|spot| self.help(spot));
         }
     }
 
     /// The word of a cell, once its slot is not parked. So `Leased` means that the slot was held at
     /// some moment of the call. It goes round again only when another thread has moved the slot.
     ///
-    /// It also says whether it had to evict the slot. That may have hidden it from the driver's
-    /// count, so any other caller must then report it.
-    pub(super) fn unpark(table: &Table, index: u32, cell: &Cell) -> (Word, bool) {
-        let mut has_evicted = false;
+    /// `evicted` hears the class of each slot that it had to evict. That may have hidden the slot from
+    /// the driver's count, so any other caller must then report it.
+    pub(super) fn unpark(
+        table: &Table,
+        index: u32,
+        cell: &Cell,
+        evicted: impl Fn(ClassId),
+    ) -> Word {
         loop {
             let word = cell.word();
             let parking = Parking::new(table, cell.class());
             match word.may_be_parked().then(|| parking.find(index)).flatten() {
-                Some(spot) => has_evicted |= parking.evict(spot),
-                None if cell.word() == word => return (word, has_evicted),
-                None => {}
+                Some(spot) if parking.evict(spot) => evicted(parking.class),
+                None if cell.word() == word => return word,
+                _ => {}
             }
         }
     }
@@ -145,14 +151,13 @@ impl<'table> Parking<'table> {
     }
 
     /// Evicts the slots that were parked by `cutoff`, and gives the stamp of the oldest one left.
-    /// It is for the driver, and so reports nothing.
+    /// That is zero if another thread is moving one, which may then have to be looked for again. It
+    /// is for the driver, and so reports nothing.
     pub(crate) fn evict_up_to(self, cutoff: Option<Timestamp>) -> Option<Timestamp> {
-        let stays = |spot: Spot<'_>| match spot.stamp()? {
-            stamp if Some(stamp) > cutoff => Some(stamp),
-            _ => {
-                self.evict(spot);
-                None
-            }
+        let stays = |spot: Spot<'_>| match spot.stamp() {
+            Some(stamp) if Some(stamp) > cutoff && spot.entry.is_parked() => Some(stamp),
+            Some(_) if self.evict(spot) && spot.entry.is_parked() => None,
+            _ => Some(Timestamp::ZERO),
         };
         self.table.free_set(self.class)?.rings.occupied().filter_map(stays).min()
     }
@@ -194,7 +199,7 @@ impl<'table> Parking<'table> {
             });
         }
         if self.is_recalled(index) {
-            Self::unpark(table, index, table.cell(index));
+            Self::unpark(table, index, table.cell(index), |class| table.report_if_wanted(class));
         }
         table.report_if_wanted(self.class);
     }
@@ -207,18 +212,25 @@ impl<'table> Parking<'table> {
         }
         let Some(marked) = spot.mark() else { return false };
         let index = spot.entry.index();
-        let cell = self.settle(marked.spot());
+        let cell = self.table.cell(index);
+        self.settle(marked.spot(), cell);
         self.table.list_one(index, cell, self.class);
         marked.replace(entry);
         cell.end_eviction();
         true
     }
 
-    /// Releases a slot that is marked as leaving to its cell, unless another thread has.
+    /// Settles the mark of another thread.
+    fn help(self, spot: Spot<'_>) {
+        // The mark may be gone before the cell is on its list, so the driver's round can miss both.
+        if self.settle(spot, self.table.cell(spot.entry.index())) == Some(Released::Unfiled) {
+            self.table.signal.raise();
+        }
+    }
+
+    /// Releases a slot that is marked as leaving to its `cell`, unless another thread has.
     #[inline]
-    fn settle(self, spot: Spot<'_>) -> &'table Cell {
-        let index = spot.entry.index();
-        let cell = self.table.cell(index);
+    fn settle(self, spot: Spot<'_>, cell: &Cell) -> Option<Released> {
         let mut word = cell.word();
         // The mark is read again after the word. A CAS from that word then proves that it was the
         // word of the lease that was parked, and not of a later one.
@@ -231,12 +243,12 @@ impl<'table> Parking<'table> {
             }
             match cell.settle(word) {
                 Ok(released) => {
-                    self.table.pass_on(index, cell, released);
-                    break;
+                    self.table.pass_on(spot.entry.index(), cell, released);
+                    return Some(released);
                 }
                 Err(found) => word = found,
             }
         }
-        cell
+        None
     }
 }

@@ -325,12 +325,8 @@ impl Table {
         scope: Scope<'_>,
         check: impl Fn(Word) -> Result<(), Miss>,
     ) -> Result<Claim, Miss> {
-        let (word, has_evicted) = Parking::unpark(self, index, cell);
-        let claimed = self.claim(index, cell, word, check);
-        if scope.obeys_gates() && has_evicted && claimed.is_err() {
-            self.report_if_wanted(cell.class());
-        }
-        claimed
+        let report = |class| _ = scope.obeys_gates().then(|| self.report_if_wanted(class));
+        self.claim(index, cell, Parking::unpark(self, index, cell, report), check)
     }
 
     /// The claim of a slot that the caller has got by other means.

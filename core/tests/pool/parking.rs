@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Barrier, mpsc};
 use std::thread;
 
-use slotwheel::{OwnedLease, SlotState};
+use slotwheel::{Event, Mode, OwnedLease, SlotState};
 
 use crate::fixture::{Fixture, IDLE, NO_SLOTS, at, builder, millis, on_request, told};
 
@@ -129,4 +129,56 @@ fn live_threads_keep_their_own_slots_whatever_threads_came_between() {
         let taken = threads.map(|thread| thread.join().unwrap().unwrap());
         assert_eq!(taken.map(|lease| *lease.id()), [0, 1, 2]);
     });
+}
+
+#[test]
+fn a_timeout_that_is_shortened_while_a_profile_has_no_slots_holds_for_its_next() {
+    let mut f = on_request();
+    f.worker(1, 0..1);
+    drop(f.lease(0));
+    assert_eq!(f.gone_at(IDLE + 1), [0]);
+    f.driver.set_profile_idle_timeout(&f.cpu, Some(millis(10)));
+    f.worker(1, 1..2);
+    drop(f.lease(1));
+    assert_eq!(f.gone_at(IDLE + 12), [1]);
+}
+
+#[test]
+fn without_a_timeout_the_smallest_poll_finishes_and_finds_a_slot_at_once() {
+    let mut f = Fixture::new(builder().mode(Mode::Declared).idle_timeout(millis(0)));
+    f.driver.set_demand(&f.cpu, 1);
+    f.worker(1, 0..1);
+    let held = f.lease(0);
+    f.driver.set_demand(&f.cpu, 0);
+    let mut returned = || {
+        let events: usize = (0..20).map(|_| f.driver.poll(1).count()).sum();
+        assert!(!f.driver.has_work());
+        events
+    };
+    assert_eq!(returned(), 0);
+    drop(held);
+    assert_eq!(returned(), 1);
+}
+
+#[test]
+fn the_driver_rests_at_the_end_of_time() {
+    let mut f = on_request();
+    f.worker(1, 0..1);
+    let held = f.lease(0);
+    assert_eq!(f.gone_at(u64::MAX), NO_SLOTS);
+    assert!(!held.is_lost());
+}
+
+#[test]
+fn a_stream_of_other_due_slots_does_not_hold_up_one_that_was_released() {
+    let mut f = on_request();
+    f.worker(1, 0..1);
+    let held = f.lease(0);
+    f.run_at(IDLE + 1);
+    drop(held);
+    f.worker(2, 1..100);
+    f.run();
+    f.clock.advance(millis(IDLE + 1));
+    let is_it = |event| matches!(event, Event::Returned(slot) if slot.id == 0);
+    assert!((0..5).any(|_| f.driver.poll(1).any(is_it)));
 }

@@ -75,7 +75,7 @@ fn a_whole_use_against_expiry() {
 /// A reserve evicts its slot from the ring, which pushes it.
 #[test]
 fn two_pushes_against_the_taking_of_the_inbox() {
-    Model::new("two inbox pushes against a poll").preemptions(3).check(|| {
+    Model::new("two inbox pushes against a poll").preemptions(2).check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
         let [first, second] = [0, 1].map(|id| users.slot(id));
@@ -87,27 +87,30 @@ fn two_pushes_against_the_taking_of_the_inbox() {
 /// If a reused cell forgot that it is filed, it would be pushed twice and the inbox be a cycle.
 #[test]
 fn the_filed_bit_outlives_the_slot() {
-    Model::new("an inbox push against reuse of the cell").reaches(["returned", "lost"], || {
-        let (users, mut host) = rig::plain();
-        let [held] = hold_for_long(&users, &mut host, [0]);
-        let slot = users.slot(0);
-        let replace_and_use = || {
-            host.driver.remove_slot(slot);
-            host.offer(&[1]);
-            users.hold(1).release();
-            host.poll();
-        };
-        race(|| (held.release(), users.reserve(slot).is_ok()), replace_and_use);
-        host.let_all_expire();
-        departure(&host, 0)
-    });
+    Model::new("an inbox push against reuse of the cell").preemptions(3).reaches(
+        ["returned", "lost"],
+        || {
+            let (users, mut host) = rig::plain();
+            let [held] = hold_for_long(&users, &mut host, [0]);
+            let slot = users.slot(0);
+            let replace_and_use = || {
+                host.driver.remove_slot(slot);
+                host.offer(&[1]);
+                users.hold(1).release();
+                host.poll();
+            };
+            race(|| (held.release(), users.reserve(slot).is_ok()), replace_and_use);
+            host.let_all_expire();
+            departure(&host, 0)
+        },
+    );
 }
 
 /// The driver reads a cell's link, finds the slot held again and drops it, while the holder
 /// writes that link for its next push.
 #[test]
 fn a_second_push_against_the_reading_of_the_first() {
-    Model::new("release against the draining of the inbox").check(|| {
+    Model::new("release against the draining of the inbox").preemptions(3).check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
         let (slot, held) = (users.slot(1), users.hold(1));

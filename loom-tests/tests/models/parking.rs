@@ -14,6 +14,11 @@ use slotwheel_loom::{Model, race, race3};
 
 use crate::reuse::departure;
 
+/// An eviction has so many steps that the usual bound would take minutes.
+fn model(name: &str) -> Model {
+    Model::new(name).preemptions(3)
+}
+
 /// A pool whose one slot is parked.
 fn one_parked() -> (Users, Operator) {
     let (users, mut host) = rig::plain();
@@ -39,7 +44,7 @@ fn full_ring() -> (Users, Operator, Held) {
 #[test]
 fn taking_against_stealing() {
     let outcomes = [(true, true), (true, false), (false, true)];
-    Model::new("two threads use one parked slot").reaches(outcomes, || {
+    model("two threads use one parked slot").reaches(outcomes, || {
         let (users, mut host) = one_parked();
         let outcome = race(|| users.acquire().is_some(), || users.acquire().is_some());
         host.finish(&users);
@@ -50,7 +55,7 @@ fn taking_against_stealing() {
 /// The ring has never been used, so the release must also lead searches to it.
 #[test]
 fn parking_against_stealing() {
-    Model::new("a first release against stealing").reaches([true, false], || {
+    model("a first release against stealing").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -62,7 +67,7 @@ fn parking_against_stealing() {
 
 #[test]
 fn two_releases_share_a_ring() {
-    Model::new("two releases in one shard, one of which evicts").reaches([1, 2], || {
+    model("two releases in one shard, one of which evicts").reaches([1, 2], || {
         let (users, mut host) = rig::build(Arc::new(FirstFree), Mode::OnRequest, 1);
         host.start_with(&[0, 1, 2]);
         let (first, second) = (users.hold(1), users.hold(2));
@@ -76,7 +81,7 @@ fn two_releases_share_a_ring() {
 
 #[test]
 fn eviction_against_stealing() {
-    Model::new("a release that evicts against two acquires").reaches([true, false], || {
+    model("a release that evicts against two acquires").reaches([true, false], || {
         let (users, mut host, evicting) = full_ring();
         let (_, stolen) = race(|| evicting.release(), || [users.acquire(), users.acquire()]);
         host.rest();
@@ -89,7 +94,7 @@ fn eviction_against_stealing() {
 /// The slot is reserved twice, so a late step of the eviction meets a later lease.
 #[test]
 fn eviction_against_reserve() {
-    Model::new("a release that evicts against uses of the evicted slot").check(|| {
+    model("a release that evicts against uses of the evicted slot").check(|| {
         let (users, mut host, evicting) = full_ring();
         let slot = users.slot(0);
         let reserve = || users.reserve(slot).expect("promise 5: the slot is free throughout");
@@ -105,7 +110,7 @@ fn eviction_against_reserve() {
 /// slot and parked it again under the same stamp.
 #[test]
 fn reserve_against_reserve() {
-    Model::new("two threads reserve one parked slot").reaches([0, 1, 2], || {
+    model("two threads reserve one parked slot").reaches([0, 1, 2], || {
         let (users, mut host) = one_parked();
         let slot = users.slot(0);
         let twice = || users.reserve(slot).map(Held::release).and_then(|_| users.reserve(slot));
@@ -125,7 +130,7 @@ fn reserve_against_reserve() {
 #[test]
 fn reserve_against_taking_and_parking() {
     let outcomes = [(true, true), (true, false), (false, true)];
-    Model::new("a use of a parked slot against its reserve").reaches(outcomes, || {
+    model("a use of a parked slot against its reserve").reaches(outcomes, || {
         let (users, mut host) = one_parked();
         let slot = users.slot(0);
         let (was_taken, reserved) = race(|| users.acquire().is_some(), || users.reserve(slot));
@@ -138,24 +143,26 @@ fn reserve_against_taking_and_parking() {
 
 #[test]
 fn two_helpers_of_one_eviction() {
-    let model = Model::new("a release that evicts against two reserves").preemptions(2);
-    model.reaches([(true, false), (false, true)], || {
-        let (users, mut host, evicting) = full_ring();
-        let reserve = {
-            let (users, slot) = (&users, users.slot(0));
-            move || users.reserve(slot)
-        };
-        let (_, first, second) = race3(|| evicting.release(), reserve, reserve);
-        host.rest();
-        let outcome = (first.map(Held::release).is_ok(), second.map(Held::release).is_ok());
-        host.finish(&users);
-        outcome
-    });
+    model("a release that evicts against two reserves").preemptions(2).reaches(
+        [(true, false), (false, true)],
+        || {
+            let (users, mut host, evicting) = full_ring();
+            let reserve = {
+                let (users, slot) = (&users, users.slot(0));
+                move || users.reserve(slot)
+            };
+            let (_, first, second) = race3(|| evicting.release(), reserve, reserve);
+            host.rest();
+            let outcome = (first.map(Held::release).is_ok(), second.map(Held::release).is_ok());
+            host.finish(&users);
+            outcome
+        },
+    );
 }
 
 #[test]
 fn a_slot_is_free_throughout_its_eviction() {
-    Model::new("a release that evicts against a look at the evicted slot").check(|| {
+    model("a release that evicts against a look at the evicted slot").check(|| {
         let (users, mut host) = rig::plain();
         host.advance(Duration::from_millis(3));
         host.start_with(&[0, 10, 11]);
@@ -175,7 +182,7 @@ fn a_slot_is_free_throughout_its_eviction() {
 #[test]
 fn loss_against_taking_and_parking() {
     let outcomes = [(true, "lost"), (true, "returned"), (false, "returned")];
-    Model::new("a use of a parked slot against its loss").reaches(outcomes, || {
+    model("a use of a parked slot against its loss").reaches(outcomes, || {
         let (users, mut host) = one_parked();
         let slot = users.slot(0);
         let replace = || {
@@ -191,7 +198,7 @@ fn loss_against_taking_and_parking() {
 
 #[test]
 fn loss_against_eviction() {
-    Model::new("a release that evicts against loss of the evicted slot").check(|| {
+    model("a release that evicts against loss of the evicted slot").check(|| {
         let (users, mut host, evicting) = full_ring();
         race(|| evicting.release(), || host.remove_worker(0));
         host.finish(&users);
@@ -202,7 +209,7 @@ fn loss_against_eviction() {
 /// The ring may still mark the cell's last slot as leaving when its next one is leased.
 #[test]
 fn reuse_of_a_cell_against_its_eviction() {
-    Model::new("a release that evicts against a lease in the evicted cell").check(|| {
+    model("a release that evicts against a lease in the evicted cell").check(|| {
         let (users, mut host, evicting) = full_ring();
         let slot = users.slot(0);
         let replace_and_hold = || {
@@ -222,7 +229,7 @@ fn reuse_of_a_cell_against_its_eviction() {
 /// Once the drain has returned, the slot must go back at its next release at the latest.
 #[test]
 fn recall_against_taking_and_parking() {
-    Model::new("two uses of a parked slot against a drain").reaches([0, 1, 2], || {
+    model("two uses of a parked slot against a drain").reaches([0, 1, 2], || {
         let (users, mut host) = one_parked();
         let worker = host.worker(0);
         let use_twice = || (0..2).filter_map(|_| users.acquire().map(Held::release)).count();
@@ -238,7 +245,7 @@ fn recall_against_taking_and_parking() {
 /// Here the slot is held when the drain returns, unless its release has come first.
 #[test]
 fn a_recalled_slot_is_not_taken_from_the_ring() {
-    Model::new("release against a drain and an acquire").check(|| {
+    model("release against a drain and an acquire").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (held, worker) = (users.hold(0), host.worker(0));
@@ -253,9 +260,23 @@ fn a_recalled_slot_is_not_taken_from_the_ring() {
     });
 }
 
+/// The recall passes over the ring, which no search knows yet, and another release then makes it known.
+#[test]
+fn a_recall_against_two_releases_in_one_shard() {
+    model("release against a drain and another release").check(|| {
+        let (users, mut host) = rig::build(Arc::new(FirstFree), Mode::OnRequest, 1);
+        host.start_with(&[0, 10]);
+        let (recalled, other, worker) = (users.hold(0), users.hold(10), host.worker(0));
+        race(|| recalled.release(), || (host.driver.drain_worker(worker), other.release()));
+        host.rest();
+        assert_eq!(host.returned, [0]);
+        host.finish(&users);
+    });
+}
+
 #[test]
 fn a_closing_gate_against_taking_and_parking() {
-    Model::new("a use of a parked slot against enqueue").reaches([true, false], || {
+    model("a use of a parked slot against enqueue").reaches([true, false], || {
         let (users, mut host) = one_parked();
         let use_twice = || (0..2).filter_map(|_| users.acquire().map(Held::release)).count();
         let (_, (mut request, ())) = race(use_twice, || (users.request(1), host.poll()));
@@ -270,7 +291,7 @@ fn a_closing_gate_against_taking_and_parking() {
 /// A slot that is leaving is in neither count, so whoever evicts it must wake the driver afterwards.
 #[test]
 fn a_closing_gate_against_eviction() {
-    Model::new("a release that evicts against a bulk request").reaches([true, false], || {
+    model("a release that evicts against a bulk request").reaches([true, false], || {
         let (users, mut host, evicting) = full_ring();
         let (_, (mut request, ())) =
             race(|| evicting.release(), || (users.request(3), host.poll()));
@@ -285,7 +306,7 @@ fn a_closing_gate_against_eviction() {
 /// The reserve evicts the slot, and is then refused it.
 #[test]
 fn a_closed_gate_against_reserve() {
-    Model::new("a refused reserve against a grant").reaches([true, false], || {
+    model("a refused reserve against a grant").reaches([true, false], || {
         let (users, mut host) = one_parked();
         let (slot, mut request) = (users.slot(0), users.request(1));
         let (reserved, ()) = race(|| users.reserve(slot), || host.poll());
@@ -301,7 +322,7 @@ fn a_closed_gate_against_reserve() {
 /// The slot is parked again when the driver comes to it, but no longer due.
 #[test]
 fn expiry_against_taking_and_parking() {
-    Model::new("a use of a parked slot against expiry").reaches([(true, 0), (false, 1)], || {
+    model("a use of a parked slot against expiry").reaches([(true, 0), (false, 1)], || {
         let (users, mut host) = one_parked();
         host.pass_timeout();
         let was_used = race(|| users.acquire().is_some(), || host.poll()).0;
@@ -312,16 +333,25 @@ fn expiry_against_taking_and_parking() {
     });
 }
 
+/// The slot has no timer, and may be between its ring and the driver's list while that looks at both.
 #[test]
 fn expiry_against_eviction() {
-    Model::new("a release that evicts a due slot against expiry").check(|| {
-        let (_users, mut host, evicting) = full_ring();
+    model("an eviction of a due slot against expiry").check(|| {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 10, 11]);
+        let [first, second, evicting] = [0, 10, 11].map(|id| users.hold(id));
         host.pass_timeout();
+        host.poll();
+        first.release();
+        host.pass_timeout();
+        second.release();
         race(|| evicting.release(), || host.poll());
         host.rest();
-        host.poll();
-        host.returned.sort_unstable();
-        assert_eq!(host.returned, [0, 10], "promise 4 (a due slot goes) is broken");
+        let soon = host.driver.now() + Duration::from_millis(1);
+        while host.driver.next_deadline().is_some_and(|deadline| deadline <= soon) {
+            host.sleep();
+        }
+        assert_eq!(host.returned, [0], "promise 4 (a due slot goes) is broken");
         host.let_all_expire();
     });
 }
@@ -329,7 +359,7 @@ fn expiry_against_eviction() {
 /// The evictor may copy the slot's old stamp after another thread has used the slot.
 #[test]
 fn a_late_stamp_does_not_expire_a_slot_early() {
-    Model::new("a release that evicts against a later stamp").check(|| {
+    model("a release that evicts against a later stamp").check(|| {
         let (users, mut host, evicting) = full_ring();
         let slot = users.slot(0);
         host.advance(TIMEOUT / 2);
@@ -341,7 +371,7 @@ fn a_late_stamp_does_not_expire_a_slot_early() {
 /// An entry has only the low bits of its stamp, so a release after weeks first empties the ring.
 #[test]
 fn a_new_horizon_against_a_look_at_a_parked_slot() {
-    Model::new("a release after a long time against expiry").check(|| {
+    model("a release after a long time against expiry").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 10]);
         let held = users.hold(10);

@@ -51,7 +51,7 @@ fn a_claim_checks_the_class() {
 #[test]
 fn a_late_bit_clear_against_cell_reuse() {
     for is_same_class in [true, false] {
-        Model::new("eviction against reuse of the evicted cell").check(move || {
+        Model::new("eviction against reuse of the evicted cell").preemptions(3).check(move || {
             let (users, mut host) = rig::plain();
             let (held, slot) = (fill_ring(&users, &mut host), users.slot(0));
             let replace = || {

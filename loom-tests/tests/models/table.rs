@@ -42,7 +42,7 @@ fn one_slot_passes_between_threads() {
 #[test]
 fn three_acquires_share_a_parked_and_a_listed_slot() {
     let outcomes = [[false, true, true], [true, false, true], [true, true, false]];
-    Model::new("three acquires, two slots").reaches(outcomes, || {
+    Model::new("three acquires, two slots").preemptions(3).reaches(outcomes, || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 10]);
         users.hold(0).release();
@@ -56,20 +56,23 @@ fn three_acquires_share_a_parked_and_a_listed_slot() {
 
 #[test]
 fn a_release_hides_one_slot_at_most() {
-    Model::new("reserve and release of a slot that is being evicted").reaches([true], || {
-        let (users, mut host) = rig::plain();
-        let (held, evicted) = (fill_ring(&users, &mut host), users.slot(0));
-        let reuse_then_search = || {
-            users.reserve(evicted).expect("it is free").release();
+    Model::new("reserve and release of a slot that is being evicted").preemptions(3).reaches(
+        [true],
+        || {
+            let (users, mut host) = rig::plain();
+            let (held, evicted) = (fill_ring(&users, &mut host), users.slot(0));
+            let reuse_then_search = || {
+                users.reserve(evicted).expect("it is free").release();
 
-            [users.acquire(), users.acquire()]
-        };
-        let (_, taken) = race(|| held.release(), reuse_then_search);
-        host.rest();
-        let outcome = taken.into_iter().all(|held| held.is_some());
-        host.finish(&users);
-        outcome
-    });
+                [users.acquire(), users.acquire()]
+            };
+            let (_, taken) = race(|| held.release(), reuse_then_search);
+            host.rest();
+            let outcome = taken.into_iter().all(|held| held.is_some());
+            host.finish(&users);
+            outcome
+        },
+    );
 }
 
 #[test]

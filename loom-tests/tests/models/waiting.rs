@@ -79,7 +79,7 @@ fn an_any_slot_that_a_grant_leaves_is_not_forgotten() {
 #[test]
 fn release_against_enqueue_against_poll() {
     for is_unknown in [false, true] {
-        Model::new("release, enqueue and poll on three threads").reaches(
+        Model::new("release, enqueue and poll on three threads").preemptions(3).reaches(
             [true, false],
             move || {
                 let (users, mut host) = rig::plain();

@@ -49,7 +49,7 @@ fn repeat(mut round: impl FnMut(Count) -> Result<()>) -> Result<u64> {
 
 fn acquire(scene: &mut Scene) -> Result<u64> {
     let (worker, measured) = (add_worker(scene)?, scene.measured.clone());
-    let operations = acquire_past_warm_slot(scene, &measured)?;
+    let operations = acquire_second(scene, &measured)?;
     remove_worker(scene, worker)?;
     Ok(operations)
 }
@@ -60,16 +60,16 @@ fn acquire_unknown(scene: &mut Scene) -> Result<u64> {
     let (unknown, worker) = (scene.pool.profile(Profile::Unknown)?, register(scene)?);
     scene.driver.set_demand(&unknown, SLOTS);
     offer_slots(scene, worker)?;
-    let operations = acquire_past_warm_slot(scene, &unknown)?;
+    let operations = acquire_second(scene, &unknown)?;
     scene.driver.set_demand(&unknown, 0);
     remove_worker(scene, worker)?;
     drop(spare);
     Ok(operations)
 }
 
-fn acquire_past_warm_slot(scene: &Scene, profile: &ProfileRef) -> Result<u64> {
+fn acquire_second(scene: &Scene, profile: &ProfileRef) -> Result<u64> {
     repeat(|count| {
-        let _warm = scene.pool.try_acquire(profile).context("no slot")?;
+        let _first = scene.pool.try_acquire(profile).context("no slot")?;
         let mut lease = None;
         count(&mut || {
             lease = scene.pool.try_acquire(profile);
@@ -80,7 +80,7 @@ fn acquire_past_warm_slot(scene: &Scene, profile: &ProfileRef) -> Result<u64> {
     })
 }
 
-/// All the worker's slots in a row, since only one of them can become the warm slot.
+/// All the worker's slots in a row.
 fn release(scene: &mut Scene) -> Result<u64> {
     let worker = add_worker(scene)?;
     let rounds = repeat(|count| {

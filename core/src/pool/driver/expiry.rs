@@ -74,6 +74,8 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     }
 
     fn expire_batches(&mut self, time: Timestamp) {
+        // One round comes first, so that the other slots cannot starve the parked ones.
+        self.parts.inventory.make_rounds(time, &mut Budget::new(1));
         self.parts.inventory.take_unfiled(self.parts.records.timers.now());
         let mut batch = Batch::new();
         loop {

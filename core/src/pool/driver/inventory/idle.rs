@@ -1,6 +1,6 @@
 //! Finding the slots that have been free for too long, without looking at the others.
 //!
-//! An acquire never cancels a timer, and a release only stamps its cell. When a cell's timer
+//! An acquire never cancels a timer, and a release only leaves a stamp. When a cell's timer
 //! fires, the driver looks at it: if it has been stamped since, it is filed again for later. If it
 //! is still held, `FILED` is cleared, and the release will put it on a list of unfiled cells.
 //! Otherwise it is due. So a busy slot costs one timer a timeout, and one held for long costs none.
@@ -68,8 +68,11 @@ impl Idle {
         timeout: Option<Duration>,
         has_slots: bool,
     ) {
-        if self.lifetimes.set(own, timeout) && has_slots {
-            self.outdate_timers();
+        match self.lifetimes.set(own, timeout) {
+            true if has_slots => self.outdate_timers(),
+            // A class's round outlives its slots.
+            true => self.rounds.hasten(),
+            false => {}
         }
     }
 
@@ -82,7 +85,7 @@ impl Idle {
         // Whatever is released after the lists were taken is due a timeout later at the earliest.
         let unseen = self.unfiled_taken_at.saturating_add(self.lifetimes.shortest().max(1));
         let unseen = (self.awaited > 0 && unseen < u64::MAX).then_some(unseen);
-        let round = self.rounds.next().filter(|&next| self.awaited > 0 && next < u64::MAX);
+        let round = self.rounds.next().filter(|_| self.awaited > 0);
         [self.calendar.next_deadline(), unseen, round].into_iter().flatten().min()
     }
 
@@ -143,10 +146,7 @@ impl Idle {
     pub(super) fn begin(&mut self, now: Timestamp) -> bool {
         let now = now.as_millis();
         if self.awaited > 0 {
-            // A slot with no lifetime is due the moment that it is parked, so no round can wait.
-            if self.rounds.next() > Some(now) && self.lifetimes.shortest() == 0 {
-                self.rounds.hasten();
-            }
+            self.rounds.begin_poll();
             return true;
         }
         self.unfiled_taken_at = now;
@@ -165,13 +165,14 @@ impl Idle {
         while !budget.is_spent()
             && let Some(class) = self.rounds.pop(now.as_millis())
         {
-            budget.spend();
+            let lifetime = self.lifetimes.of(class.own());
+            // Without a lifetime a round is due in every poll, which could then never be done.
+            budget.charge(usize::from(lifetime > 0));
             if self.awaited > 0 {
-                let lifetime = self.lifetimes.of(class.own());
                 let cutoff = now.as_millis().checked_sub(lifetime).map(Timestamp::from_millis);
                 let oldest = table.parking(class).evict_up_to(cutoff).map_or(now, |at| at.min(now));
-
-                self.rounds.set(class, oldest.as_millis().saturating_add(lifetime.max(1)));
+                let due = oldest.as_millis().saturating_add(lifetime);
+                self.rounds.set(class, due.max(now.as_millis().saturating_add(1)), lifetime == 0);
                 has_looked = true;
             }
         }

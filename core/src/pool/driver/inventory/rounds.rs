@@ -16,33 +16,47 @@ pub(super) struct Rounds {
     by_time: BTreeSet<(u64, ClassId)>,
     /// The first time in `by_time`, which every poll asks for.
     next: Option<u64>,
+    /// The rounds that the next poll makes, whatever their times.
+    eager: Vec<(u64, ClassId)>,
 }
 
 impl Rounds {
+    /// The end of time counts as never, since a round then would be due again at once.
     #[inline]
     pub(super) fn next(&self) -> Option<u64> {
-        self.next
+        self.next.filter(|&next| next < u64::MAX)
+    }
+
+    #[inline]
+    pub(super) fn begin_poll(&mut self) {
+        while let Some(round @ (_, class)) = self.eager.pop() {
+            if self.by_time.remove(&round) {
+                self.set(class, 0, false);
+            }
+        }
     }
 
     /// Has the class's first round made at once, unless it has rounds already.
     #[inline]
     pub(super) fn begin(&mut self, class: ClassId) {
         if !self.classes.contains(&class) {
-            self.set(class, 0);
+            self.set(class, 0, false);
         }
     }
 
     /// A class whose round is due. It has no further one unless that is [`set`](Self::set).
     #[inline]
     pub(super) fn pop(&mut self, now: u64) -> Option<ClassId> {
-        self.next.filter(|&next| next <= now)?;
+        self.next().filter(|&next| next <= now)?;
         let (_, class) = self.by_time.pop_first()?;
         self.classes.remove(&class);
         self.next = self.by_time.first().map(|&(time, _)| time);
         Some(class)
     }
 
-    pub(super) fn set(&mut self, class: ClassId, time: u64) {
+    /// One that `is_eager` is for slots that are due the moment that they are parked.
+    pub(super) fn set(&mut self, class: ClassId, time: u64, is_eager: bool) {
+        self.eager.extend(is_eager.then_some((time, class)));
         self.classes.insert(class);
         self.by_time.insert((time, class));
         self.next = Some(self.next.map_or(time, |next| next.min(time)));
@@ -50,6 +64,6 @@ impl Rounds {
 
     /// Has every round made at once.
     pub(super) fn hasten(&mut self) {
-        mem::take(self).by_time.into_iter().for_each(|(_, class)| self.set(class, 0));
+        mem::take(self).by_time.into_iter().for_each(|(_, class)| self.set(class, 0, false));
     }
 }
