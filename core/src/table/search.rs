@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
-use super::cell::State;
+use super::cell::{Cell, State};
 use super::class::ClassId;
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY};
@@ -167,28 +167,32 @@ impl<'a, 'table> Search<'a, 'table> {
 
     /// The lowest of `cells` that is free or parked at home, or else one that is parked elsewhere.
     fn among(self, cells: Range<u32>) -> Option<u32> {
-        let is_free = |&index: &u32| {
-            let cell = self.table.get(index);
-            cell.is_some_and(|cell| cell.word().is(State::Free) && self.admits(cell.class()))
-        };
-        let (mut last_class, mut has_rings) = (ClassId::EMPTY, false);
-        let free = cells.clone().find(is_free);
-        let before = cells.start..free.unwrap_or(cells.end);
-        for cell in before.clone().filter_map(|index| self.table.get(index)) {
-            let (word, class) = (cell.word(), cell.class());
-            if word.may_be_parked()
-                && !word.goes_to_owner()
-                && mem::replace(&mut last_class, class) != class
-                && self.admits(class)
-                && let Some(set) = self.table.free_set(class)
-                && let parked @ Some(_) = self.parked_within(set, &before, free.is_some())
-            {
-                return parked;
+        let (free, first_held) = self.scan(cells.clone());
+        let Some(first_held) = first_held else { return free };
+        let (before, mut last_class) = (first_held..free.unwrap_or(cells.end), ClassId::EMPTY);
+        let classes = before.clone().filter_map(|index| self.table.get(index)).map(Cell::class);
+        classes
+            .filter(|&class| mem::replace(&mut last_class, class) != class && self.admits(class))
+            .filter_map(|class| self.table.free_set(class))
+            .find_map(|set| self.parked_within(set, &before, free.is_some()))
+            .or(free)
+            // Again, since a slot may have been evicted meanwhile.
+            .or_else(|| self.scan(before).0)
+    }
+
+    /// The lowest of `cells` that is free in its cell, and the lowest below it that may be parked.
+    #[inline]
+    fn scan(self, cells: Range<u32>) -> (Option<u32>, Option<u32>) {
+        let mut first_held = None;
+        for (index, cell) in cells.filter_map(|index| Some((index, self.table.get(index)?))) {
+            let word = cell.word();
+            if word.is(State::Free) && self.admits(cell.class()) {
+                return (Some(index), first_held);
+            } else if word.may_be_parked() && !word.goes_to_owner() {
+                first_held.get_or_insert(index);
             }
-            has_rings |= word.is(State::Free) || word.may_be_parked();
         }
-        // Again, since a slot may have been evicted meanwhile.
-        free.or_else(|| has_rings.then(|| cells.into_iter().find(is_free))?)
+        (None, first_held)
     }
 
     /// The lowest of `cells` that is parked at home. Failing that, and unless `only_at_home`, one

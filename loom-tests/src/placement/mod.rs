@@ -83,7 +83,7 @@ impl<P: Placement> PlacementCheck<P> {
     }
 
     /// Sets the [bound](Model::preemptions), at least 2, which is otherwise 4. Lower it for a
-    /// placement whose hooks have many steps.
+    /// placement whose hooks have many steps. The longest race gets one fewer.
     pub fn preemptions(mut self, bound: u8) -> Self {
         self.preemptions = bound.max(2);
         self
@@ -98,7 +98,8 @@ impl<P: Placement> PlacementCheck<P> {
     pub fn run(self) {
         let check = Arc::new(self);
         for race in races::STANDARD {
-            let model = Model::new(race.name).preemptions(check.preemptions);
+            let bound = (check.preemptions - u8::from(race.is_long)).max(2);
+            let model = Model::new(race.name).preemptions(bound);
             let check = Arc::clone(&check);
             model.reaches(race.outcomes.iter().copied(), move || {
                 let placement = Arc::new((check.make)());

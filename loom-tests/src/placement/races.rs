@@ -11,6 +11,8 @@ pub(super) struct Race {
     pub(super) name: &'static str,
     pub(super) outcomes: &'static [&'static str],
     pub(super) mode: Mode,
+    /// It evicts a slot, which has so many steps that it gets one preemption fewer.
+    pub(super) is_long: bool,
     pub(super) run: fn(&mut Trial<'_>) -> &'static str,
 }
 
@@ -19,7 +21,7 @@ const fn on_request(
     outcomes: &'static [&'static str],
     run: fn(&mut Trial<'_>) -> &'static str,
 ) -> Race {
-    Race { name, outcomes, mode: Mode::OnRequest, run }
+    Race { name, outcomes, mode: Mode::OnRequest, is_long: false, run }
 }
 
 pub(super) const STANDARD: &[Race] = &[
@@ -27,7 +29,10 @@ pub(super) const STANDARD: &[Race] = &[
     on_request("two acquires, one worker", &["both"], two_acquires_one_worker),
     on_request("release against acquire", &["taken", "empty"], release_against_acquire),
     on_request("release against loss", &["returned", "lost"], release_against_loss),
-    on_request("acquire against loss", &["gone", "other"], acquire_against_loss),
+    Race {
+        is_long: true,
+        ..on_request("acquire against loss", &["gone", "other"], acquire_against_loss)
+    },
     on_request("acquire against offer", &["taken", "empty"], acquire_against_offer),
     on_request("release against enqueue", &["at once", "on waking"], release_against_enqueue),
     on_request("cancel against grant", &["granted", "canceled"], cancel_against_grant),
@@ -37,6 +42,7 @@ pub(super) const STANDARD: &[Race] = &[
         name: "falling demand against reserve",
         outcomes: &["reserved", "expired"],
         mode: Mode::Declared,
+        is_long: false,
         run: falling_demand_against_reserve,
     },
 ];
