@@ -17,6 +17,12 @@ pub(crate) struct Shortage {
 }
 
 impl Needs {
+    /// `count` is not zero.
+    #[inline]
+    pub(crate) fn of(requirement: ProfileId, count: usize) -> Self {
+        Self(SmallVec::from_buf([(requirement, count)]))
+    }
+
     #[inline]
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (ProfileId, usize)> {
         self.0.iter().copied()

@@ -1,5 +1,7 @@
 //! A job's end of the pool: its client and its leases.
 
+use std::mem;
+
 use super::attempt::AttemptId;
 use super::context::{Command, Context};
 use super::slots::Turn;
@@ -11,11 +13,13 @@ pub(super) struct Link<H: Host, P: Placement> {
     pub(super) client: Client<H, P>,
     /// By place.
     leases: Vec<Option<OwnedLease<H, P>>>,
+    /// The bulks that the event at hand is for. Only kept so that it need not be allocated again.
+    answered: Vec<u32>,
 }
 
 impl<H: Host, P: Placement> Link<H, P> {
     pub(super) fn new(client: Client<H, P>) -> Self {
-        Self { client, leases: Vec::new() }
+        Self { client, leases: Vec::new(), answered: Vec::new() }
     }
 
     pub(super) fn lease(&self, place: u32) -> Option<&OwnedLease<H, P>> {
@@ -29,15 +33,26 @@ impl<H: Host, P: Placement> Link<H, P> {
         cx.now = self.client.now();
         let (mut timers, mut evicted, mut share) = (Vec::new(), Vec::new(), None);
         let mut unserved: Option<(Vec<AttemptId>, RequestError)> = None;
+        let mut bulks = mem::take(&mut self.answered);
         while let Some(event) = self.client.next_event() {
             match event {
                 ClientEvent::Granted { request, leases } => {
-                    if let Some(bulk) = cx.slots.bulk_of(request) {
-                        self.accept(cx, bulk, leases);
+                    cx.slots.answered(request, leases.len(), &mut bulks);
+                    let mut leases = leases.into_iter();
+                    for (arrival, &bulk) in (request.arrival..).zip(&bulks) {
+                        if cx.slots.awaits(bulk, arrival) {
+                            self.accept(cx, bulk, &mut leases);
+                        } else {
+                            // In a series it has one lease. Otherwise all go with the event.
+                            leases.next();
+                        }
                     }
                 }
                 ClientEvent::Failed { request, error } => {
-                    let Some(bulk) = cx.slots.bulk_of(request) else { continue };
+                    cx.slots.answered(request, 0, &mut bulks);
+                    let awaited =
+                        bulks.pop().filter(|&bulk| cx.slots.awaits(bulk, request.arrival));
+                    let Some(bulk) = awaited else { continue };
                     if let Some((attempts, error)) = cx.refused(bulk, error) {
                         unserved.get_or_insert((Vec::new(), error)).0.extend(attempts);
                     }
@@ -50,6 +65,7 @@ impl<H: Host, P: Placement> Link<H, P> {
                 ClientEvent::Timer(tag) => timers.push(tag),
             }
         }
+        self.answered = bulks;
         cx.fail_evicted(evicted);
         if let Some((attempts, error)) = unserved {
             cx.fail_unserved(attempts, error);
@@ -60,16 +76,23 @@ impl<H: Host, P: Placement> Link<H, P> {
         timers
     }
 
-    fn accept(&mut self, cx: &mut Context, bulk: u32, leases: Vec<OwnedLease<H, P>>) {
+    #[inline]
+    fn accept(
+        &mut self,
+        cx: &mut Context,
+        bulk: u32,
+        leases: &mut impl Iterator<Item = OwnedLease<H, P>>,
+    ) {
         // A place may have been reused since its last lease was given up.
         self.flush(cx);
-        for lease in leases {
-            let Some(place) = cx.slots.fill(bulk, lease.slot(), lease.worker()) else { break };
+        cx.slots.fill(bulk, |place| {
+            let lease = leases.next().expect("a grant has all that was asked for");
             if self.leases.len() <= place as usize {
                 self.leases.resize_with(place as usize + 1, || None);
             }
-            self.leases[place as usize] = Some(lease);
-        }
+            let lease = self.leases[place as usize].insert(lease);
+            (lease.slot(), lease.worker())
+        });
         cx.deploy(bulk);
     }
 
@@ -85,23 +108,28 @@ impl<H: Host, P: Placement> Link<H, P> {
                     return true;
                 }
             };
-            match self.client.request(cx.request_for(bulk)) {
-                Ok(request) => cx.slots.asked(bulk, request),
-                Err(error) => {
-                    if let Some((attempts, error)) = cx.refused(bulk, error) {
-                        cx.fail_unserved(attempts, error);
-                    }
-                    return true;
+            let taken = self.client.request_series(cx.request_for(bulk));
+            cx.slots.asked(taken.as_ref().ok().copied());
+            if let Err(error) = taken {
+                if let Some((attempts, error)) = cx.refused(bulk, error) {
+                    cx.fail_unserved(attempts, error);
                 }
+                return true;
             }
         }
         false
     }
 
+    #[inline]
     pub(super) fn flush(&mut self, cx: &mut Context) {
-        let (withdrawn, released) = cx.slots.take_returns();
-        withdrawn.for_each(|request| self.client.cancel(request));
-        released.for_each(|place| self.leases[place as usize] = None);
+        let release = |place: u32| self.leases[place as usize] = None;
+        cx.slots.take_returns(|request| self.client.cancel(request), release);
+        if !(cx.alarms.changes.is_empty() && cx.commands.is_empty()) {
+            self.pass_on_commands(cx);
+        }
+    }
+
+    fn pass_on_commands(&self, cx: &mut Context) {
         for (tag, at) in cx.alarms.changes.drain(..) {
             match at {
                 Some(at) => self.client.set_timer(tag, at),

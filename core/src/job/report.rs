@@ -1,7 +1,5 @@
 //! What the host tells a job.
 
-use std::collections::BTreeMap;
-
 use super::attempt::AttemptId;
 use crate::WorkerRef;
 use crate::graph::EdgeId;
@@ -70,8 +68,15 @@ pub enum Report {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Produced {
-    /// For each edge the total and, if known, its parts.
-    edges: BTreeMap<EdgeId, (u64, Option<Vec<u64>>)>,
+    /// By rising edge.
+    edges: Vec<Written>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Written {
+    edge: EdgeId,
+    total: u64,
+    parts: Option<Vec<u64>>,
 }
 
 impl Produced {
@@ -82,25 +87,35 @@ impl Produced {
     }
 
     /// Sets the bytes in each subpartition written to `edge`.
-    pub fn with_subpartition_bytes(mut self, edge: EdgeId, bytes: Vec<u64>) -> Self {
+    pub fn with_subpartition_bytes(self, edge: EdgeId, bytes: Vec<u64>) -> Self {
         let total = bytes.iter().copied().fold(0, u64::saturating_add);
-        self.edges.insert(edge, (total, Some(bytes)));
-        self
+        self.with(Written { edge, total, parts: Some(bytes) })
     }
 
     /// Sets the bytes written to `edge`, when their spread over subpartitions is not known.
-    pub fn with_bytes(mut self, edge: EdgeId, bytes: u64) -> Self {
-        self.edges.insert(edge, (bytes, None));
-        self
+    pub fn with_bytes(self, edge: EdgeId, bytes: u64) -> Self {
+        self.with(Written { edge, total: bytes, parts: None })
     }
 
     /// The bytes written to `edge`, or zero if nothing was said.
     pub fn bytes(&self, edge: EdgeId) -> u64 {
-        self.edges.get(&edge).map_or(0, |&(total, _)| total)
+        self.position(edge).map_or(0, |position| self.edges[position].total)
     }
 
     /// The bytes in each subpartition of `edge`, as the host gave them.
     pub fn subpartition_bytes(&self, edge: EdgeId) -> Option<&[u64]> {
-        self.edges.get(&edge)?.1.as_deref()
+        self.edges[self.position(edge).ok()?].parts.as_deref()
+    }
+
+    fn position(&self, edge: EdgeId) -> Result<usize, usize> {
+        self.edges.binary_search_by_key(&edge, |written| written.edge)
+    }
+
+    fn with(mut self, written: Written) -> Self {
+        match self.position(written.edge) {
+            Ok(position) => self.edges[position] = written,
+            Err(position) => self.edges.insert(position, written),
+        }
+        self
     }
 }

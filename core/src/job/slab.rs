@@ -20,6 +20,7 @@ impl<T> Default for Slab<T> {
 
 impl<T> Slab<T> {
     /// Makes room for `more` values, and gives a bound on their keys.
+    #[inline]
     pub(super) fn reserve(&mut self, more: usize) -> usize {
         let fresh = more.saturating_sub(self.vacant.len());
         self.cells.reserve(fresh);
@@ -48,6 +49,12 @@ impl<T> Slab<T> {
         value
     }
 
+    #[inline]
+    pub(super) fn get(&self, key: u32) -> Option<&T> {
+        self.cells.get(key as usize)?.as_ref()
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.cells.len() == self.vacant.len()
     }

@@ -10,6 +10,7 @@ use super::inbox::{ClientEvent, Inbox};
 use super::mailbox::{ClientId, MAX_COUNT, Mailbox, Message};
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
+use super::series::Series;
 use crate::Profile;
 use crate::ids::{DefaultHost, Host, RequestId, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
@@ -69,7 +70,17 @@ impl<H: Host, P: Placement> Client<H, P> {
     /// A slot goes to a client that is below its minimum, or else to the one that holds the fewest
     /// of that profile for its weight. A client's own requests are served in order of arrival.
     pub fn request(&self, request: Request) -> Result<RequestId, RequestError> {
-        self.mailbox.submit(self.id, request, None)
+        self.request_series(Series::of_one(request)).map(|(request, _)| request)
+    }
+
+    /// Queues as much of `series` as the pool has room for. Gives the first id, and how many there
+    /// are. Those that are granted together come as one event, under the first of their ids.
+    #[inline]
+    pub(crate) fn request_series(
+        &self,
+        series: Series,
+    ) -> Result<(RequestId, usize), RequestError> {
+        self.mailbox.submit(self.id, series, None)
     }
 
     /// Why `request` waits, or would wait, as the pool stands now.

@@ -12,6 +12,7 @@ use super::kernel::Kernel;
 use super::reply::Reply;
 use super::request::Request;
 use super::request_error::RequestError;
+use super::series::{Hints, Run, Series};
 use crate::fit::ProfileId;
 use crate::ids::{Host, RequestId, WorkerRef};
 use crate::placement::Placement;
@@ -39,11 +40,21 @@ impl ClientId {
 }
 
 pub(super) struct Submission<H: Host, P: Placement> {
-    pub(super) arrival: u64,
+    pub(super) run: Run,
     pub(super) made_at: Timestamp,
+    /// What each request of the run asks for.
     pub(super) request: Request,
+    pub(super) hints: Option<Arc<Hints>>,
     /// Where the answer goes, if not to the client's own inbox.
     pub(super) reply_to: Option<Arc<Reply<H, P>>>,
+}
+
+impl<H: Host, P: Placement> Submission<H, P> {
+    /// Takes off the first `len` requests of a series.
+    pub(super) fn take(&mut self, len: usize) -> Self {
+        let (request, hints) = (self.request.clone(), self.hints.clone());
+        Self { run: self.run.take(len), made_at: self.made_at, request, hints, reply_to: None }
+    }
 }
 
 pub(super) enum Message<H: Host, P: Placement> {
@@ -149,14 +160,15 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         self.kernel.table().signal.raise();
     }
 
-    /// Queues `request`. From here on its gates are closed, so no newcomer gets ahead of it.
-    /// The driver takes them over when it reads the letter.
+    /// Queues as many of the requests as there is room for, and gives the first and their number.
+    /// From here on their gates are closed, so no newcomer gets ahead of them. The driver takes the
+    /// gates over when it reads the letter.
     pub(super) fn submit(
         &self,
         client: ClientId,
-        request: Request,
+        Series { request, len, hints }: Series,
         reply_to: Option<Arc<Reply<H, P>>>,
-    ) -> Result<RequestId, RequestError> {
+    ) -> Result<(RequestId, usize), RequestError> {
         let table = self.kernel.table();
         if request.wants.iter().any(|want| want.profile.pool != table.id) {
             return Err(RequestError::ForeignProfile);
@@ -173,16 +185,17 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         if state.unanswered >= self.queue_limit {
             return Err(RequestError::QueueFull { limit: self.queue_limit });
         }
-        state.unanswered += 1;
-        state.last_arrival += 1;
-        let arrival = state.last_arrival;
+        let run = Run::new(state.last_arrival + 1, len.min(self.queue_limit - state.unanswered));
+        state.unanswered += run.len();
+        state.last_arrival = run.last();
         needs.profiles().for_each(|profile| table.gates.close(profile));
-        let submission = Submission { arrival, made_at, request, reply_to };
+        let hints = (!hints.is_empty()).then(|| Arc::new(Hints::new(run.first(), hints)));
+        let submission = Submission { run, made_at, request, hints, reply_to };
         state.letters.push_back((client, Message::Request(submission)));
         drop(state);
 
         table.signal.raise();
-        Ok(RequestId { pool: table.id, arrival })
+        Ok((RequestId { pool: table.id, arrival: run.first() }, run.len()))
     }
 
     /// Takes all letters, in exchange for an `empty` queue.

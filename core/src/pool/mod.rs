@@ -18,6 +18,7 @@ mod reoffers;
 mod reply;
 mod request;
 mod request_error;
+mod series;
 mod share;
 #[cfg(feature = "driver-thread")]
 mod thread;
@@ -37,6 +38,7 @@ pub use pending::{Acquire, AcquireAll};
 pub use registration::Registration;
 pub use request::Request;
 pub use request_error::{RequestError, WaitReason};
+pub(crate) use series::Series;
 pub use share::Share;
 #[cfg(feature = "driver-thread")]
 pub use thread::{DriverThread, EventReceiver};

@@ -10,6 +10,7 @@ use super::mailbox::{ClientId, Mailbox, Message};
 use super::reply::Reply;
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
+use super::series::Series;
 use crate::fit::Needs;
 use crate::ids::{DefaultHost, Host, RequestId};
 use crate::placement::{DefaultPlacement, Placement};
@@ -41,8 +42,9 @@ enum State<H: Host, P: Placement> {
 impl<H: Host, P: Placement> AcquireAll<H, P> {
     pub(super) fn submit(mailbox: &Arc<Mailbox<H, P>>, request: Request) -> Self {
         let (reply, needs) = (Arc::new(Reply::new()), request.needs());
-        let state = match mailbox.submit(ClientId::HOST, request, Some(Arc::clone(&reply))) {
-            Ok(RequestId { arrival, .. }) => {
+        let series = Series::of_one(request);
+        let state = match mailbox.submit(ClientId::HOST, series, Some(Arc::clone(&reply))) {
+            Ok((RequestId { arrival, .. }, _)) => {
                 State::Waiting { arrival, needs, mailbox: Arc::clone(mailbox), reply }
             }
             Err(error) => State::Refused(error.into()),

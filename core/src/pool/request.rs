@@ -83,6 +83,7 @@ impl Request {
     }
 
     /// The number of slots asked for.
+    #[inline]
     pub fn len(&self) -> usize {
         self.wants.iter().fold(0, |sum, want| sum.saturating_add(want.count))
     }
@@ -106,6 +107,9 @@ impl Request {
 
     #[inline]
     pub(super) fn needs(&self) -> Needs {
-        self.wants.iter().map(|want| (want.profile.id, want.count)).collect()
+        match &self.wants[..] {
+            [want] => Needs::of(want.profile.id, want.count),
+            wants => wants.iter().map(|want| (want.profile.id, want.count)).collect(),
+        }
     }
 }

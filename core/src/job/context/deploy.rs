@@ -10,17 +10,23 @@ use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::failure::Failure;
 use crate::job::locality::add_wishes;
+use crate::pool::Series;
 use crate::{Profile, Request, RequestError, WaitReason};
 
 /// How long to wait when the pool's queue is full of other jobs' requests.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 impl Context {
-    pub(in crate::job) fn request_for(&mut self, bulk: u32) -> Request {
-        let (tasks, has_state) = (&self.tasks, self.checkpoint.is_some());
-        let mut request = self.slots.request(bulk, |key, hint| {
+    pub(in crate::job) fn request_for(&mut self, bulk: u32) -> Series {
+        let (terms, tasks, has_state) = (self.terms(bulk), &self.tasks, self.checkpoint.is_some());
+        self.slots.request(bulk, terms, |key, hint| {
             add_wishes(tasks, tasks.live[key].attempt.task(), has_state, hint);
-        });
+        })
+    }
+
+    /// The request of `bulk`, as yet without slots.
+    fn terms(&self, bulk: u32) -> Request {
+        let mut request = Request::new();
         let is_streaming = self.graph().job_type() == JobType::Streaming;
         if is_streaming {
             request = request.indefinite();

@@ -1,16 +1,16 @@
 //! Bulks of attempts, from their scheduling until they are seated.
 
-use std::iter;
-use std::vec::Drain;
+use std::num::NonZero;
+use std::{iter, mem};
 
-use hashbrown::HashMap;
-
-use super::lanes::Lanes;
+use super::lanes::{Lanes, WINDOW};
+use super::lists::{Links, List};
 use super::places::{PlaceState, Places};
-use super::rings::{Ring, Rings};
+use super::sent::Sent;
 use crate::graph::{SharedSlots, SharingGroupId, TaskId};
 use crate::job::slab::Slab;
 use crate::placement::Hint;
+use crate::pool::Series;
 use crate::{Profile, ProfileRef, Request, RequestId, SlotRef, WorkerRef};
 
 /// What an attempt needs, and where it is.
@@ -29,24 +29,18 @@ enum Position {
 
 #[derive(Debug)]
 struct Bulk {
-    members: Ring,
+    members: List,
     lane: u32,
     /// In its lane's backlog or parked. If it loses all members, it goes when its turn comes.
     queued: bool,
     /// An earlier request timed out although enough slots existed.
     was_busy: bool,
-}
-
-/// A request that the pool has yet to answer.
-#[derive(Debug)]
-struct Asking {
-    id: Option<RequestId>,
-    /// Higher for a later request.
-    serial: u64,
-    /// Its places, in the order asked for.
-    wanted: Ring,
+    /// The places that it is asking for, in the order asked.
+    wanted: List,
     /// Bulks that need one of those places too.
-    parked: Vec<u32>,
+    parked: List,
+    /// The arrival of its request, while the pool has yet to answer that.
+    request: Option<NonZero<u64>>,
 }
 
 /// What a bulk needs when its turn has come.
@@ -54,7 +48,7 @@ struct Asking {
 pub(in crate::job) enum Turn {
     /// Nothing: [`Slots::seat`] it.
     Ready(u32),
-    /// Send [`Slots::request`], and then call `asked` or `refused`.
+    /// Send [`Slots::request`], and then call `asked`.
     Ask(u32),
 }
 
@@ -65,17 +59,18 @@ pub(in crate::job) struct Slots {
     places: Places,
     bulks: Slab<Bulk>,
     members: Vec<Member>,
-    member_rings: Rings,
-    place_rings: Rings,
-    /// By bulk.
-    asking: HashMap<u32, Asking>,
-    by_request: HashMap<RequestId, u32>,
-    serial: u64,
+    member_links: Links,
+    place_links: Links,
+    bulk_links: Links,
+    sent: Sent,
+    /// The bulks of the series at hand.
+    series: Vec<u32>,
+    /// The most that it may have. This starts over when the pool's queue is full, so that little is
+    /// prepared in vain.
+    longest_series: usize,
     /// The pool's queue was full, and no request has left it since.
     paused: bool,
     withdrawn: Vec<RequestId>,
-    /// The places of the grant at hand.
-    filled: Vec<u32>,
     /// For the request at hand, up to the last place that has one.
     hints: Vec<Option<Hint>>,
 }
@@ -87,14 +82,14 @@ impl Slots {
             places: Places::default(),
             bulks: Slab::default(),
             members: Vec::new(),
-            member_rings: Rings::default(),
-            place_rings: Rings::default(),
-            asking: HashMap::new(),
-            by_request: HashMap::new(),
-            serial: 0,
+            member_links: Links::default(),
+            place_links: Links::default(),
+            bulk_links: Links::default(),
+            sent: Sent::default(),
+            series: Vec::new(),
+            longest_series: WINDOW as usize,
             paused: false,
             withdrawn: Vec::new(),
-            filled: Vec::new(),
             hints: Vec::new(),
         }
     }
@@ -118,6 +113,7 @@ impl Slots {
         (groups.map(|(group, _)| self.places.packing.slots_of(group).len()).sum(), held.count())
     }
 
+    #[inline]
     pub(in crate::job) fn shared_slot(&self, task: TaskId) -> Option<u32> {
         self.places.packing.slot_of(task)
     }
@@ -130,30 +126,43 @@ impl Slots {
         self.places.release_kept();
     }
 
-    /// The requests to cancel, and the places whose leases must be dropped.
-    pub(in crate::job) fn take_returns(&mut self) -> (Drain<'_, RequestId>, Drain<'_, u32>) {
-        (self.withdrawn.drain(..), self.places.released.drain(..))
+    /// Gives the requests to `cancel`, and then the places whose leases must be dropped.
+    #[inline]
+    pub(in crate::job) fn take_returns(
+        &mut self,
+        cancel: impl Fn(RequestId),
+        mut release: impl FnMut(u32),
+    ) {
+        self.withdrawn.iter().copied().for_each(cancel);
+        self.withdrawn.clear();
+        self.places.released.iter().for_each(|&place| release(place));
+        self.places.released.clear();
     }
 
     /// Makes room for attempts with keys below `bound`.
+    #[inline]
     pub(in crate::job) fn make_room(&mut self, bound: usize) {
         self.members.reserve(bound.saturating_sub(self.members.len()));
-        self.member_rings.make_room(bound);
     }
 
     /// Queues an empty bulk, in the lane of `group`.
+    #[inline]
     pub(in crate::job) fn open_bulk(&mut self, group: SharingGroupId) -> u32 {
         let lane = self.lanes.of_group[group.index()];
         let bulk = self.bulks.insert(Bulk {
-            members: Ring::default(),
+            members: List::EMPTY,
             lane,
             queued: true,
             was_busy: false,
+            wanted: List::EMPTY,
+            parked: List::EMPTY,
+            request: None,
         });
         self.lanes.lanes[lane as usize].backlog.push_back(bulk);
         bulk
     }
 
+    #[inline]
     pub(in crate::job) fn join(
         &mut self,
         bulk: u32,
@@ -163,26 +172,28 @@ impl Slots {
     ) {
         let lane = self.lanes.of_group[group.index()];
         let member = Member { shared, lane, at: Position::Bulk(bulk) };
-        if self.members.len() <= key as usize {
-            self.members.resize(key as usize + 1, member);
+        // A key that has never been used is the next one.
+        match self.members.get_mut(key as usize) {
+            Some(old) => *old = member,
+            None => self.members.push(member),
         }
-        self.members[key as usize] = member;
-        self.member_rings.push(&mut self.bulks[bulk].members, key);
+        self.member_links.push(&mut self.bulks[bulk].members, key);
     }
 
     /// An attempt has ended. With `keep`, the job holds on to a shared slot that it leaves empty.
+    #[inline]
     pub(in crate::job) fn leave(&mut self, key: u32, keep: bool) {
         match self.members[key as usize].at {
             Position::Place(place) => {
                 let entry = &mut self.places.table[place];
-                self.member_rings.remove(&mut entry.occupants, key);
+                self.member_links.remove(&mut entry.occupants, key);
                 if !keep || entry.shared.is_none() {
                     self.places.close_if_empty(place);
                 }
             }
             Position::Bulk(bulk) => {
                 let entry = &mut self.bulks[bulk];
-                self.member_rings.remove(&mut entry.members, key);
+                self.member_links.remove(&mut entry.members, key);
                 if entry.members.is_empty() && !entry.queued {
                     let request = self.stop_asking(bulk);
                     self.withdrawn.extend(request);
@@ -202,65 +213,73 @@ impl Slots {
     }
 
     /// Where a seated attempt is.
+    #[inline]
     pub(in crate::job) fn seat_of(&self, key: u32) -> Option<(u32, SlotRef, WorkerRef)> {
         let Position::Place(place) = self.members[key as usize].at else { return None };
         let PlaceState::Held(slot, worker) = self.places.table[place].state else { return None };
         Some((place, slot, worker))
     }
 
+    #[inline]
     pub(in crate::job) fn next_turn(&mut self) -> Option<Turn> {
         while !self.paused {
             let bulk = self.lanes.pop()?;
-            let members = self.bulks[bulk].members;
-            if members.is_empty() {
-                self.bulks.remove(bulk);
-                continue;
-            }
-            // Answers mostly come in order, so waiting for the latest one is waiting for all.
-            let places = self.member_rings.iter(members).filter_map(|key| self.place_of(key));
-            let others = places.filter_map(|place| match self.places.table[place].state {
-                PlaceState::Wanted { bulk, .. } => Some(bulk),
-                PlaceState::Held(..) => None,
-            });
-            let latest = others.max_by_key(|other| self.asking[other].serial);
-            match latest.and_then(|other| self.asking.get_mut(&other)) {
-                Some(asking) => asking.parked.push(bulk),
-                None => return Some(self.want_missing(bulk)),
+            if let turn @ Some(_) = self.take_turn(bulk) {
+                return turn;
             }
         }
+        None
+    }
+
+    fn take_turn(&mut self, bulk: u32) -> Option<Turn> {
+        let members = self.bulks[bulk].members;
+        if members.is_empty() {
+            self.bulks.remove(bulk);
+            return None;
+        }
+        // Answers mostly come in order, so waiting for the latest one is waiting for all.
+        let places = self.member_links.iter(members).filter_map(|key| self.place_of(key));
+        let others = places.filter_map(|place| match self.places.table[place].state {
+            PlaceState::Wanted { bulk, .. } => Some(bulk),
+            PlaceState::Held(..) => None,
+        });
+        let Some(latest) = others.max_by_key(|&other| self.bulks[other].request) else {
+            return Some(self.want_missing(bulk));
+        };
+        self.bulk_links.push(&mut self.bulks[latest].parked, bulk);
         None
     }
 
     fn want_missing(&mut self, bulk: u32) -> Turn {
         let entry = &mut self.bulks[bulk];
         entry.queued = false;
-        let (mut wanted, mut ordinal) = (Ring::default(), 0);
-        for key in self.member_rings.iter(entry.members) {
+        let mut ordinal = 0;
+        for key in self.member_links.iter(entry.members) {
             let Member { shared, lane, .. } = self.members[key as usize];
             if shared.and_then(|shared| self.places.of_shared(shared)).is_none() {
                 let place = self.places.open(shared, lane, PlaceState::Wanted { bulk, ordinal });
-                self.place_rings.push(&mut wanted, place);
+                self.place_links.push(&mut entry.wanted, place);
                 ordinal += 1;
             }
         }
-        if wanted.is_empty() {
+        if entry.wanted.is_empty() {
             return Turn::Ready(bulk);
         }
-        self.serial += 1;
         self.lanes.lanes[entry.lane as usize].requested += 1;
-        self.asking
-            .insert(bulk, Asking { id: None, serial: self.serial, wanted, parked: Vec::new() });
         Turn::Ask(bulk)
     }
 
-    /// The request for the places that `bulk` lacks. `wish` adds a member's wishes, if it has
-    /// any, to the hint of its place.
+    /// The request on these `terms` for the places that `bulk` lacks, with those of the bulks that
+    /// can join it. `wish` adds a member's wishes, if it has any, to the hint of its place.
     pub(in crate::job) fn request(
         &mut self,
         bulk: u32,
+        terms: Request,
         mut wish: impl FnMut(u32, &mut Option<Hint>),
-    ) -> Request {
-        for key in self.member_rings.iter(self.bulks[bulk].members) {
+    ) -> Series {
+        let Bulk { members, wanted, lane, was_busy, .. } = self.bulks[bulk];
+        self.series.push(bulk);
+        for key in self.member_links.iter(members) {
             let ordinal = match self.place_of(key).map(|place| self.places.table[place].state) {
                 Some(PlaceState::Held(..)) => continue,
                 Some(PlaceState::Wanted { ordinal, .. }) => ordinal as usize,
@@ -274,34 +293,116 @@ impl Slots {
                 self.hints.push(first);
             }
         }
-        let places = self.place_rings.iter(self.asking[&bulk].wanted);
-        let lanes = places.map(|place| self.places.table[place].lane);
-        self.lanes.request(lanes.zip(self.hints.drain(..).chain(iter::repeat(None))))
+        if wanted.only().is_some_and(|place| self.places.table[place].lane == lane) {
+            self.extend_series(lane, was_busy, wish);
+        }
+        if self.series.len() > 1 {
+            let request = terms.slots(&self.lanes.lanes[lane as usize].profile, 1);
+            let hints = self.hints.drain(..).map(Option::unwrap_or_default).collect();
+            return Series::new(request, self.series.len(), hints);
+        }
+        let lanes = self.place_links.iter(wanted).map(|place| self.places.table[place].lane);
+        let wants = lanes.zip(self.hints.drain(..).chain(iter::repeat(None)));
+        Series::of_one(self.lanes.request(terms, wants))
     }
 
-    pub(in crate::job) fn asked(&mut self, bulk: u32, request: RequestId) {
-        self.by_request.insert(request, bulk);
-        if let Some(asking) = self.asking.get_mut(&bulk) {
-            asking.id = Some(request);
+    /// Gives the next bulks of `lane` their turns, while each would ask for one slot of it, on the
+    /// same terms.
+    fn extend_series(
+        &mut self,
+        lane: u32,
+        was_busy: bool,
+        mut wish: impl FnMut(u32, &mut Option<Hint>),
+    ) {
+        let queue = &mut self.lanes.lanes[lane as usize];
+        while self.series.len() < self.longest_series
+            && let Some(bulk) = queue.next()
+        {
+            let entry = &mut self.bulks[bulk];
+            let Some(first) = entry.members.first() else { return };
+            let Member { shared, lane: wanted_lane, .. } = self.members[first as usize];
+            let keys = || self.member_links.iter(entry.members);
+            if (wanted_lane, entry.was_busy) != (lane, was_busy)
+                || shared.is_some_and(|shared| self.places.of_shared(shared).is_some())
+                || keys().skip(1).any(|key| self.members[key as usize].shared != shared)
+            {
+                return;
+            }
+            let mut hint = None;
+            keys().for_each(|key| wish(key, &mut hint));
+            if hint.is_some() {
+                self.hints.resize(self.series.len(), None);
+                self.hints.push(hint);
+            }
+            let place = self.places.open(shared, lane, PlaceState::Wanted { bulk, ordinal: 0 });
+            self.place_links.push(&mut entry.wanted, place);
+            entry.queued = false;
+            queue.backlog.pop_front();
+            queue.requested += 1;
+            self.series.push(bulk);
         }
     }
 
-    /// The bulk that waits for this answer, unless it has been withdrawn.
-    pub(in crate::job) fn bulk_of(&self, request: RequestId) -> Option<u32> {
-        self.by_request.get(&request).copied()
+    /// The pool has taken so many requests of the series, from this one on. The other bulks are
+    /// queued again, except for a first one, which must be postponed or refused.
+    pub(in crate::job) fn asked(&mut self, taken: Option<(RequestId, usize)>) {
+        let count = taken.map_or(0, |(_, count)| count);
+        let is_whole = count == self.series.len();
+        self.longest_series = if is_whole { self.longest_series.max(2 * count) } else { 1 };
+        while self.series.len() > count.max(1) {
+            let bulk = self.series.pop().expect("there is one");
+            self.stop_asking(bulk);
+            self.requeue(bulk);
+        }
+        if let Some((RequestId { arrival: first, .. }, _)) = taken {
+            for (arrival, &bulk) in (first..).zip(&self.series) {
+                self.bulks[bulk].request = NonZero::new(arrival);
+            }
+            self.sent.add(first, &self.series);
+        }
+        self.series.clear();
     }
 
-    /// Closes the places still wanted, lets parked bulks look again, and gives the request's id.
+    /// Lists the `bulks` whose requests an answer is for, in order. It has so many `leases`.
+    pub(in crate::job) fn answered(
+        &mut self,
+        request: RequestId,
+        leases: usize,
+        bulks: &mut Vec<u32>,
+    ) {
+        bulks.clear();
+        self.sent.answer(request.arrival, leases.max(1), bulks);
+    }
+
+    /// Whether `bulk` still waits for this request. If it was withdrawn, its key may be another's.
+    #[inline]
+    pub(in crate::job) fn awaits(&self, bulk: u32, arrival: u64) -> bool {
+        self.bulks.get(bulk).is_some_and(|bulk| bulk.request.map(NonZero::get) == Some(arrival))
+    }
+
+    /// Closes the places that are wanted, and ends the request. Gives its id, if it was sent.
     fn stop_asking(&mut self, bulk: u32) -> Option<RequestId> {
-        let Asking { id, mut wanted, parked, .. } = self.asking.remove(&bulk)?;
-        while let Some(place) = self.place_rings.pop(&mut wanted) {
-            self.places.close_if_empty(place);
+        let Bulk { lane, request, .. } = self.bulks[bulk];
+        let wanted = self.end_request(bulk);
+        self.place_links.iter(wanted).for_each(|place| self.places.close_if_empty(place));
+        Some(RequestId {
+            pool: self.lanes.lanes[lane as usize].profile.pool,
+            arrival: request?.get(),
+        })
+    }
+
+    /// Lets parked bulks look again, and gives the places that were wanted.
+    #[inline]
+    fn end_request(&mut self, bulk: u32) -> List {
+        let entry = &mut self.bulks[bulk];
+        let wanted = mem::replace(&mut entry.wanted, List::EMPTY);
+        let mut parked = mem::replace(&mut entry.parked, List::EMPTY);
+        self.lanes.lanes[entry.lane as usize].requested -= u32::from(!wanted.is_empty());
+        self.paused &= entry.request.take().is_none();
+        while let Some(other) = self.bulk_links.pop_back(&mut parked) {
+            self.requeue(other);
         }
-        parked.into_iter().rev().for_each(|other| self.requeue(other));
-        self.lanes.lanes[self.bulks[bulk].lane as usize].requested -= 1;
-        self.by_request.remove(&id?);
-        self.paused = false;
-        id
+        wanted
     }
 
     fn requeue(&mut self, bulk: u32) {
@@ -334,38 +435,38 @@ impl Slots {
     /// The pool will not serve `bulk`. Gives its members, which must all leave.
     pub(in crate::job) fn refused(&mut self, bulk: u32) -> Vec<u32> {
         self.stop_asking(bulk);
-        self.member_rings.iter(self.bulks[bulk].members).collect()
+        self.member_links.iter(self.bulks[bulk].members).collect()
     }
 
-    /// Takes the next slot of the grant for `bulk`, and says under which place to hold its lease.
+    /// Fills the places that `bulk` has asked for. `hold` keeps the next lease of the grant under a
+    /// place, and says what it is for.
+    #[inline]
     pub(in crate::job) fn fill(
         &mut self,
         bulk: u32,
-        slot: SlotRef,
-        worker: WorkerRef,
-    ) -> Option<u32> {
-        let place = self.place_rings.pop(&mut self.asking.get_mut(&bulk)?.wanted)?;
-        self.places.fill(place, slot, worker);
-        self.filled.push(place);
-        Some(place)
+        mut hold: impl FnMut(u32) -> (SlotRef, WorkerRef),
+    ) {
+        for place in self.place_links.iter(self.bulks[bulk].wanted) {
+            let (slot, worker) = hold(place);
+            self.places.fill(place, slot, worker);
+        }
     }
 
     /// Moves the members of a bulk that is ready, or was just granted, into their places and
     /// lists them in `seated`. If a place has gone meanwhile, the bulk is queued again instead.
+    #[inline]
     pub(in crate::job) fn seat(&mut self, bulk: u32, seated: &mut Vec<u32>) {
-        self.stop_asking(bulk);
-        // An attempt that shares no slot is alone in its bulk.
-        let own = self.filled.first().copied();
+        let (mut members, granted) = (self.bulks[bulk].members, self.end_request(bulk));
         let place_for = |this: &Self, key: u32| match this.members[key as usize].shared {
             Some(shared) => this.places.of_shared(shared),
-            None => own,
+            // An attempt that shares no slot is alone in its bulk.
+            None => granted.first(),
         };
         let is_held = |place: u32| matches!(self.places.table[place].state, PlaceState::Held(..));
-        let mut members = self.bulks[bulk].members;
-        if self.member_rings.iter(members).all(|key| place_for(self, key).is_some_and(is_held)) {
-            while let Some(key) = self.member_rings.pop(&mut members) {
+        if self.member_links.iter(members).all(|key| place_for(self, key).is_some_and(is_held)) {
+            while let Some(key) = self.member_links.pop_front(&mut members) {
                 let place = place_for(self, key).expect("each place was just found");
-                self.member_rings.push(&mut self.places.table[place].occupants, key);
+                self.member_links.push(&mut self.places.table[place].occupants, key);
                 self.members[key as usize].at = Position::Place(place);
                 seated.push(key);
             }
@@ -373,13 +474,13 @@ impl Slots {
         } else {
             self.requeue(bulk);
         }
-        self.filled.drain(..).for_each(|place| self.places.close_if_empty(place));
+        self.place_links.iter(granted).for_each(|place| self.places.close_if_empty(place));
     }
 
     /// The pool has lost `slot`. Gives its occupants, which must all leave.
     pub(in crate::job) fn lose(&mut self, slot: SlotRef) -> Vec<u32> {
         let Some(place) = self.places.of_slot(slot) else { return Vec::new() };
-        let occupants = self.member_rings.iter(self.places.table[place].occupants).collect();
+        let occupants = self.member_links.iter(self.places.table[place].occupants).collect();
         self.places.unshare(place);
         self.places.close_if_empty(place);
         occupants

@@ -9,7 +9,7 @@ use crate::{Profile, ProfileRef, Request, TooManyProfiles};
 
 /// The most requests of one lane that wait in the pool. The rest wait in the job, which keeps a
 /// large job from filling the pool's queue.
-const WINDOW: u32 = 16_384;
+pub(super) const WINDOW: u32 = 16_384;
 
 /// Lanes are separate so that a missing profile does not hold up the others.
 #[derive(Debug)]
@@ -18,6 +18,14 @@ pub(super) struct Lane {
     /// Bulks that have yet to ask, oldest first.
     pub(super) backlog: VecDeque<u32>,
     pub(super) requested: u32,
+}
+
+impl Lane {
+    /// The bulk whose turn it is to ask, if the lane has room for another request.
+    #[inline]
+    pub(super) fn next(&self) -> Option<u32> {
+        self.backlog.front().copied().filter(|_| self.requested < WINDOW)
+    }
 }
 
 #[derive(Debug)]
@@ -48,9 +56,13 @@ impl Lanes {
         self.lanes.iter().position(|lane| *lane.profile == *profile).map(|lane| lane as u32)
     }
 
-    /// A request for one slot of each lane given. Runs that have no hints go as one part.
-    pub(super) fn request(&self, wants: impl Iterator<Item = (u32, Option<Hint>)>) -> Request {
-        let (mut request, mut wants) = (Request::new(), wants.peekable());
+    /// Adds to `request` one slot of each lane given. Runs that have no hints go as one part.
+    pub(super) fn request(
+        &self,
+        mut request: Request,
+        wants: impl Iterator<Item = (u32, Option<Hint>)>,
+    ) -> Request {
+        let mut wants = wants.peekable();
         while let Some((lane, hint)) = wants.next() {
             let profile = &self.lanes[lane as usize].profile;
             let is_alike = |next: &(u32, Option<Hint>)| next.0 == lane && next.1.is_none();
@@ -67,7 +79,6 @@ impl Lanes {
     /// The next bulk whose turn it is to ask.
     #[inline]
     pub(super) fn pop(&mut self) -> Option<u32> {
-        let mut open = self.lanes.iter_mut().filter(|lane| lane.requested < WINDOW);
-        open.find_map(|lane| lane.backlog.pop_front())
+        self.lanes.iter_mut().find(|lane| lane.next().is_some())?.backlog.pop_front()
     }
 }

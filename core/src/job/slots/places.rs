@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::rings::Ring;
+use super::lists::List;
 use crate::graph::{SharedSlots, SharingGroupId};
 use crate::job::slab::Slab;
 use crate::{SlotRef, WorkerRef};
@@ -13,7 +13,7 @@ pub(super) struct Place {
     /// The shared slot that it serves, if it is not one attempt's own.
     pub(super) shared: Option<u32>,
     pub(super) lane: u32,
-    pub(super) occupants: Ring,
+    pub(super) occupants: List,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,9 @@ pub(super) struct Places {
     pub(super) table: Slab<Place>,
     pub(super) packing: SharedSlots,
     by_shared: Vec<Option<u32>>,
-    by_slot: HashMap<SlotRef, u32>,
+    held: usize,
+    /// Only the loss of a slot needs it, so it is kept from the first one on.
+    by_slot: Option<HashMap<SlotRef, u32>>,
     /// Places whose leases must be dropped before another is filled.
     pub(super) released: Vec<u32>,
 }
@@ -42,25 +44,32 @@ impl Places {
         self.by_shared[shared as usize]
     }
 
-    pub(super) fn of_slot(&self, slot: SlotRef) -> Option<u32> {
-        self.by_slot.get(&slot).copied()
+    pub(super) fn of_slot(&mut self, slot: SlotRef) -> Option<u32> {
+        let held = self.table.iter().filter_map(|(key, place)| match place.state {
+            PlaceState::Held(slot, _) => Some((slot, key)),
+            PlaceState::Wanted { .. } => None,
+        });
+        self.by_slot.get_or_insert_with(|| held.collect()).get(&slot).copied()
     }
 
     pub(super) fn held(&self) -> usize {
-        self.by_slot.len()
+        self.held
     }
 
+    #[inline]
     pub(super) fn open(&mut self, shared: Option<u32>, lane: u32, state: PlaceState) -> u32 {
-        let place = self.table.insert(Place { state, shared, lane, occupants: Ring::default() });
+        let place = self.table.insert(Place { state, shared, lane, occupants: List::EMPTY });
         if let Some(shared) = shared {
             self.by_shared[shared as usize] = Some(place);
         }
         place
     }
 
+    #[inline]
     pub(super) fn fill(&mut self, place: u32, slot: SlotRef, worker: WorkerRef) {
         self.table[place].state = PlaceState::Held(slot, worker);
-        self.by_slot.insert(slot, place);
+        self.held += 1;
+        self.by_slot.as_mut().map(|by_slot| by_slot.insert(slot, place));
     }
 
     /// Keeps further attempts out of a place.
@@ -70,13 +79,22 @@ impl Places {
         }
     }
 
+    #[inline]
     pub(super) fn close_if_empty(&mut self, place: u32) {
-        if !self.table[place].occupants.is_empty() {
-            return;
+        if self.table[place].occupants.is_empty() {
+            self.close(place);
         }
-        self.unshare(place);
-        if let PlaceState::Held(slot, _) = self.table.remove(place).state {
-            self.by_slot.remove(&slot);
+    }
+
+    #[inline]
+    fn close(&mut self, place: u32) {
+        let Place { state, shared, .. } = self.table.remove(place);
+        if let Some(shared) = shared {
+            self.by_shared[shared as usize] = None;
+        }
+        if let PlaceState::Held(slot, _) = state {
+            self.held -= 1;
+            self.by_slot.as_mut().map(|by_slot| by_slot.remove(&slot));
             self.released.push(place);
         }
     }

@@ -7,10 +7,9 @@ use std::mem;
 
 use smallvec::SmallVec;
 
-use super::books::AccountId;
 use super::budget::Budget;
 use super::parts::{Parts, Waiting};
-use super::waitlist::Planned;
+use super::waitlist::{Planned, Taken};
 use crate::fit::{ProfileId, ProfileSet};
 use crate::ids::Host;
 use crate::placement::{Hint, Placement};
@@ -19,14 +18,14 @@ use crate::pool::request::Request;
 use crate::table::Scope;
 use crate::table::geometry::{NONE, linked};
 
-/// A request of the plan, on its way to its leases.
+/// A request of the plan, or a run from one series, on its way to its leases.
 struct Grant<H: Host, P: Placement> {
-    planned: Planned,
-    account: AccountId,
-    waiting: Waiting<H, P>,
-    /// Where its cells begin among those of the plan.
+    taken: Taken<Waiting<H, P>>,
+    /// Where its cells begin among those of the plan, and how many it has.
     start: usize,
-    has_failed: bool,
+    len: usize,
+    /// How many of the requests, from the first on, have not failed to claim a slot.
+    served: usize,
 }
 
 /// Its lists are only kept so that they need not be allocated again.
@@ -78,28 +77,34 @@ impl<H: Host, P: Placement> Grants<H, P> {
     /// Says how many requests had to be put back.
     fn carry_out(&mut self, claims: &mut Claims<'_, H, P>) -> usize {
         claims.parts.waitlist.begin_claims(&self.plan, claims.parts.lessor.kernel.table());
-        for planned in self.plan.drain(..) {
-            let ((account, waiting), start) =
-                (claims.parts.waitlist.take_planned(planned), self.cells.len());
-            self.cells.resize(start + waiting.request.len(), NONE);
-            self.grants.push(Grant { planned, account, waiting, start, has_failed: false });
+        for mut planned in self.plan.drain(..) {
+            while !planned.run.is_empty() {
+                let taken = claims.parts.waitlist.take_planned(&mut planned);
+                let (start, served) = (self.cells.len(), taken.planned.run.len());
+                let len = served * taken.request.request.len();
+                self.cells.resize(start + len, NONE);
+                self.grants.push(Grant { taken, start, len, served });
+            }
         }
         for is_unknown in [false, true] {
-            for grant in self.grants.iter_mut().filter(|grant| !grant.has_failed) {
-                let cells = &mut self.cells[grant.start..];
-                grant.has_failed =
-                    claims.for_request(&grant.waiting.request, is_unknown, cells).is_none();
+            for grant in self.grants.iter_mut().filter(|grant| grant.served > 0) {
+                claims.for_grant(grant, is_unknown, &mut self.cells[grant.start..][..grant.len]);
             }
         }
         let mut failed = 0;
-        for grant in self.grants.drain(..) {
-            let cells = &self.cells[grant.start..][..grant.waiting.request.len()];
-            failed += usize::from(grant.has_failed);
-            if grant.has_failed {
-                put_back(claims.parts, grant, cells)
-            } else {
-                lease(claims.parts, grant, cells)
+        for Grant { mut taken, start, len, served } in self.grants.drain(..) {
+            let mut cells = &self.cells[start..][..len];
+            if served == taken.planned.run.len() {
+                lease(claims.parts, taken, cells);
+                continue;
             }
+            if served > 0 {
+                let (planned, request) = (taken.planned.take(served), taken.request.clone());
+                lease(claims.parts, Taken { planned, request, ..taken }, &cells[..served]);
+                cells = &cells[served..];
+            }
+            failed += taken.planned.run.len();
+            put_back(claims.parts, taken, cells);
         }
         self.cells.clear();
         self.cells.shrink_to(KEPT_CAPACITY);
@@ -111,36 +116,50 @@ impl<H: Host, P: Placement> Grants<H, P> {
 }
 
 #[inline]
-fn lease<H: Host, P: Placement>(parts: &mut Parts<H, P>, grant: Grant<H, P>, cells: &[u32]) {
-    let Grant { planned: Planned { arrival, .. }, account, waiting, .. } = grant;
+fn lease<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    taken: Taken<Waiting<H, P>>,
+    cells: &[u32],
+) {
+    let Taken { planned: Planned { run, .. }, account, request: waiting, .. } = taken;
     #[cfg(feature = "tracing")]
     parts.table().signal.shield(|| {
-        tracing::trace!(request = arrival, slots = cells.len(), "request granted");
+        for request in run.iter() {
+            tracing::trace!(request, slots = waiting.request.len(), "request granted");
+        }
     });
     let (request, mut leases) = (&waiting.request, Vec::with_capacity(cells.len()));
+    let Parts { lessor, inventory, records, .. } = parts;
     for want in &request.wants {
-        for &index in &cells[leases.len()..][..want.count] {
-            let own = parts.table().cell(index).class().own();
-            let books = &mut parts.records.books;
-            parts.inventory.book(index, want.profile.id, books.ledger_mut());
-            if books.begin_lease((account, want.profile.id), request.indefinite, index, own) {
-                parts.inventory.expect_back(index);
+        let holder = records.books.holder((account, want.profile.id), request.indefinite);
+        for &index in &cells[leases.len()..][..want.count * run.len()] {
+            inventory.book(index, want.profile.id, records.books.ledger_mut());
+            if let Some(holder) = holder {
+                let own = || lessor.kernel.table().cell(index).class().own();
+                records.books.begin_lease(holder, index, own);
+                inventory.expect_back(index);
             }
-            leases.push(parts.lessor.owned(index));
+            leases.push(lessor.owned(index));
         }
     }
-    parts.answer(account, arrival, waiting, Ok(leases));
+    parts.answer(account, run, waiting, Ok(leases));
 }
 
 #[cold]
-fn put_back<H: Host, P: Placement>(parts: &mut Parts<H, P>, grant: Grant<H, P>, cells: &[u32]) {
+fn put_back<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    taken: Taken<Waiting<H, P>>,
+    cells: &[u32],
+) {
     let table = parts.lessor.kernel.table();
     for index in cells.iter().copied().filter_map(linked) {
         parts.inventory.unclaim(index);
         parts.waitlist.note_put_back(table.cell(index).class(), table);
     }
-    let request = (grant.account, grant.waiting);
-    parts.waitlist.put_back(grant.planned, request, &mut parts.records.books, table);
+    if taken.is_split_off {
+        parts.records.timers.add_timeout(taken.request.deadline, taken.planned.run.last());
+    }
+    parts.waitlist.put_back(taken, &mut parts.records.books, table);
 }
 
 /// The claims for one plan. One fails only if a call that passed the gate before it closed has
@@ -165,14 +184,29 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
         !self.given_up.is_empty()
     }
 
-    /// Claims the `cells` for those parts of `request` that are for "unknown", or for the others.
+    /// Claims the `cells` for those parts of the requests that are for "unknown", or for the others.
     #[inline]
-    fn for_request(
-        &mut self,
-        request: &Request,
-        is_unknown: bool,
-        cells: &mut [u32],
-    ) -> Option<()> {
+    fn for_grant(&mut self, grant: &mut Grant<H, P>, is_unknown: bool, cells: &mut [u32]) {
+        let (Waiting { request, hints, .. }, run) = (&grant.taken.request, grant.taken.planned.run);
+        let [want] = &request.wants[..] else {
+            grant.served = self.for_parts(request, is_unknown, cells).map_or(0, |()| 1);
+            return;
+        };
+        if (want.profile.id == ProfileId::UNKNOWN) != is_unknown {
+            return;
+        }
+        for (position, (arrival, cell)) in (run.first()..).zip(cells).enumerate() {
+            let hint = hints.as_ref().and_then(|hints| hints.of(arrival)).unwrap_or(want.hint());
+            let Some(index) = self.for_requirement(want.profile.id, hint) else {
+                grant.served = position / want.count;
+                return;
+            };
+            *cell = index;
+        }
+    }
+
+    /// The same for one request of several parts.
+    fn for_parts(&mut self, request: &Request, is_unknown: bool, cells: &mut [u32]) -> Option<()> {
         let mut start = 0;
         let mut wants = SmallVec::<[_; 1]>::new();
         for want in &request.wants {

@@ -4,6 +4,7 @@
 //! So however fast they come, there is a time up to which all have been read, and it moves on.
 
 use std::collections::VecDeque;
+use std::mem;
 
 use super::books::AccountId;
 use super::budget::Budget;
@@ -46,7 +47,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
     /// Whether all letters have been read, or at least a whole batch since the last call.
     #[inline]
     pub(super) fn has_come_round(&mut self) -> bool {
-        std::mem::take(&mut self.has_finished_batch) || !self.has_unread()
+        mem::take(&mut self.has_finished_batch) || !self.has_unread()
     }
 
     /// Says whether it has read all that was posted before the call.
@@ -111,7 +112,19 @@ impl<H: Host, P: Placement> Mail<H, P> {
         let account = account.expect("a client's letters come between its opening and its close");
         match message {
             Message::Open { .. } => {}
-            Message::Request(submission) => enqueue(parts, account, submission),
+            Message::Request(mut submission) => {
+                // Each request of a series counts as a letter. The first has been paid for.
+                let affordable = budget.left().saturating_add(1);
+                budget.charge(submission.run.len() - 1);
+                if affordable < submission.run.len() {
+                    let front = submission.take(affordable);
+                    // The front takes over the gates, and the rest needs its own.
+                    front.request.needs().profiles().for_each(|profile| table.gates.close(profile));
+                    let rest = mem::replace(&mut submission, front);
+                    self.batch.push_front((client, Message::Request(rest)));
+                }
+                enqueue(parts, account, submission);
+            }
             Message::Cancel { arrival } => {
                 if parts.waitlist.get(arrival).is_some_and(|(owner, _)| owner == account) {
                     parts.fail(arrival, |_, _| RequestError::Canceled);
@@ -151,23 +164,17 @@ fn enqueue<H: Host, P: Placement>(
     account: AccountId,
     submission: Submission<H, P>,
 ) {
-    let Submission { arrival, made_at, request, reply_to } = submission;
+    let Submission { run, made_at, request, hints, reply_to } = submission;
     let (records, needs, is_indefinite) = (&mut parts.records, request.needs(), request.indefinite);
     request.profiles().for_each(|profile| records.books.ledger_mut().open(profile));
     let timeout = request.timeout.unwrap_or(parts.mailbox.request_timeout);
     let deadline = records.timers.after(made_at, timeout);
     let was_hopeless = request.patient && records.books.is_hopeless(&needs);
-    let waiting = Waiting { request, made_at, deadline, was_hopeless, reply_to };
+    let waiting = Waiting { request, hints, made_at, deadline, was_hopeless, reply_to };
     if waiting.request.is_empty() {
-        return parts.answer(account, arrival, waiting, Ok(Vec::new()));
+        return parts.answer(account, run, waiting, Ok(Vec::new()));
     }
-    records.timers.add_timeout(deadline, arrival);
+    records.timers.add_timeout(deadline, run.last());
     let table = parts.lessor.kernel.table();
-    parts.waitlist.add(
-        (account, arrival),
-        (needs, is_indefinite),
-        waiting,
-        &mut records.books,
-        table,
-    );
+    parts.waitlist.add((account, run), (needs, is_indefinite), waiting, &mut records.books, table);
 }

@@ -94,15 +94,16 @@ impl<H: Host, P: Placement> Outbox<H, P> {
         }
     }
 
-    /// Ends a request, which is a future's if it has a `reply`.
+    /// Ends `count` requests from this one on. It is a future's if it has a `reply`.
     #[inline]
     pub(super) fn answer(
         &mut self,
         (account, request): (AccountId, RequestId),
+        count: usize,
         reply: Option<Arc<Reply<H, P>>>,
         outcome: Outcome<H, P>,
     ) {
-        self.answered += 1;
+        self.answered += count;
         match (reply, outcome) {
             (Some(reply), outcome) => self.for_futures.push((reply, outcome)),
             (None, Ok(leases)) => self.send(account, ClientEvent::Granted { request, leases }),

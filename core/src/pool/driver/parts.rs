@@ -15,18 +15,28 @@ use crate::pool::mailbox::Mailbox;
 use crate::pool::reply::{Outcome, Reply};
 use crate::pool::request::Request;
 use crate::pool::request_error::{RequestError, WaitReason};
+use crate::pool::series::{Hints, Run};
 use crate::table::Table;
 use crate::time::Timestamp;
 
-/// What the waitlist keeps of a request for the driver.
+/// What the waitlist keeps for the driver of a request, or of a run from one series. The timeout of
+/// a run is set under its last request.
 pub(super) struct Waiting<H: Host, P: Placement> {
     pub(super) request: Request,
+    pub(super) hints: Option<Arc<Hints>>,
     pub(super) made_at: Timestamp,
     pub(super) deadline: Timestamp,
     /// Whether too few slots existed at the last check of a patient request.
     pub(super) was_hopeless: bool,
     /// Where the answer goes, if not to the client's inbox.
     pub(super) reply_to: Option<Arc<Reply<H, P>>>,
+}
+
+impl<H: Host, P: Placement> Clone for Waiting<H, P> {
+    fn clone(&self) -> Self {
+        let (request, hints) = (self.request.clone(), self.hints.clone());
+        Self { request, hints, reply_to: self.reply_to.clone(), ..*self }
+    }
 }
 
 pub(super) struct Parts<H: Host, P: Placement> {
@@ -83,12 +93,20 @@ impl<H: Host, P: Placement> Parts<H, P> {
         WaitReason::of(request, &self.kernel().gauges, self.table())
     }
 
+    /// Gives a request of a series a record and a timeout of its own.
+    pub(super) fn isolate(&mut self, arrival: u64) {
+        let timers = &mut self.records.timers;
+        self.waitlist
+            .isolate(arrival, |run, waiting| timers.add_timeout(waiting.deadline, run.last()));
+    }
+
     /// Ends a request without slots, unless it has ended already.
     pub(super) fn fail(
         &mut self,
         arrival: u64,
         error: impl FnOnce(&Self, &Request) -> RequestError,
     ) {
+        self.isolate(arrival);
         let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
         let Some((account, waiting)) = self.waitlist.withdraw(arrival, books, table) else {
             return;
@@ -97,21 +115,21 @@ impl<H: Host, P: Placement> Parts<H, P> {
         let error = error(self, &waiting.request);
         #[cfg(feature = "tracing")]
         self.table().signal.shield(|| tracing::debug!(request = arrival, %error, "request failed"));
-        self.answer(account, arrival, waiting, Err(error));
+        self.answer(account, Run::new(arrival, 1), waiting, Err(error));
     }
 
-    /// Ends a request that has left the waitlist.
+    /// Ends requests that have left the waitlist. Only a grant ends several at once.
     #[inline]
     pub(super) fn answer(
         &mut self,
         account: AccountId,
-        arrival: u64,
+        run: Run,
         waiting: Waiting<H, P>,
         outcome: Outcome<H, P>,
     ) {
-        let request = RequestId { pool: self.table().id, arrival };
-        self.records.timers.remove_timeout(waiting.deadline, arrival);
-        self.records.outbox.answer((account, request), waiting.reply_to, outcome);
+        let request = RequestId { pool: self.table().id, arrival: run.first() };
+        self.records.timers.remove_timeout(waiting.deadline, run.last());
+        self.records.outbox.answer((account, request), run.len(), waiting.reply_to, outcome);
     }
 
     /// Lets other threads see the pool's figures.

@@ -52,7 +52,11 @@ impl Timeouts {
         }
         self.deferred.shrink_to(2 * self.deferred.len().next_power_of_two());
         while parts.records.timers.has_timeout_by(time) && budget.spend() {
-            let arrival = parts.records.timers.pop_timeout().expect("there is one");
+            let last = parts.records.timers.next_timeout().expect("there is one");
+            let arrival = parts.waitlist.run_of(last).expect("it is waiting").first();
+            // This puts the request's own timeout in front of that of the rest of its run.
+            parts.isolate(arrival);
+            parts.records.timers.pop_timeout();
             let (waitlist, books) = (&parts.waitlist, &parts.records.books);
             let is_hopeful = || {
                 waitlist.get(arrival).is_some_and(|(_, w)| !books.is_hopeless(&w.request.needs()))
@@ -99,6 +103,7 @@ impl Timeouts {
 }
 
 /// A patient request gets another timeout, unless too few slots exist for the second time running.
+/// The request has been isolated.
 fn time_out<H: Host, P: Placement>(parts: &mut Parts<H, P>, arrival: u64) {
     let Some(waiting) = parts.waitlist.get_mut(arrival) else { return };
     let is_hopeless = parts.records.books.is_hopeless(&waiting.request.needs());

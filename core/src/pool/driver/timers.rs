@@ -1,11 +1,12 @@
 //! The time, and all timers but those of idle slots.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use slotwheel_timer::{Key, Polled, Wheel};
 
 use super::budget::Budget;
+use super::collections::FrontSet;
 use crate::ids::Host;
 use crate::pool::mailbox::ClientId;
 use crate::time::{Clock, Timestamp};
@@ -28,9 +29,9 @@ pub(super) struct Timers<H: Host> {
     clock_lag: Duration,
     wheel: Wheel<Timer<H>>,
     alarms: BTreeMap<(ClientId, u64), Key>,
-    /// The deadline and arrival of each waiting request. They are not on the wheel, which would
-    /// keep the memory of a million of them.
-    timeouts: BTreeSet<(Timestamp, u64)>,
+    /// The deadline and the last arrival of each run of waiting requests. They are not on the
+    /// wheel, which would keep the memory of a million of them.
+    timeouts: FrontSet<(Timestamp, u64)>,
 }
 
 impl<H: Host> Timers<H> {
@@ -127,8 +128,12 @@ impl<H: Host> Timers<H> {
         self.timeouts.first().is_some_and(|first| first.0 <= time)
     }
 
-    /// The arrival of the request whose deadline comes first.
-    pub(super) fn pop_timeout(&mut self) -> Option<u64> {
-        self.timeouts.pop_first().map(|(_, arrival)| arrival)
+    /// The arrival whose deadline comes first.
+    pub(super) fn next_timeout(&self) -> Option<u64> {
+        self.timeouts.first().map(|&(_, arrival)| arrival)
+    }
+
+    pub(super) fn pop_timeout(&mut self) {
+        self.timeouts.pop_first();
     }
 }

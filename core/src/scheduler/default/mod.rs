@@ -28,9 +28,10 @@ impl DefaultScheduler {
         Self::default()
     }
 
+    #[inline]
     fn advance(&mut self, cx: &mut Context, task: TaskId, progress: Progress) -> HookResult {
         self.readiness.advance(cx.execution(), task, progress);
-        self.schedule_ready(cx)
+        if self.readiness.has_ready() { self.schedule_ready(cx) } else { Ok(()) }
     }
 
     fn schedule_ready(&mut self, cx: &mut Context) -> HookResult {

@@ -91,6 +91,11 @@ impl Readiness {
         }
     }
 
+    #[inline]
+    pub(super) fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     /// The regions listed since the last call, upstream ones first.
     pub(super) fn take_ready(&mut self) -> Drain<'_, RegionId> {
         self.ready.sort_unstable();

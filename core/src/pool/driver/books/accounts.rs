@@ -197,8 +197,8 @@ impl Accounts {
     }
 
     #[inline]
-    pub(super) fn note_served(&mut self, line: LineId) {
-        self.last_grant += 1;
+    pub(super) fn note_served(&mut self, line: LineId, grants: usize) {
+        self.last_grant += grants as u64;
         let entry = &mut self.lines[line];
         (entry.served, self.accounts[entry.account].served) = (self.last_grant, self.last_grant);
     }

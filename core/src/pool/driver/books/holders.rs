@@ -5,7 +5,7 @@ use crate::pool::driver::collections::Id;
 use crate::table::geometry;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Holder {
+pub(in crate::pool::driver) struct Holder {
     pub(super) line: LineId,
     pub(super) is_indefinite: bool,
 }

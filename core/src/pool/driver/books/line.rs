@@ -89,22 +89,24 @@ impl Line {
     }
 
     #[inline]
-    pub(super) fn add_waiting(&mut self, slots: usize, is_indefinite: bool) {
-        self.waiting += slots;
-        self.waiting_indefinitely += if is_indefinite { slots } else { 0 };
+    pub(super) fn add_waiting(&mut self, slots: usize, requests: usize, is_indefinite: bool) {
+        self.waiting += slots * requests;
+        self.waiting_indefinitely += if is_indefinite { slots * requests } else { 0 };
         if slots > 1 {
-            *self.bulks.entry(slots).or_default() += 1;
+            *self.bulks.entry(slots).or_default() += requests;
         }
     }
 
     #[inline]
-    pub(super) fn remove_waiting(&mut self, slots: usize, is_indefinite: bool) {
-        self.waiting -= slots;
-        self.waiting_indefinitely -= if is_indefinite { slots } else { 0 };
-        match self.bulks.get_mut(&slots) {
-            Some(1) => drop(self.bulks.remove(&slots)),
-            Some(requests) => *requests -= 1,
-            None => {}
+    pub(super) fn remove_waiting(&mut self, slots: usize, requests: usize, is_indefinite: bool) {
+        self.waiting -= slots * requests;
+        self.waiting_indefinitely -= if is_indefinite { slots * requests } else { 0 };
+        if slots > 1 {
+            let left = self.bulks.get_mut(&slots).expect("the requests are counted");
+            *left -= requests;
+            if *left == 0 {
+                self.bulks.remove(&slots);
+            }
         }
     }
 

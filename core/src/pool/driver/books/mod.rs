@@ -189,12 +189,18 @@ impl Books {
         needs.shortage(|own| self.ledger.attainable(own)).is_some()
     }
 
-    /// Counts a request as waiting. The ledger has entries for its profiles.
+    /// Counts `count` requests as waiting. The ledger has entries for their profiles.
     #[inline]
-    pub(super) fn add_request(&mut self, account: AccountId, needs: &Needs, is_indefinite: bool) {
+    pub(super) fn add_requests(
+        &mut self,
+        account: AccountId,
+        (needs, count): (&Needs, usize),
+        is_indefinite: bool,
+    ) {
         for (profile, slots) in needs.iter() {
             let line = self.accounts.open_line(account, profile, &mut self.ledger);
-            self.accounts.change(line, &mut self.ledger, |l| l.add_waiting(slots, is_indefinite));
+            self.accounts
+                .change(line, &mut self.ledger, |l| l.add_waiting(slots, count, is_indefinite));
         }
     }
 
@@ -205,49 +211,65 @@ impl Books {
         needs: &Needs,
         is_indefinite: bool,
     ) {
-        self.each_line(account, needs, |line, slots| line.remove_waiting(slots, is_indefinite));
+        self.each_line(account, needs, |line, slots| line.remove_waiting(slots, 1, is_indefinite));
     }
 
-    /// Counts a request as granted, before its slots are claimed.
+    /// Counts `count` requests as granted, before their slots are claimed.
     #[inline]
-    pub(super) fn grant(&mut self, account: AccountId, needs: &Needs, is_indefinite: bool) {
+    pub(super) fn grant(
+        &mut self,
+        account: AccountId,
+        (needs, count): (&Needs, usize),
+        is_indefinite: bool,
+    ) {
         let is_counted = self.counts_leases(account, is_indefinite);
-        self.each_line(account, needs, |line, slots| {
-            line.remove_waiting(slots, is_indefinite);
-            line.add_held(if is_counted { slots } else { 0 }, is_indefinite);
-        });
-        for profile in needs.profiles() {
-            self.accounts.note_served(self.line_in_use(account, profile));
+        for (profile, slots) in needs.iter() {
+            let line = self.line_in_use(account, profile);
+            self.accounts.change(line, &mut self.ledger, |line| {
+                line.remove_waiting(slots, count, is_indefinite);
+                line.add_held(if is_counted { slots * count } else { 0 }, is_indefinite);
+            });
+            self.accounts.note_served(line, count);
         }
     }
 
     /// Undoes a [`grant`](Self::grant) whose slots could not be claimed.
-    pub(super) fn take_back(&mut self, account: AccountId, needs: &Needs, is_indefinite: bool) {
+    pub(super) fn take_back(
+        &mut self,
+        account: AccountId,
+        (needs, count): (&Needs, usize),
+        is_indefinite: bool,
+    ) {
         let is_counted = self.counts_leases(account, is_indefinite);
         self.each_line(account, needs, |line, slots| {
-            line.add_waiting(slots, is_indefinite);
-            line.remove_held(if is_counted { slots } else { 0 }, is_indefinite);
+            line.add_waiting(slots, count, is_indefinite);
+            line.remove_held(if is_counted { slots * count } else { 0 }, is_indefinite);
         });
     }
 
-    /// Notes the cell of one slot of a grant. Says whether the books must hear of its release.
+    /// Whose the leases of a grant for `requirement` are, if the books must hear of their release.
+    #[inline]
+    pub(super) fn holder(
+        &self,
+        (account, requirement): (AccountId, ProfileId),
+        is_indefinite: bool,
+    ) -> Option<Holder> {
+        let line = || self.line_in_use(account, requirement);
+        self.counts_leases(account, is_indefinite).then(|| Holder { line: line(), is_indefinite })
+    }
+
+    /// Notes the cell of one slot of a grant.
     #[inline]
     pub(super) fn begin_lease(
         &mut self,
-        (account, requirement): (AccountId, ProfileId),
-        is_indefinite: bool,
+        holder: Holder,
         index: u32,
-        own: ProfileId,
-    ) -> bool {
-        let is_counted = self.counts_leases(account, is_indefinite);
-        if is_counted {
-            let line = self.line_in_use(account, requirement);
-            self.holders.insert(index, Holder { line, is_indefinite });
-            if is_indefinite {
-                self.accounts.line_mut(line).add_holding(own, &mut self.ledger);
-            }
+        own: impl FnOnce() -> ProfileId,
+    ) {
+        self.holders.insert(index, holder);
+        if holder.is_indefinite {
+            self.accounts.line_mut(holder.line).add_holding(own(), &mut self.ledger);
         }
-        is_counted
     }
 
     /// Stops counting the cell's lease, if it was counted, and says whose it was.
@@ -319,7 +341,7 @@ impl Books {
         for (account, needs, is_indefinite) in requests {
             for (profile, slots) in needs.iter() {
                 let line = lines.entry(self.line_in_use(account, profile)).or_default();
-                line.add_waiting(slots, is_indefinite);
+                line.add_waiting(slots, 1, is_indefinite);
             }
         }
         for id in self.accounts.lines() {

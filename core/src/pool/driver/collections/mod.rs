@@ -1,7 +1,9 @@
 //! Containers that never pause to rehash or to move their items, and that give memory back.
 
+mod front_set;
 mod slab;
 mod tournament;
 
+pub(super) use front_set::FrontSet;
 pub(super) use slab::{Id, IdMap, Slab, id};
 pub(super) use tournament::Tournament;

@@ -4,13 +4,15 @@
 //! group is passed over, or shelved, in one step. Within it each client has a *queue* in order of
 //! arrival, and only the request at the head of a queue is ranked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::arrivals::Arrivals;
 use crate::fit::Needs;
 use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
-use crate::pool::driver::collections::{IdMap, Slab, id};
+use crate::pool::driver::collections::{FrontSet, IdMap, Slab, id};
+use crate::pool::series::Run;
 
 id! {
     /// The waiting requests of one [`Kind`].
@@ -38,13 +40,13 @@ struct Group {
     kind: Kind,
     /// Its queues in order, once for each part of the needs: a client that holds much of one
     /// profile may hold little of another.
-    orders: SmallVec<[BTreeSet<(Rank, QueueId)>; 1]>,
+    orders: SmallVec<[FrontSet<(Rank, QueueId)>; 1]>,
 }
 
 struct Queue {
     account: AccountId,
     group: GroupId,
-    arrivals: BTreeSet<u64>,
+    arrivals: Arrivals,
     /// For each part of the needs, the client's line and the queue's place in the group's order.
     places: SmallVec<[(LineId, Rank); 1]>,
 }
@@ -64,7 +66,7 @@ impl Groups {
     }
 
     pub(super) fn add(&mut self, kind: &Kind) -> GroupId {
-        let orders = kind.needs.iter().map(|_| BTreeSet::new()).collect();
+        let orders = kind.needs.iter().map(|_| FrontSet::default()).collect();
         let group = self.groups.insert(Group { kind: kind.clone(), orders });
         self.by_kind.insert(kind.clone(), group);
         group
@@ -99,7 +101,7 @@ impl Groups {
     /// All requests of the group.
     pub(super) fn arrivals(&self, group: GroupId) -> impl Iterator<Item = u64> {
         let queues = self.groups[group].orders[0].iter();
-        queues.flat_map(|&(_, queue)| self.queues[queue].arrivals.iter().copied())
+        queues.flat_map(|&(_, queue)| self.queues[queue].arrivals.iter())
     }
 
     #[inline]
@@ -119,7 +121,18 @@ impl Groups {
 
     #[inline]
     pub(super) fn head(&self, queue: QueueId) -> u64 {
-        *self.queues[queue].arrivals.first().expect("a queue is never empty")
+        self.head_run(queue).first()
+    }
+
+    /// The queue's oldest request, and some that follow it without a gap. A queue is never empty.
+    #[inline]
+    pub(super) fn head_run(&self, queue: QueueId) -> Run {
+        self.queues[queue].arrivals.head()
+    }
+
+    #[inline]
+    pub(super) fn has_one_queue(&self, group: GroupId) -> bool {
+        self.groups[group].orders[0].len() == 1
     }
 
     #[inline]
@@ -127,21 +140,22 @@ impl Groups {
         self.queues[queue].places[part].1
     }
 
-    /// Queues a request that the books count as waiting. Gives its queue, and whether it is the
-    /// head.
+    /// Queues requests that the books count as waiting. Gives their queue, and whether they are at
+    /// its head.
     #[inline]
     pub(super) fn push(
         &mut self,
         group: GroupId,
         account: AccountId,
-        arrival: u64,
+        run: Run,
         books: &Books,
     ) -> (QueueId, bool) {
+        let arrival = run.first();
         let needs = &self.groups[group].kind.needs;
         let line = |profile| books.line(account, profile).expect("the request is counted");
         let mut known = self.queues_of(line(needs.part(0).0)).iter().copied();
         if let Some(queue) = known.find(|&queue| self.group_of(queue) == group) {
-            self.queues[queue].arrivals.insert(arrival);
+            self.queues[queue].arrivals.insert(run);
             let is_head = self.head(queue) == arrival;
             if is_head {
                 self.rerank(queue, books);
@@ -149,8 +163,9 @@ impl Groups {
             return (queue, is_head);
         }
         let places = needs.profiles().map(line).map(|l| (l, books.rank(l, arrival))).collect();
-        let queue = self.queues.insert(Queue { account, group, arrivals: BTreeSet::new(), places });
-        self.queues[queue].arrivals.insert(arrival);
+        let queue =
+            self.queues.insert(Queue { account, group, arrivals: Arrivals::default(), places });
+        self.queues[queue].arrivals.insert(run);
         let orders = &mut self.groups[group].orders;
         for (order, &(line, rank)) in orders.iter_mut().zip(&self.queues[queue].places) {
             order.insert((rank, queue));
@@ -162,12 +177,12 @@ impl Groups {
         (queue, true)
     }
 
-    /// Takes a request out of its queue, which goes with its last one.
+    /// Takes one request out of its queue, or several from its head. The queue goes with its last.
     #[inline]
-    pub(super) fn withdraw(&mut self, queue: QueueId, arrival: u64, books: &Books) {
+    pub(super) fn withdraw(&mut self, queue: QueueId, run: Run, books: &Books) {
         let arrivals = &mut self.queues[queue].arrivals;
-        let was_head = arrivals.first() == Some(&arrival);
-        arrivals.remove(&arrival);
+        let was_head = arrivals.head().first() == run.first();
+        arrivals.remove(run);
         if arrivals.is_empty() {
             self.remove_queue(queue);
         } else if was_head {
@@ -176,7 +191,7 @@ impl Groups {
     }
 
     /// Gives the requests that were in it.
-    pub(super) fn remove_queue(&mut self, queue: QueueId) -> BTreeSet<u64> {
+    pub(super) fn remove_queue(&mut self, queue: QueueId) -> Arrivals {
         let Queue { group, arrivals, places, .. } = self.queues.remove(queue);
         for (order, (line, rank)) in self.groups[group].orders.iter_mut().zip(places) {
             order.remove(&(rank, queue));
@@ -200,8 +215,7 @@ impl Groups {
         {
             let new = books.rank(*line, head);
             if new != *rank {
-                order.remove(&(*rank, id));
-                order.insert((new, id));
+                order.replace(&(*rank, id), (new, id));
                 (*rank, has_moved) = (new, true);
             }
         }
@@ -222,9 +236,9 @@ impl Groups {
                 places += 1;
             }
         }
-        let ordered = self.groups.iter().flat_map(|(_, group)| &group.orders).map(BTreeSet::len);
+        let ordered = self.groups.iter().flat_map(|(_, group)| &group.orders).map(FrontSet::len);
         let listed = self.by_line.iter().map(|(_, queues)| queues.len());
         assert_eq!((ordered.sum::<usize>(), listed.sum::<usize>()), (places, places));
-        self.queues.iter().map(|(_, queue)| queue.arrivals.len()).sum()
+        self.queues.iter().map(|(_, queue)| queue.arrivals.iter().count()).sum()
     }
 }

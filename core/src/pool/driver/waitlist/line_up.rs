@@ -3,10 +3,9 @@
 //! A group that needs several profiles waits its turn for one of them, the one in which it last
 //! found others ahead of it. A group that is collecting waits for all that it still lacks.
 
-use std::collections::BTreeSet;
-
 use smallvec::SmallVec;
 
+use super::arrivals::Arrivals;
 use super::earmarks::{Earmarks, Promised};
 use super::groups::{GroupId, Groups, Kind, QueueId};
 use super::order::{Listing, Order};
@@ -15,6 +14,7 @@ use super::spare::Spare;
 use crate::fit::{PerProfile, ProfileId};
 use crate::pool::driver::books::{AccountId, Books, Ledger, LineId, Rank, Reader};
 use crate::pool::driver::collections::IdMap;
+use crate::pool::series::Run;
 use crate::table::Table;
 
 #[derive(Default)]
@@ -81,17 +81,25 @@ impl LineUp {
         listing.is_some_and(|listing| listing.profiles.iter().any(|&p| self.spare.is_open(p)))
     }
 
+    /// Whether the open group has one queue, which gets every turn while slots are spare for it.
+    #[inline]
+    pub(super) fn is_unrivalled(&self, group: GroupId) -> bool {
+        self.groups.has_one_queue(group)
+            && self.earmarks.is_empty()
+            && self.order.has_one_open(self.spare.dry())
+    }
+
     #[inline]
     pub(super) fn standing(&self, group: GroupId) -> usize {
         self.standing.get(group).copied().unwrap_or(0)
     }
 
-    /// Queues a request that the books count as waiting.
+    /// Queues requests that the books count as waiting.
     #[inline]
     pub(super) fn add(
         &mut self,
         kind: &Kind,
-        (account, arrival): (AccountId, u64),
+        (account, run): (AccountId, Run),
         books: &Books,
         table: &Table,
     ) -> QueueId {
@@ -103,28 +111,23 @@ impl LineUp {
             }
             group
         });
-        let (queue, is_head) = self.groups.push(group, account, arrival, books);
+        let (queue, is_head) = self.groups.push(group, account, run, books);
         if is_head {
             self.relist(group, table);
         }
         queue
     }
 
-    /// Takes a request out of its queue, and frees its earmarks. The group stays, with its gates as
-    /// they are, until [`remove_if_empty`](Self::remove_if_empty).
+    /// Takes one request out of its queue, or several from its head, and frees their earmarks. The
+    /// group stays, with its gates as they are, until [`remove_if_empty`](Self::remove_if_empty).
     #[inline]
-    pub(super) fn withdraw(
-        &mut self,
-        queue: QueueId,
-        arrival: u64,
-        books: &mut Books,
-        table: &Table,
-    ) {
-        let (group, is_head) = (self.groups.group_of(queue), self.groups.head(queue) == arrival);
+    pub(super) fn withdraw(&mut self, queue: QueueId, run: Run, books: &mut Books, table: &Table) {
+        let (group, is_head) =
+            (self.groups.group_of(queue), self.groups.head(queue) == run.first());
         if is_head && self.collects_for(queue) {
             self.give_up(group, books.ledger_mut(), table);
         }
-        self.groups.withdraw(queue, arrival, books);
+        self.groups.withdraw(queue, run, books);
         if is_head {
             self.relist(group, table);
         }
@@ -136,7 +139,7 @@ impl LineUp {
         queue: QueueId,
         ledger: &mut Ledger,
         table: &Table,
-    ) -> BTreeSet<u64> {
+    ) -> Arrivals {
         let group = self.groups.group_of(queue);
         if self.collects_for(queue) {
             self.give_up(group, ledger, table);

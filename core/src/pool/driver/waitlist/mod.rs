@@ -4,18 +4,22 @@
 //! in the `order`, and a `turn` promises it what is `spare`. That gives a plan of grants, by counts
 //! alone, for the driver to carry out.
 
+mod arrivals;
 mod earmarks;
 mod groups;
 mod line_up;
 mod order;
+mod requests;
 mod shelf;
 mod spare;
 mod turn;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
-use groups::{GroupId, Kind, QueueId};
+use arrivals::Arrivals;
+use groups::{GroupId, Kind};
 use line_up::LineUp;
+use requests::{Entry, Requests};
 pub(super) use turn::Planned;
 use turn::Turn;
 
@@ -23,25 +27,28 @@ use super::books::{AccountId, Books, Ledger, LineId};
 use super::budget::Budget;
 use super::need::Need;
 use crate::fit::{Needs, ProfileId, ProfileSet};
+use crate::pool::series::Run;
 use crate::table::{ClassId, Table};
 
 /// How many shelved groups one new slot may look at before it falls free. The poll does the rest.
 const LOOKS_PER_SLOT: usize = 4;
 
-struct Entry<R> {
-    account: AccountId,
-    /// Stale once the request is planned for, or its client has closed.
-    queue: QueueId,
-    request: R,
+/// Requests of the plan that shared a record.
+pub(super) struct Taken<R> {
+    pub(super) planned: Planned,
+    pub(super) account: AccountId,
+    pub(super) request: R,
+    /// Whether later ones of that record were left behind.
+    pub(super) is_split_off: bool,
 }
 
-/// Requests are named by their number of arrival. Of each it keeps an `R` for the caller.
+/// Requests are named by their number of arrival. Of each run of them that was added together it
+/// keeps an `R` for the caller.
 pub(super) struct Waitlist<R> {
-    /// Boxed, because the tree's nodes are half empty.
-    requests: BTreeMap<u64, Box<Entry<R>>>,
+    requests: Requests<R>,
     line_up: LineUp,
     /// The requests of clients that have closed, which have yet to be ended.
-    abandoned: VecDeque<BTreeSet<u64>>,
+    abandoned: VecDeque<Arrivals>,
     /// The groups that the plan at hand has taken requests from.
     planned: Vec<GroupId>,
     turns: u64,
@@ -49,7 +56,7 @@ pub(super) struct Waitlist<R> {
     favoured: ProfileId,
 }
 
-impl<R> Waitlist<R> {
+impl<R: Clone> Waitlist<R> {
     pub(super) fn new() -> Self {
         let (requests, line_up, abandoned, planned) = Default::default();
         Self { requests, line_up, abandoned, planned, turns: 0, favoured: ProfileId::UNKNOWN }
@@ -62,20 +69,34 @@ impl<R> Waitlist<R> {
 
     #[inline]
     pub(super) fn get(&self, arrival: u64) -> Option<(AccountId, &R)> {
-        self.requests.get(&arrival).map(|entry| (entry.account, &entry.request))
+        self.requests.get(arrival).map(|entry| (entry.account, &entry.request))
     }
 
+    /// The requests that share a record with this one.
+    pub(super) fn run_of(&self, arrival: u64) -> Option<Run> {
+        self.requests.get(arrival).map(|entry| entry.run)
+    }
+
+    /// Gives the request a record of its own. `on_split` sees each record that this adds.
+    #[inline]
+    pub(super) fn isolate(&mut self, arrival: u64, mut on_split: impl FnMut(Run, &R)) {
+        self.requests.isolate(arrival, |entry| on_split(entry.run, &entry.request));
+    }
+
+    /// The request has been isolated.
     pub(super) fn get_mut(&mut self, arrival: u64) -> Option<&mut R> {
-        self.requests.get_mut(&arrival).map(|entry| &mut entry.request)
+        self.requests.get_mut(arrival).map(|entry| &mut entry.request)
     }
 
     pub(super) fn oldest(&self) -> Option<u64> {
-        self.requests.keys().next().copied()
+        self.requests.iter().next().map(|entry| entry.run.first())
     }
 
     /// Oldest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = (u64, AccountId, &R)> {
-        self.requests.iter().map(|(&arrival, entry)| (arrival, entry.account, &entry.request))
+        self.requests.iter().flat_map(|entry| {
+            entry.run.iter().map(|arrival| (arrival, entry.account, &entry.request))
+        })
     }
 
     /// The free slots that requests are collecting.
@@ -88,34 +109,34 @@ impl<R> Waitlist<R> {
         self.turns
     }
 
-    /// Queues a request for at least one slot, counts it in the books, and takes over its gates.
+    /// Queues requests for at least one slot, counts them in the books, and takes over their gates.
     #[inline]
     pub(super) fn add(
         &mut self,
-        (account, arrival): (AccountId, u64),
+        (account, run): (AccountId, Run),
         (needs, is_indefinite): (Needs, bool),
         request: R,
         books: &mut Books,
         table: &Table,
     ) {
-        books.add_request(account, &needs, is_indefinite);
+        books.add_requests(account, (&needs, run.len()), is_indefinite);
         let kind = Kind { is_indefinite, is_hosts: account == books.host(), needs };
-        let queue = self.line_up.add(&kind, (account, arrival), books, table);
+        let queue = self.line_up.add(&kind, (account, run), books, table);
         kind.needs.profiles().for_each(|profile| table.gates.open(profile));
-        self.requests.insert(arrival, Box::new(Entry { account, queue, request }));
+        self.requests.insert(Entry { run, account, queue, request });
     }
 
-    /// Takes out a request that ends without slots. The caller takes it out of the books.
+    /// Takes out an isolated request that ends without slots. The caller takes it out of the books.
     pub(super) fn withdraw(
         &mut self,
         arrival: u64,
         books: &mut Books,
         table: &Table,
     ) -> Option<(AccountId, R)> {
-        let Entry { account, queue, request } = *self.requests.remove(&arrival)?;
+        let Entry { run, account, queue, request } = self.requests.remove(arrival)?;
         if books.is_open(account) {
             let group = self.line_up.groups().group_of(queue);
-            self.line_up.withdraw(queue, arrival, books, table);
+            self.line_up.withdraw(queue, run, books, table);
             self.line_up.remove_if_empty(group, table);
         }
         Some((account, request))
@@ -137,9 +158,11 @@ impl<R> Waitlist<R> {
 
     /// A request of a client that has closed. It may have ended since.
     pub(super) fn next_abandoned(&mut self) -> Option<u64> {
-        let arrival = self.abandoned.front_mut()?.pop_first();
+        let arrivals = self.abandoned.front_mut()?;
+        let oldest = arrivals.head().take(1);
+        arrivals.remove(oldest);
         self.abandoned.pop_front_if(|arrivals| arrivals.is_empty());
-        arrival
+        Some(oldest.first())
     }
 
     #[inline]
@@ -197,7 +220,7 @@ impl<R> Waitlist<R> {
 
     /// Whether a spare slot may fit this request.
     pub(super) fn is_open(&self, arrival: u64, books: &Books) -> bool {
-        let entry = self.requests.get(&arrival).filter(|entry| books.is_open(entry.account));
+        let entry = self.requests.get(arrival).filter(|entry| books.is_open(entry.account));
         entry.is_some_and(|entry| {
             let group = self.line_up.groups().group_of(entry.queue);
             self.line_up.is_open(group) || self.line_up.shelf().holds(group)
@@ -239,7 +262,8 @@ impl<R> Waitlist<R> {
         while !budget.is_spent()
             && let Some(group) = self.line_up.order().next(self.line_up.spare().dry())
         {
-            self.take_turn(group, true, plan, books, table, budget);
+            let most = *budget.left();
+            budget.charge(self.take_turns(group, (true, most), plan, books, table));
             // A later turn may free earmarked slots. A request for "unknown" must be claimed before
             // that, or it could get one of them ahead of an older request that only those fit.
             has_unknown |= plan.last().is_some_and(|planned| {
@@ -272,10 +296,14 @@ impl<R> Waitlist<R> {
         {
             let needs = self.line_up.groups().kind(group).needs.clone();
             let spare = self.line_up.spare_mut();
-            if needs.iter().any(|(profile, slots)| spare.own(profile, table.census()) < slots) {
-                return;
+            let mut most = *budget.left();
+            for (profile, slots) in needs.iter() {
+                most = most.min(spare.own(profile, table.census()) / slots);
+                if most == 0 {
+                    return;
+                }
             }
-            self.take_turn(group, false, plan, books, table, &mut budget);
+            budget.charge(self.take_turns(group, (false, most), plan, books, table));
         }
     }
 
@@ -289,7 +317,7 @@ impl<R> Waitlist<R> {
                 if profile.is_concrete() && self.line_up.spare().overflows(profile) {
                     self.line_up.set_dry(ProfileId::ANY, false, table);
                 }
-                self.line_up.spare_mut().end_promise(profile, slots);
+                self.line_up.spare_mut().end_promise(profile, slots * planned.run.len());
             }
         }
     }
@@ -323,26 +351,26 @@ impl<R> Waitlist<R> {
         self.line_up.spare_mut().note_none_left(own);
     }
 
-    /// Takes out a request of the plan, to claim its slots.
+    /// Takes out the first of the `planned` requests, to claim their slots, and leaves the rest.
     #[inline]
-    pub(super) fn take_planned(&mut self, planned: Planned) -> (AccountId, R) {
-        let entry = self.requests.remove(&planned.arrival).expect("the request is waiting");
-        (entry.account, entry.request)
+    pub(super) fn take_planned(&mut self, planned: &mut Planned) -> Taken<R> {
+        let (Entry { run, account, request, .. }, is_split_off) =
+            self.requests.take_front(planned.run);
+        Taken { planned: planned.take(run.len()), account, request, is_split_off }
     }
 
-    /// Puts a request of the plan back in its place, because its slots could not be claimed.
+    /// Puts requests of the plan back in their place, because their slots could not be claimed.
     pub(super) fn put_back(
         &mut self,
-        Planned { arrival, group }: Planned,
-        (account, request): (AccountId, R),
+        Taken { planned: Planned { run, group }, account, request, .. }: Taken<R>,
         books: &mut Books,
         table: &Table,
     ) {
         let kind = self.line_up.groups().kind(group).clone();
-        books.take_back(account, &kind.needs, kind.is_indefinite);
-        let queue = self.line_up.add(&kind, (account, arrival), books, table);
+        books.take_back(account, (&kind.needs, run.len()), kind.is_indefinite);
+        let queue = self.line_up.add(&kind, (account, run), books, table);
         kind.needs.profiles().for_each(|profile| self.line_up.reopen(profile, table));
-        self.requests.insert(arrival, Box::new(Entry { account, queue, request }));
+        self.requests.insert(Entry { run, account, queue, request });
     }
 
     /// Opens the gates of the groups that the plan has emptied.
@@ -370,29 +398,31 @@ impl<R> Waitlist<R> {
     ///
     /// If any record is not as a recount has it.
     pub(super) fn check(&self, books: &Books) {
-        let queued = self.requests.values().filter(|entry| books.is_open(entry.account));
+        assert_eq!(self.iter().count(), self.len(), "the requests in the records");
+        let queued = self.iter().filter(|&(_, account, _)| books.is_open(account));
         assert_eq!(self.line_up.check(), queued.count(), "the requests in the queues");
     }
 
+    /// Gives `group` a turn, or up to `most` if they would follow each other. Says what they cost.
     #[inline]
-    fn take_turn(
+    fn take_turns(
         &mut self,
         group: GroupId,
-        is_in_order: bool,
+        (is_in_order, most): (bool, usize),
         plan: &mut Vec<Planned>,
         books: &mut Books,
         table: &Table,
-        budget: &mut Budget,
-    ) {
-        self.turns += 1;
-        let Some(planned) = Turn::new(&mut self.line_up, books, table).take(group, is_in_order)
-        else {
-            return budget.charge(1);
+    ) -> usize {
+        let turn = Turn::new(&mut self.line_up, books, table);
+        let Some(planned) = turn.take(group, is_in_order, most) else {
+            self.turns += 1;
+            return 1;
         };
-        budget.charge(self.line_up.groups().kind(planned.group).needs.total());
+        self.turns += planned.run.len() as u64;
         if self.planned.last() != Some(&planned.group) {
             self.planned.push(planned.group);
         }
         plan.push(planned);
+        self.line_up.groups().kind(planned.group).needs.total() * planned.run.len()
     }
 }

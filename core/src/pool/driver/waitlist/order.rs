@@ -1,13 +1,13 @@
 //! Which group is next, among those that a spare slot may fit.
 
-use std::collections::BTreeSet;
+use std::mem;
 
 use smallvec::SmallVec;
 
 use super::groups::GroupId;
 use crate::fit::{PerProfile, ProfileId, ProfileSet};
 use crate::pool::driver::books::Rank;
-use crate::pool::driver::collections::{IdMap, Tournament};
+use crate::pool::driver::collections::{FrontSet, IdMap, Tournament};
 
 type Place = (Rank, GroupId);
 
@@ -23,7 +23,7 @@ pub(super) struct Listing {
 /// The groups of the clients, or those of the host.
 #[derive(Default)]
 struct Side {
-    by_profile: PerProfile<BTreeSet<Place>>,
+    by_profile: PerProfile<FrontSet<Place>>,
     all: Tournament<Place>,
     /// The same, without the requirements that only an "any" slot could serve now.
     open: Tournament<Place>,
@@ -34,11 +34,26 @@ impl Side {
     fn first_for(&self, profile: ProfileId) -> Option<Place> {
         self.by_profile.get(profile)?.first().copied()
     }
+
+    fn waiting_for(&self, profile: ProfileId) -> usize {
+        self.by_profile.get(profile).map_or(0, FrontSet::len)
+    }
+
+    /// Enters the profile's first group in the tournaments, and says whether it is open.
+    #[inline]
+    fn refresh(&mut self, profile: ProfileId, dry: &ProfileSet) -> bool {
+        let first = self.first_for(profile);
+        let open = first.filter(|_| profile != ProfileId::ANY && !dry.contains(profile));
+        self.all.set(profile, first);
+        self.open.set(profile, open);
+        open.is_some()
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Order {
     listings: IdMap<GroupId, Listing>,
+    listed: usize,
     clients: Side,
     host: Side,
     /// The requirements in either side's `open`.
@@ -65,53 +80,48 @@ impl Order {
     /// `dry` has the profiles of which no slot is spare.
     #[inline]
     pub(super) fn set(&mut self, group: GroupId, listing: Option<Listing>, dry: &ProfileSet) {
-        let old = match listing.clone() {
-            Some(listing) => match self.listings.get_mut(group) {
-                Some(old) => Some(std::mem::replace(old, listing)),
-                None => {
-                    self.listings.insert(group, listing);
-                    None
-                }
-            },
-            None => self.listings.remove(group),
-        };
-        // The new places first, so that a group that is alone does not empty its set in between.
-        for new in listing.iter() {
+        if let Some((old, new)) = self.listings.get_mut(group).zip(listing.as_ref())
+            && (old.is_hosts, &old.profiles) == (new.is_hosts, &new.profiles)
+        {
+            let old_rank = mem::replace(&mut old.rank, new.rank);
+            let side = if new.is_hosts { &mut self.host } else { &mut self.clients };
+            for &profile in &new.profiles {
+                side.by_profile.get_mut(profile).replace(&(old_rank, group), (new.rank, group));
+                side.refresh(profile, dry);
+            }
+            return;
+        }
+        if let Some(old) = self.listings.remove(group) {
+            self.listed -= 1;
+            for &profile in &old.profiles {
+                self.side(old.is_hosts).by_profile.get_mut(profile).remove(&(old.rank, group));
+                self.refresh(profile, dry);
+            }
+        }
+        if let Some(new) = listing {
+            self.listed += 1;
             for &profile in &new.profiles {
                 self.side(new.is_hosts).by_profile.get_mut(profile).insert((new.rank, group));
+                self.refresh(profile, dry);
             }
-        }
-        let is_kept = |old: &Listing, profile| {
-            listing
-                .as_ref()
-                .is_some_and(|new| new.rank == old.rank && new.profiles.contains(profile))
-        };
-        for old in old.iter() {
-            for profile in old.profiles.iter().filter(|profile| !is_kept(old, profile)) {
-                self.side(old.is_hosts).by_profile.get_mut(*profile).remove(&(old.rank, group));
-                self.refresh(*profile, dry);
-            }
-        }
-        for new in listing.iter() {
-            let is_new = |profile: &&ProfileId| {
-                old.as_ref().is_none_or(|old| !old.profiles.contains(profile))
-            };
-            new.profiles.iter().filter(is_new).for_each(|&profile| self.refresh(profile, dry));
+            self.listings.insert(group, new);
         }
     }
 
     /// Takes note that `profile` has run dry, or no longer is.
     #[inline]
     pub(super) fn refresh(&mut self, profile: ProfileId, dry: &ProfileSet) {
-        let has_own = profile != ProfileId::ANY && !dry.contains(profile);
-        let mut is_open = false;
-        for side in [&mut self.clients, &mut self.host] {
-            let first = side.first_for(profile);
-            side.all.set(profile, first);
-            side.open.set(profile, first.filter(|_| has_own));
-            is_open |= has_own && first.is_some();
-        }
+        let is_open = self.clients.refresh(profile, dry) | self.host.refresh(profile, dry);
         self.open.set(profile, is_open);
+    }
+
+    /// Whether no second group could be [`next`](Self::next), given that there is one.
+    #[inline]
+    pub(super) fn has_one_open(&self, dry: &ProfileSet) -> bool {
+        let waiting = |profile| self.clients.waiting_for(profile) + self.host.waiting_for(profile);
+        self.listed == 1
+            || (dry.contains(ProfileId::ANY)
+                && self.open.iter().take(2).map(waiting).sum::<usize>() == 1)
     }
 
     /// The requirements that somebody waits for and whose own slots have not run dry.

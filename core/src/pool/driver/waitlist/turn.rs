@@ -2,6 +2,8 @@
 //!
 //! A request that they cover is planned for. One that they do not cover *earmarks* what there is,
 //! and what it lacks is dry from then on, so nobody behind it gets a turn.
+//!
+//! Requests for one slot whose turns would follow each other take them in one step.
 
 use smallvec::smallvec;
 
@@ -10,16 +12,25 @@ use super::groups::{GroupId, QueueId};
 use super::line_up::LineUp;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
+use crate::pool::series::Run;
 use crate::table::Table;
 
 /// So few lines of one client are quicker to go through than the profiles that are not dry.
 const FEW_LINES: usize = 8;
 
-/// A request whose slots are all promised. It has left its queue, and counts as granted.
+/// Requests whose slots are all promised. They have left their queue, and count as granted.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::pool::driver) struct Planned {
-    pub(in crate::pool::driver) arrival: u64,
+    pub(in crate::pool::driver) run: Run,
     pub(super) group: GroupId,
+}
+
+impl Planned {
+    /// Takes off the first `len` requests.
+    #[inline]
+    pub(in crate::pool::driver) fn take(&mut self, len: usize) -> Self {
+        Self { run: self.run.take(len), group: self.group }
+    }
 }
 
 pub(super) struct Turn<'a> {
@@ -35,10 +46,19 @@ impl<'a> Turn<'a> {
     }
 
     /// Gives `group` its turn. Unless a request is planned for, the group that had the turn is not
-    /// open any more. `is_in_order` says that no open group comes before it.
+    /// open any more. `is_in_order` says that no open group comes before it. No more than
+    /// `most` requests are planned for.
     #[inline]
-    pub(super) fn take(mut self, group: GroupId, is_in_order: bool) -> Option<Planned> {
+    pub(super) fn take(
+        mut self,
+        group: GroupId,
+        is_in_order: bool,
+        most: usize,
+    ) -> Option<Planned> {
         let mut queue = self.whose_turn(group);
+        if self.line_up.is_unrivalled(group) && !self.line_up.groups().kind(group).needs.is_bulk() {
+            return self.attempt_run(group, queue, most);
+        }
         let listing = self.line_up.order().listing(group).expect("the group is in the order");
         // One that may take others' earmarks must not pass its turn on, or two could wait for each
         // other.
@@ -122,6 +142,20 @@ impl<'a> Turn<'a> {
             && self.books.ledger().tally().slots(ProfileId::ANY) > 0
     }
 
+    /// For the requests at the head of `queue`, which are for one slot each and have no rival.
+    #[inline]
+    fn attempt_run(&mut self, group: GroupId, queue: QueueId, most: usize) -> Option<Planned> {
+        let (profile, _) = self.line_up.groups().kind(group).needs.part(0);
+        let wanted = most.min(self.line_up.groups().head_run(queue).len());
+        match self.line_up.spare_mut().promise(profile, wanted, self.table.census()) {
+            0 => {
+                self.wait(group, queue, smallvec![0]);
+                None
+            }
+            requests => Some(self.plan(queue, requests)),
+        }
+    }
+
     /// With `has_precedence`, the client's older requests have not been considered yet.
     #[inline]
     fn attempt(&mut self, queue: QueueId, has_precedence: bool) -> Option<Planned> {
@@ -142,7 +176,7 @@ impl<'a> Turn<'a> {
             must_yield = true;
         }
         let queue = if must_yield { self.yield_to_older(queue, promised)? } else { queue };
-        Some(self.plan(queue))
+        Some(self.plan(queue, 1))
     }
 
     /// If the slots that are promised to this request are all that an older one of its client
@@ -255,14 +289,14 @@ impl<'a> Turn<'a> {
     }
 
     #[inline]
-    fn plan(&mut self, queue: QueueId) -> Planned {
+    fn plan(&mut self, queue: QueueId, requests: usize) -> Planned {
         let groups = self.line_up.groups();
         let group = groups.group_of(queue);
-        let (account, arrival, kind) =
-            (groups.account_of(queue), groups.head(queue), groups.kind(group));
-        self.books.grant(account, &kind.needs, kind.is_indefinite);
+        let (account, run, kind) =
+            (groups.account_of(queue), groups.head_run(queue).take(requests), groups.kind(group));
+        self.books.grant(account, (&kind.needs, requests), kind.is_indefinite);
         self.line_up.complete(queue);
-        self.line_up.withdraw(queue, arrival, self.books, self.table);
+        self.line_up.withdraw(queue, run, self.books, self.table);
         // The client's other queues for these profiles fall back too.
         for part in 0..self.line_up.groups().kind(group).needs.len() {
             let (profile, _) = self.line_up.groups().kind(group).needs.part(part);
@@ -271,6 +305,6 @@ impl<'a> Turn<'a> {
                 self.line_up.rerank(line, self.books, self.table);
             }
         }
-        Planned { arrival, group }
+        Planned { run, group }
     }
 }
