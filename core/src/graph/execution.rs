@@ -116,6 +116,12 @@ impl ExecutionGraph {
         self.layout.number(task).map(|number| number as usize)
     }
 
+    /// Whether every consumer depends on every producer, as `edge` is wired.
+    #[inline]
+    pub(crate) fn is_all_to_all(&self, edge: EdgeId) -> bool {
+        self.layout.is_all_to_all(edge)
+    }
+
     /// The indices of the tasks on which task `consumer` depends over `edge`.
     #[inline]
     pub fn producers(&self, edge: EdgeId, consumer: u32) -> Range<u32> {

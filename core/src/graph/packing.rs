@@ -90,8 +90,8 @@ impl SharedSlots {
     /// The slot of `task`, below [`count`](Self::count), or `None` if there was no such task.
     #[inline]
     pub fn slot_of(&self, task: TaskId) -> Option<u32> {
-        let number = self.tasks.get(task.vertex.index())?.clone().nth(task.index as usize)?;
-        Some(self.slots[number as usize])
+        let Range { start, end } = *self.tasks.get(task.vertex.index())?;
+        (task.index < end - start).then(|| self.slots[(start + task.index) as usize])
     }
 }
 

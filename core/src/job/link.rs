@@ -1,6 +1,7 @@
 //! A job's end of the pool: its client and its leases.
 
 use std::mem;
+use std::vec::IntoIter;
 
 use super::attempt::AttemptId;
 use super::context::{Command, Context};
@@ -77,29 +78,40 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     #[inline]
-    fn accept(
-        &mut self,
-        cx: &mut Context,
-        bulk: u32,
-        leases: &mut impl Iterator<Item = OwnedLease<H, P>>,
-    ) {
+    fn accept(&mut self, cx: &mut Context, bulk: u32, leases: &mut IntoIter<OwnedLease<H, P>>) {
         // A place may have been reused since its last lease was given up.
         self.flush(cx);
+        let first = &leases.as_slice()[0];
+        if let Some(place) = cx.deploy_alone(bulk, first.slot(), first.worker()) {
+            self.hold(place, leases.next());
+            return;
+        }
         cx.slots.fill(bulk, |place| {
             let lease = leases.next().expect("a grant has all that was asked for");
-            if self.leases.len() <= place as usize {
-                self.leases.resize_with(place as usize + 1, || None);
-            }
-            let lease = self.leases[place as usize].insert(lease);
-            (lease.slot(), lease.worker())
+            let at = (lease.slot(), lease.worker());
+            self.hold(place, Some(lease));
+            at
         });
         cx.deploy(bulk);
     }
 
+    #[inline]
+    fn hold(&mut self, place: u32, lease: Option<OwnedLease<H, P>>) {
+        if self.leases.len() <= place as usize {
+            self.leases.resize_with((place as usize + 1).next_multiple_of(4), || None);
+        }
+        self.leases[place as usize] = lease;
+    }
+
     /// Passes on what the context wants of the pool. Returns true if it stopped early, because
     /// attempts were deployed or failed and the scheduler should hear of that first.
+    #[inline]
     pub(super) fn send(&mut self, cx: &mut Context) -> bool {
         self.flush(cx);
+        cx.slots.has_turn() && self.give_turns(cx)
+    }
+
+    fn give_turns(&mut self, cx: &mut Context) -> bool {
         while let Some(turn) = cx.slots.next_turn() {
             let bulk = match turn {
                 Turn::Ask(bulk) => bulk,
@@ -123,7 +135,9 @@ impl<H: Host, P: Placement> Link<H, P> {
     #[inline]
     pub(super) fn flush(&mut self, cx: &mut Context) {
         let release = |place: u32| self.leases[place as usize] = None;
-        cx.slots.take_returns(|request| self.client.cancel(request), release);
+        if cx.slots.has_returns() {
+            cx.slots.take_returns(|request| self.client.cancel(request), release);
+        }
         if !(cx.alarms.changes.is_empty() && cx.commands.is_empty()) {
             self.pass_on_commands(cx);
         }

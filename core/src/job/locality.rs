@@ -2,35 +2,63 @@
 
 use super::tasks::Tasks;
 use crate::WorkerRef;
-use crate::graph::{EdgeId, TaskId};
+use crate::graph::{EdgeId, TaskId, VertexId};
 use crate::placement::Hint;
 
 /// An input with more producers or consumers than this says little about where to run.
 const MAX_FAN: usize = 8;
 
 /// A task wishes for its previous slot, and to be near its state or else near its inputs.
-#[inline]
-pub(super) fn add_wishes(tasks: &Tasks, task: TaskId, has_state: bool, hint: &mut Option<Hint>) {
-    // A further attempt is meant to run elsewhere.
-    if tasks.keys(task).nth(1).is_some() {
-        return;
+pub(super) struct Wishes<'a> {
+    tasks: &'a Tasks,
+    has_state: bool,
+    /// The latest vertex that was found to have no input that its tasks could be near.
+    remote: Option<VertexId>,
+}
+
+impl<'a> Wishes<'a> {
+    pub(super) fn new(tasks: &'a Tasks, has_state: bool) -> Self {
+        Self { tasks, has_state, remote: None }
     }
-    if let Some((slot, worker)) = tasks.row(task).previous {
-        let so_far = hint.take().unwrap_or_default().with_previous_slot(slot);
-        if has_state {
-            *hint = Some(so_far.with_preferred_worker(worker));
+
+    /// Adds those of a live attempt to `hint`.
+    #[inline]
+    pub(super) fn add(&mut self, key: u32, hint: &mut Option<Hint>) {
+        let task = self.tasks.live[key].attempt.task();
+        if self.remote != Some(task.vertex) || self.tasks.row_of(key).previous.is_some() {
+            self.look_for(key, task, hint);
+        }
+    }
+
+    fn look_for(&mut self, key: u32, task: TaskId, hint: &mut Option<Hint>) {
+        let (tasks, has_state) = (self.tasks, self.has_state);
+        // A further attempt is meant to run elsewhere.
+        if tasks.has_rival(key) {
             return;
         }
-        *hint = Some(so_far);
-    }
-    let inputs = tasks.execution.graph().inputs(task.vertex).iter().copied();
-    let near = inputs.filter(|&edge| is_local(tasks, edge, task));
-    let spreads = near.map(|edge| (workers(tasks, edge, task).count(), edge));
-    if let Some((_, edge)) = spreads.filter(|&(count, _)| count > 0).min() {
-        *hint = Some(
-            workers(tasks, edge, task)
-                .fold(hint.take().unwrap_or_default(), Hint::with_preferred_worker),
-        );
+        if let Some((slot, worker)) = tasks.row_of(key).previous {
+            let so_far = hint.take().unwrap_or_default().with_previous_slot(slot);
+            if has_state {
+                *hint = Some(so_far.with_preferred_worker(worker));
+                return;
+            }
+            *hint = Some(so_far);
+        }
+        let inputs = tasks.execution.graph().inputs(task.vertex).iter().copied();
+        // An all-to-all edge is local for all of its consumers or for none.
+        let is_remote = |edge| tasks.execution.is_all_to_all(edge) && !is_local(tasks, edge, task);
+        if inputs.clone().all(is_remote) {
+            self.remote = Some(task.vertex);
+            return;
+        }
+        let near = inputs.filter(|&edge| is_local(tasks, edge, task));
+        let spreads = near.map(|edge| (workers(tasks, edge, task).count(), edge));
+        if let Some((_, edge)) = spreads.filter(|&(count, _)| count > 0).min() {
+            *hint = Some(
+                workers(tasks, edge, task)
+                    .fold(hint.take().unwrap_or_default(), Hint::with_preferred_worker),
+            );
+        }
     }
 }
 

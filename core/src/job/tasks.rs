@@ -35,6 +35,8 @@ pub(super) struct Live {
     pub(super) announced: bool,
     /// The key of the same task's next older live attempt.
     older: Option<u32>,
+    /// The number of its task. The layout does not change while an attempt is live.
+    row: u32,
 }
 
 /// Numbers of tasks. Each count includes the later ones.
@@ -113,6 +115,7 @@ impl Tasks {
     }
 
     /// Whether every vertex is laid out and `count` is the number of all tasks.
+    #[inline]
     pub(super) fn is_all(&self, count: u32) -> bool {
         self.laid_out == self.by_vertex.len() && count as usize == self.rows.len()
     }
@@ -131,82 +134,103 @@ impl Tasks {
         &self.rows[self.execution.task_number(task)]
     }
 
-    /// Changes a row, and the counts with it.
+    /// The row of a live attempt's task.
     #[inline]
-    fn update<R>(&mut self, task: TaskId, change: impl FnOnce(&mut Row) -> R) -> R {
-        let row = &mut self.rows[self.execution.task_number(task)];
+    pub(super) fn row_of(&self, key: u32) -> &Row {
+        &self.rows[self.live[key].row as usize]
+    }
+
+    /// Changes a row, and the counts with it.
+    #[inline(always)]
+    fn update(&mut self, (vertex, number): (VertexId, usize), change: impl FnOnce(&mut Row)) {
+        let row = &mut self.rows[number];
         let flags = |row: &Row| {
             [row.state != TaskState::Created, row.deployed, row.state == TaskState::Finished]
                 .map(u32::from)
         };
         let before = flags(row);
-        let result = change(row);
+        change(row);
         let after = flags(row);
-        for counts in [&mut self.by_vertex[task.vertex.index()], &mut self.total] {
+        for counts in [&mut self.by_vertex[vertex.index()], &mut self.total] {
             counts.started = counts.started + after[0] - before[0];
             counts.deployed = counts.deployed + after[1] - before[1];
             counts.finished = counts.finished + after[2] - before[2];
         }
-        result
     }
 
+    #[inline(always)]
     pub(super) fn set_state(&mut self, task: TaskId, state: TaskState) {
-        self.update(task, |row| row.state = state);
+        self.update((task.vertex, self.execution.task_number(task)), |row| row.state = state);
     }
 
     /// Adds a `Scheduled` attempt, and gives its key.
+    #[inline(always)]
     pub(super) fn begin_attempt(&mut self, task: TaskId) -> u32 {
-        let row = &mut self.rows[self.execution.task_number(task)];
+        let number = self.execution.task_number(task);
+        let row = &mut self.rows[number];
         let id = AttemptId::new(task, row.next_number);
         row.next_number += 1;
         let unused = &mut self.unused_numbers[task.vertex.index()];
         *unused = row.next_number.max(*unused);
         let attempt = Attempt { id, state: AttemptState::Scheduled, deployed: None };
-        let key = self.live.insert(Live { attempt, announced: false, older: row.newest });
+        let key = self.live.insert(Live {
+            attempt,
+            announced: false,
+            older: row.newest,
+            row: number as u32,
+        });
         row.newest = Some(key);
         key
     }
 
-    pub(super) fn end_attempt(&mut self, key: u32) -> Attempt {
-        let Live { attempt, older, .. } = self.live.remove(key);
+    /// Gives the row of its task.
+    #[inline]
+    pub(super) fn end_attempt(&mut self, key: u32) -> &Row {
         if !self.lost_if_won.is_empty() {
-            let own = (key, EdgeId::from_index(0))..=(key, EdgeId::from_index(u32::MAX));
-            for (_, edge) in self.lost_if_won.extract_if(own, |_| true) {
-                if attempt.state == AttemptState::Finished {
-                    self.lost.insert((edge, attempt.task().index));
-                }
-            }
+            self.settle_losses(key);
         }
-        let row = &mut self.rows[self.execution.task_number(attempt.task())];
-        let mut link = row.newest;
-        if link == Some(key) {
-            row.newest = older;
-            return attempt;
+        let Live { older, row, .. } = self.live.remove(key);
+        let row = &mut self.rows[row as usize];
+        let mut link = &mut row.newest;
+        while let Some(newer) = link.filter(|&newer| newer != key) {
+            link = &mut self.live[newer].older;
         }
-        while let Some(newer) = link {
-            link = self.live[newer].older;
-            if link == Some(key) {
-                self.live[newer].older = older;
-                break;
-            }
-        }
-        attempt
+        *link = older;
+        row
     }
 
-    pub(super) fn mark_deployed(&mut self, task: TaskId, at: (SlotRef, WorkerRef)) {
-        self.update(task, |row| (row.deployed, row.previous) = (true, Some(at)));
+    /// The partitions that an attempt has lost count if it has won, and otherwise never will.
+    #[cold]
+    fn settle_losses(&mut self, key: u32) {
+        let attempt = self.live[key].attempt;
+        let own = (key, EdgeId::from_index(0))..=(key, EdgeId::from_index(u32::MAX));
+        for (_, edge) in self.lost_if_won.extract_if(own, |_| true) {
+            if attempt.state == AttemptState::Finished {
+                self.lost.insert((edge, attempt.task().index));
+            }
+        }
     }
 
-    pub(super) fn mark_finished(&mut self, winner: AttemptId, at: (SlotRef, WorkerRef)) {
-        self.update(winner.task(), |row| {
+    #[inline(always)]
+    pub(super) fn mark_deployed(&mut self, key: u32, at: (SlotRef, WorkerRef)) {
+        let Live { attempt, row, .. } = self.live[key];
+        self.update((attempt.task().vertex, row as usize), |row| {
+            (row.deployed, row.previous) = (true, Some(at))
+        });
+    }
+
+    #[inline(always)]
+    pub(super) fn mark_finished(&mut self, winner: u32, at: (SlotRef, WorkerRef)) {
+        let Live { attempt, row, .. } = self.live[winner];
+        self.update((attempt.task().vertex, row as usize), |row| {
             (row.state, row.winner, row.previous) =
-                (TaskState::Finished, winner.number(), Some(at));
+                (TaskState::Finished, attempt.id.number(), Some(at));
         });
     }
 
     /// Voids all that the task's attempts have done.
     pub(super) fn mark_restarting(&mut self, task: TaskId, failover: u32) {
-        self.update(task, |row| {
+        self.update((task.vertex, self.execution.task_number(task)), |row| {
             (row.state, row.deployed, row.failover) = (TaskState::Restarting, false, failover);
             row.first_number = row.next_number;
         });
@@ -223,12 +247,19 @@ impl Tasks {
         iter::successors(self.get(task).and_then(|row| row.newest), |&key| self.live[key].older)
     }
 
+    /// Whether the attempt's task has another that is live.
+    #[inline]
+    pub(super) fn has_rival(&self, key: u32) -> bool {
+        self.live[key].older.is_some() || self.row_of(key).newest != Some(key)
+    }
+
     #[inline]
     pub(super) fn find(&self, id: AttemptId) -> Option<u32> {
         self.keys(id.task()).find(|&key| self.live[key].attempt.id == id)
     }
 
     /// Whether the attempt's task has not restarted since it began.
+    #[inline]
     pub(super) fn is_current(&self, id: AttemptId) -> bool {
         self.get(id.task()).is_some_and(|row| id.number() >= row.first_number)
     }

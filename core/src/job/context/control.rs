@@ -123,8 +123,12 @@ impl Context {
         if region.index() >= self.execution().regions().len() {
             return Err(SchedulerError::UnknownRegion(region));
         }
-        let count = self.execution().region_tasks(region).len();
-        self.schedule_each(count, |execution, at| execution.region_tasks(region)[at])
+        match *self.execution().region_tasks(region) {
+            [task] => self.schedule_each(1, |_, _| task),
+            ref tasks => {
+                self.schedule_each(tasks.len(), |execution, at| execution.region_tasks(region)[at])
+            }
+        }
     }
 
     /// [Schedules](Self::schedule) every task that is laid out.
@@ -137,6 +141,12 @@ impl Context {
         self.schedule(&tasks)
     }
 
+    /// Makes room for so many more attempts and bulks, so that the tables grow only once.
+    pub(crate) fn make_room(&mut self, attempts: usize, bulks: usize) {
+        self.slots.make_room(self.tasks.live.reserve(attempts), bulks);
+    }
+
+    #[inline]
     fn schedule_each(
         &mut self,
         count: usize,
@@ -154,14 +164,15 @@ impl Context {
             }
             self.tasks.set_state(task, TaskState::Live);
         }
-        self.slots.make_room(self.tasks.live.reserve(count));
+        if count > 1 {
+            self.make_room(count, 1);
+        }
         let mut together = None;
         for at in 0..count {
             let task = task_at(self.execution(), at);
-            match self.slots.shared_slot(task) {
-                Some(shared) => self.enqueue(task, Some(shared), &mut together),
-                None => self.enqueue(task, None, &mut None),
-            }
+            let shared = self.slots.shared_slot(task);
+            let bulk = self.enqueue(task, shared, shared.and(together));
+            together = shared.map(|_| bulk).or(together);
         }
         Ok(())
     }
@@ -183,7 +194,7 @@ impl Context {
             return Err(SchedulerError::WrongState { task, state });
         }
         self.tasks.set_state(task, TaskState::Live);
-        self.enqueue(task, None, &mut None);
+        self.enqueue(task, None, None);
         Ok(())
     }
 
@@ -209,13 +220,18 @@ impl Context {
         Ok(())
     }
 
-    fn enqueue(&mut self, task: TaskId, shared: Option<u32>, bulk: &mut Option<u32>) {
+    /// Begins an attempt in `bulk`, or else in a new one, and gives its bulk.
+    #[inline(always)]
+    fn enqueue(&mut self, task: TaskId, shared: Option<u32>, bulk: Option<u32>) -> u32 {
         let group = self.graph().sharing_group_of(task.vertex);
         let key = self.tasks.begin_attempt(task);
-        let bulk = *bulk.get_or_insert_with(|| self.slots.open_bulk(group));
+        let bulk = bulk.unwrap_or_else(|| self.slots.open_bulk(group));
         self.slots.join(bulk, key, group, shared);
-        let attempt = self.tasks.live[key].attempt;
-        self.note(|| Note::Attempt(attempt));
+        if self.notes.is_some() {
+            let attempt = self.tasks.live[key].attempt;
+            self.note(|| Note::Attempt(attempt));
+        }
+        bulk
     }
 
     /// Restarts every task, as for a rescale: there is no backoff, and the restart strategy does
@@ -299,6 +315,7 @@ impl Context {
         if self.outcome.is_some() { Err(SchedulerError::Ending) } else { Ok(()) }
     }
 
+    #[inline]
     fn check_state(
         &self,
         task: TaskId,

@@ -9,9 +9,9 @@ use crate::job::action::{Action, Deployment, Outcome};
 use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::failure::Failure;
-use crate::job::locality::add_wishes;
+use crate::job::locality::Wishes;
 use crate::pool::Series;
-use crate::{Profile, Request, RequestError, WaitReason};
+use crate::{Profile, Request, RequestError, SlotRef, WaitReason, WorkerRef};
 
 /// How long to wait when the pool's queue is full of other jobs' requests.
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -19,9 +19,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 impl Context {
     pub(in crate::job) fn request_for(&mut self, bulk: u32) -> Series {
         let (terms, tasks, has_state) = (self.terms(bulk), &self.tasks, self.checkpoint.is_some());
-        self.slots.request(bulk, terms, |key, hint| {
-            add_wishes(tasks, tasks.live[key].attempt.task(), has_state, hint);
-        })
+        let mut wishes = Wishes::new(tasks, has_state);
+        self.slots.request(bulk, terms, |key, hint| wishes.add(key, hint))
     }
 
     /// The request of `bulk`, as yet without slots.
@@ -53,17 +52,40 @@ impl Context {
         });
         match blocked {
             Some(failure) => self.fail_attempts(&self.ids(&keys), failure),
-            None => keys.iter().for_each(|&key| self.deploy_attempt(key)),
+            None => {
+                for &key in &keys {
+                    let (_, slot, worker) =
+                        self.slots.seat_of(key).expect("the attempt was just seated");
+                    self.deploy_attempt(key, slot, worker);
+                }
+            }
         }
         keys.clear();
         self.scratch = keys;
     }
 
-    fn deploy_attempt(&mut self, key: u32) {
-        let (_, slot, worker) = self.slots.seat_of(key).expect("the attempt was just seated");
+    /// Deploys a bulk in one step, if it is one attempt that has just been granted this slot. Gives
+    /// the place under which to hold the lease.
+    #[inline]
+    pub(in crate::job) fn deploy_alone(
+        &mut self,
+        bulk: u32,
+        slot: SlotRef,
+        worker: WorkerRef,
+    ) -> Option<u32> {
+        if !self.tasks.lost.is_empty() {
+            return None;
+        }
+        let (key, place) = self.slots.seat_alone(bulk, slot, worker)?;
+        self.deploy_attempt(key, slot, worker);
+        Some(place)
+    }
+
+    #[inline(always)]
+    fn deploy_attempt(&mut self, key: u32, slot: SlotRef, worker: WorkerRef) {
         self.tasks.live[key].attempt.deployed = Some((worker, self.now));
         let attempt = self.set_attempt_state(key, AttemptState::Deploying);
-        self.tasks.mark_deployed(attempt.task(), (slot, worker));
+        self.tasks.mark_deployed(key, (slot, worker));
         self.actions.push_back(Action::Deploy(Deployment {
             attempt: attempt.id,
             slot,
@@ -167,15 +189,16 @@ impl Context {
     }
 
     /// The next thing for the host to do.
+    #[inline]
     pub(in crate::job) fn next_action(&mut self) -> Option<Action> {
-        loop {
-            let action = self.actions.pop_front()?;
-            if let Action::Deploy(deployment) = &action {
-                // An attempt that ended before the host heard of it is never mentioned.
-                let Some(key) = self.tasks.find(deployment.attempt) else { continue };
+        // An attempt that ended before the host heard of it is never mentioned.
+        while let Action::Deploy(deployment) = self.actions.front()? {
+            if let Some(key) = self.tasks.find(deployment.attempt) {
                 self.tasks.live[key].announced = true;
+                break;
             }
-            return Some(action);
+            self.actions.pop_front();
         }
+        self.actions.pop_front()
     }
 }

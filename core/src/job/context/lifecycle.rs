@@ -21,8 +21,7 @@ impl Context {
 
     /// Removes an attempt that is in a terminal state, and gives up its slot.
     pub(super) fn retire(&mut self, key: u32) {
-        let task = self.tasks.end_attempt(key).task();
-        let row = self.tasks.row(task);
+        let row = self.tasks.end_attempt(key);
         let failover =
             (row.state == TaskState::Restarting && self.outcome.is_none()).then_some(row.failover);
         let pending = failover.and_then(|id| self.failovers.get(&id));
@@ -95,13 +94,16 @@ impl Context {
     }
 
     /// Ends the job if it has nothing left to wait for, and says whether it did so now.
+    #[inline]
     pub(in crate::job) fn try_end(&mut self) -> bool {
         if self.savepoint.is_none() && self.tasks.is_all(self.tasks.total.finished) {
             self.begin_ending(Outcome::Finished);
         }
-        if !self.tasks.live.is_empty() || self.state.is_terminal() {
-            return false;
-        }
+        self.tasks.live.is_empty() && !self.state.is_terminal() && self.end()
+    }
+
+    /// Says whether the job had an outcome to end with.
+    fn end(&mut self) -> bool {
         let Some(outcome) = self.outcome.clone() else { return false };
         self.set_state(outcome.states().1);
         self.actions.push_back(Action::Ended(outcome));
@@ -131,6 +133,7 @@ impl Context {
         }
     }
 
+    #[inline]
     pub(in crate::job) fn has_hooks(&self) -> bool {
         !self.hooks.is_empty()
     }

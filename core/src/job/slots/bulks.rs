@@ -126,6 +126,11 @@ impl Slots {
         self.places.release_kept();
     }
 
+    #[inline]
+    pub(in crate::job) fn has_returns(&self) -> bool {
+        !(self.withdrawn.is_empty() && self.places.released.is_empty())
+    }
+
     /// Gives the requests to `cancel`, and then the places whose leases must be dropped.
     #[inline]
     pub(in crate::job) fn take_returns(
@@ -139,10 +144,11 @@ impl Slots {
         self.places.released.clear();
     }
 
-    /// Makes room for attempts with keys below `bound`.
+    /// Makes room for attempts with keys below `bound`, and for so many more `bulks`.
     #[inline]
-    pub(in crate::job) fn make_room(&mut self, bound: usize) {
+    pub(in crate::job) fn make_room(&mut self, bound: usize, bulks: usize) {
         self.members.reserve(bound.saturating_sub(self.members.len()));
+        self.bulks.reserve(bulks);
     }
 
     /// Queues an empty bulk, in the lane of `group`.
@@ -218,6 +224,11 @@ impl Slots {
         let Position::Place(place) = self.members[key as usize].at else { return None };
         let PlaceState::Held(slot, worker) = self.places.table[place].state else { return None };
         Some((place, slot, worker))
+    }
+
+    #[inline]
+    pub(in crate::job) fn has_turn(&self) -> bool {
+        self.lanes.lanes.iter().any(|lane| lane.next().is_some())
     }
 
     #[inline]
@@ -324,7 +335,7 @@ impl Slots {
             let keys = || self.member_links.iter(entry.members);
             if (wanted_lane, entry.was_busy) != (lane, was_busy)
                 || shared.is_some_and(|shared| self.places.of_shared(shared).is_some())
-                || keys().skip(1).any(|key| self.members[key as usize].shared != shared)
+                || keys().any(|key| self.members[key as usize].shared != shared)
             {
                 return;
             }
@@ -475,6 +486,28 @@ impl Slots {
             self.requeue(bulk);
         }
         self.place_links.iter(granted).for_each(|place| self.places.close_if_empty(place));
+    }
+
+    /// Fills and seats a bulk of one member that has asked for just that member's place. Gives the
+    /// member and the place, or does nothing to any other bulk.
+    #[inline]
+    pub(in crate::job) fn seat_alone(
+        &mut self,
+        bulk: u32,
+        slot: SlotRef,
+        worker: WorkerRef,
+    ) -> Option<(u32, u32)> {
+        let Bulk { members, wanted, .. } = self.bulks[bulk];
+        let (key, place) = (members.only()?, wanted.only()?);
+        let (member, entry) = (&mut self.members[key as usize], &mut self.places.table[place]);
+        if member.shared != entry.shared {
+            return None;
+        }
+        (member.at, entry.occupants) = (Position::Place(place), members);
+        self.places.fill(place, slot, worker);
+        self.end_request(bulk);
+        self.bulks.remove(bulk);
+        Some((key, place))
     }
 
     /// The pool has lost `slot`. Gives its occupants, which must all leave.

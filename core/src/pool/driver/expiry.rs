@@ -134,7 +134,7 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     #[inline]
     fn expire(&mut self, dues: &[Due]) {
         let gone = self.parts.inventory.expire(dues, &mut self.parts.records);
-        self.parts.waitlist.note_expired(dues[0].class, gone);
+        self.parts.waitlist.note_taken(dues[0].class, gone);
         self.has_expired |= gone > 0;
     }
 }

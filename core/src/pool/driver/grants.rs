@@ -15,8 +15,8 @@ use crate::ids::Host;
 use crate::placement::{Hint, Placement};
 use crate::pool::mailbox::KEPT_CAPACITY;
 use crate::pool::request::Request;
-use crate::table::Scope;
 use crate::table::geometry::{NONE, linked};
+use crate::table::{ClassId, Scope};
 
 /// A request of the plan, or a run from one series, on its way to its leases.
 struct Grant<H: Host, P: Placement> {
@@ -91,6 +91,7 @@ impl<H: Host, P: Placement> Grants<H, P> {
                 claims.for_grant(grant, is_unknown, &mut self.cells[grant.start..][..grant.len]);
             }
         }
+        claims.report_taken();
         let mut failed = 0;
         for Grant { mut taken, start, len, served } in self.grants.drain(..) {
             let mut cells = &self.cells[start..][..len];
@@ -172,12 +173,14 @@ struct Claims<'a, H: Host, P: Placement> {
     /// recalled.
     given_up: ProfileSet,
     for_recalled: &'a mut Budget,
+    /// The latest slots of one class, of which the waitlist has yet to hear.
+    taken: Option<(ClassId, usize)>,
 }
 
 impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
     fn new(parts: &'a mut Parts<H, P>, for_recalled: &'a mut Budget) -> Self {
         let (exhausted, given_up) = Default::default();
-        Self { parts, exhausted, given_up, for_recalled }
+        Self { parts, exhausted, given_up, for_recalled, taken: None }
     }
 
     fn has_given_up(&self) -> bool {
@@ -239,20 +242,23 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
 
     #[inline]
     fn claim(&mut self, own: ProfileId, requirement: ProfileId, hint: &Hint) -> Option<u32> {
-        let Parts { lessor, inventory, waitlist, records, .. } = &mut *self.parts;
-        let kernel = &*lessor.kernel;
         while !self.exhausted.contains(own) {
+            let Parts { lessor, waitlist, records, .. } = &*self.parts;
+            let kernel = &*lessor.kernel;
             let scope =
                 Scope::promised(own, kernel.mode.booking(own, requirement), waitlist.barred());
             let exists = records.books.ledger().tally().slots(own) > 0;
             let claim = exists.then(|| kernel.pick(scope, hint, kernel.table().home_in(0)));
-            let Some((index, class)) = claim.flatten().map(|claim| (claim.index(), claim.class()))
-            else {
+            let Some(claim) = claim.flatten() else {
+                self.report_taken();
+                let waitlist = &mut self.parts.waitlist;
                 waitlist.note_none_left(own);
                 self.exhausted.insert(own);
                 break;
             };
-            waitlist.note_taken(class);
+            let index = claim.index();
+            self.note_taken(claim.class());
+            let Parts { inventory, records, .. } = &mut *self.parts;
             let recall = inventory.is_sweeping().then(|| inventory.recall_of(index));
             let Some(cause) = recall.flatten() else { return Some(index) };
             inventory.return_recalled(index, cause, records);
@@ -262,5 +268,26 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
             }
         }
         None
+    }
+
+    #[inline]
+    fn note_taken(&mut self, class: ClassId) {
+        match &mut self.taken {
+            Some((same, slots)) if *same == class => *slots += 1,
+            _ => {
+                self.report_taken();
+                self.taken = Some((class, 1));
+                // Beside earmarks, each claim may bar a profile for the next.
+                if self.parts.waitlist.earmarked() > 0 {
+                    self.report_taken();
+                }
+            }
+        }
+    }
+
+    fn report_taken(&mut self) {
+        if let Some((class, slots)) = self.taken.take() {
+            self.parts.waitlist.note_taken(class, slots);
+        }
     }
 }

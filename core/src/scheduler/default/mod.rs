@@ -36,7 +36,9 @@ impl DefaultScheduler {
 
     fn schedule_ready(&mut self, cx: &mut Context) -> HookResult {
         let mut together = Vec::new();
-        for region in self.readiness.take_ready() {
+        let ready = self.readiness.take_ready();
+        cx.make_room(ready.len(), if self.asks_as_one { 1 } else { ready.len() });
+        for region in ready {
             // The tasks of a region leave `Created`, and come back to it, together.
             let tasks = cx.execution().region_tasks(region);
             match cx.task_state(tasks[0]) {

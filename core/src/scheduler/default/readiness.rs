@@ -3,7 +3,6 @@
 //! A pointwise edge counts once for each link between two regions. An all-to-all edge has one
 //! count of its producers, and counts once for each consumer until that is zero.
 
-use std::ops::Range;
 use std::vec::Drain;
 
 use crate::graph::{Edge, EdgeId, Exchange, ExecutionGraph, RegionId, TaskId};
@@ -44,6 +43,8 @@ pub(super) struct Readiness {
     waits: Vec<u32>,
     /// By edge.
     barriers: Vec<Barrier>,
+    /// Whether some edge waits for its producers to be deployed.
+    awaits_deployment: bool,
     ready: Vec<RegionId>,
 }
 
@@ -54,23 +55,42 @@ impl Readiness {
             progress: vec![Progress::None; execution.task_count()],
             waits: vec![0; execution.regions().len()],
             barriers: vec![Barrier::default(); graph.edges().len()],
+            awaits_deployment: graph
+                .edges()
+                .any(|(_, edge)| awaited(edge) == Some(Progress::Deployed)),
             ready: Vec::new(),
         };
         // By region: the last edge of which it had a producer.
         let mut produces = vec![None; this.waits.len()];
         for (id, edge) in graph.edges().filter(|(_, edge)| awaited(edge).is_some()) {
             let regions = |vertex| execution.tasks(vertex).map(|task| execution.region_of(task));
-            if edge.partitioning().is_all_to_all() {
-                regions(edge.producer()).for_each(|region| produces[region.index()] = Some(id));
-                this.barriers[id.index()].inner =
-                    regions(edge.consumer()).find(|region| produces[region.index()] == Some(id));
+            if !edge.partitioning().is_all_to_all() {
+                execution
+                    .tasks(edge.producer())
+                    .for_each(|task| this.count(execution, id, task, 1));
+                continue;
             }
-            execution.tasks(edge.producer()).for_each(|task| this.count(execution, id, task, 1));
+            regions(edge.producer()).for_each(|region| produces[region.index()] = Some(id));
+            let inner =
+                regions(edge.consumer()).find(|region| produces[region.index()] == Some(id));
+            let outside =
+                |inner| regions(edge.producer()).filter(|&region| region != inner).count();
+            let (pending, pending_outside) =
+                (regions(edge.producer()).len() as u32, inner.map_or(0, outside) as u32);
+            this.barriers[id.index()] = Barrier { pending, inner, pending_outside };
+            for region in regions(edge.consumer()) {
+                this.waits[region.index()] +=
+                    u32::from(Some(region) != inner || pending_outside > 0);
+            }
         }
         this
     }
 
+    #[inline]
     pub(super) fn advance(&mut self, execution: &ExecutionGraph, task: TaskId, to: Progress) {
+        if to == Progress::Deployed && !self.awaits_deployment {
+            return;
+        }
         let progress = &mut self.progress[execution.task_number(task)];
         let from = *progress;
         *progress = to.max(from);
@@ -85,6 +105,7 @@ impl Readiness {
     }
 
     /// Lists `region` as ready, if it is.
+    #[inline]
     pub(super) fn consider(&mut self, region: RegionId) {
         if self.waits[region.index()] == 0 && self.ready.last() != Some(&region) {
             self.ready.push(region);
@@ -103,6 +124,7 @@ impl Readiness {
         self.ready.drain(..)
     }
 
+    #[inline]
     fn count_outputs(
         &mut self,
         execution: &ExecutionGraph,
@@ -118,17 +140,11 @@ impl Readiness {
     }
 
     /// Makes the consumers of `producer` wait for it (`change` is 1) or no longer (-1).
+    #[inline]
     fn count(&mut self, execution: &ExecutionGraph, edge: EdgeId, producer: TaskId, change: i32) {
-        let own = execution.region_of(producer);
-        let consumers = execution.consumers(edge, producer.index());
         if !execution.graph().edge(edge).partitioning().is_all_to_all() {
-            return self.count_consumers(
-                execution,
-                edge,
-                consumers,
-                |region| region != own,
-                change,
-            );
+            let own = execution.region_of(producer);
+            return self.count_consumers(execution, edge, producer, |region| region != own, change);
         }
         // Whether a count went to zero or came from there.
         let flips = |count: &mut u32| {
@@ -138,10 +154,11 @@ impl Readiness {
         let Barrier { pending, inner, pending_outside } = &mut self.barriers[edge.index()];
         let inner = *inner;
         let for_others = flips(pending);
-        let for_inner = inner.is_some_and(|inner| inner != own) && flips(pending_outside);
+        let for_inner = inner.is_some_and(|inner| inner != execution.region_of(producer))
+            && flips(pending_outside);
         if for_others || for_inner {
             let waits = |region| if Some(region) == inner { for_inner } else { for_others };
-            self.count_consumers(execution, edge, consumers, waits, change);
+            self.count_consumers(execution, edge, producer, waits, change);
         }
     }
 
@@ -149,11 +166,12 @@ impl Readiness {
         &mut self,
         execution: &ExecutionGraph,
         edge: EdgeId,
-        consumers: Range<u32>,
+        producer: TaskId,
         is_affected: impl Fn(RegionId) -> bool,
         change: i32,
     ) {
         let vertex = execution.graph().edge(edge).consumer();
+        let consumers = execution.consumers(edge, producer.index());
         let regions = consumers.map(|index| execution.region_of(TaskId::new(vertex, index)));
         for region in regions.filter(|&region| is_affected(region)) {
             let waits = &mut self.waits[region.index()];

@@ -315,13 +315,17 @@ impl Ledger {
     #[inline]
     fn change_required(&mut self, profile: ProfileId, change: impl FnOnce(&mut Entry)) {
         let entry = self.entry_mut(profile);
-        let before = entry.required();
+        let (before, booked) = (entry.required(), entry.booked);
         change(entry);
-        let (required, unmet) = (entry.required(), entry.unmet());
+        let required = entry.required();
         if required != before {
             self.tally.set_wanted(profile, required);
+        }
+        if (required > 0) != (before > 0) {
             self.required.set(profile, required > 0);
-            self.unmet.set(profile, unmet > 0);
+        }
+        if (required > booked) != (before > booked) {
+            self.unmet.set(profile, required > booked);
         }
     }
 }

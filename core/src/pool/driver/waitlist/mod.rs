@@ -328,16 +328,10 @@ impl<R: Clone> Waitlist<R> {
         self.line_up.spare().barred()
     }
 
-    /// Takes note that the driver has claimed or removed a free slot of `class`.
+    /// Takes note that the driver has claimed or removed so many free `slots` of `class`.
     #[inline]
-    pub(super) fn note_taken(&mut self, class: ClassId) {
-        self.line_up.spare_mut().note_change(class, -1);
-    }
-
-    /// Takes note that so many free slots have expired.
-    #[inline]
-    pub(super) fn note_expired(&mut self, class: ClassId, count: usize) {
-        self.line_up.spare_mut().note_change(class, -count.cast_signed());
+    pub(super) fn note_taken(&mut self, class: ClassId, slots: usize) {
+        self.line_up.spare_mut().note_change(class, -slots.cast_signed());
     }
 
     /// Takes note that the driver has put back a slot that it had claimed.
