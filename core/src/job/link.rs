@@ -67,7 +67,9 @@ impl<H: Host, P: Placement> Link<H, P> {
             }
         }
         self.answered = bulks;
-        cx.fail_evicted(evicted);
+        if !evicted.is_empty() {
+            cx.fail_evicted(evicted);
+        }
         if let Some((attempts, error)) = unserved {
             cx.fail_unserved(attempts, error);
         }

@@ -192,7 +192,14 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         self.notify();
     }
 
+    #[inline]
     fn call_hooks(&mut self) {
+        if self.cx.has_hooks() {
+            self.call_each_hook();
+        }
+    }
+
+    fn call_each_hook(&mut self) {
         while let Some(hook) = self.cx.next_hook() {
             if let Err(error) = guarded(|| call(&mut self.scheduler, &mut self.cx, hook)) {
                 self.cx.begin_ending(Outcome::Failed(Failure::Scheduler(Box::new(error))));

@@ -21,7 +21,7 @@ use crate::table::ProfileRef;
 /// assert_eq!(request.len(), 9);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 #[must_use]
 pub struct Request {
     /// Most requests have one part and no hint, and a million of them may be waiting.
@@ -29,6 +29,17 @@ pub struct Request {
     pub(super) timeout: Option<Duration>,
     pub(super) patient: bool,
     pub(super) indefinite: bool,
+}
+
+impl Clone for Request {
+    #[inline]
+    fn clone(&self) -> Self {
+        let wants = match &self.wants[..] {
+            [want] => SmallVec::from_buf([want.clone()]),
+            _ => self.wants.clone(),
+        };
+        Self { wants, ..*self }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -142,12 +142,17 @@ impl Context {
     #[inline]
     pub(in crate::job) fn next_hook(&mut self) -> Option<Hook> {
         loop {
-            match self.hooks.pop_front()? {
-                _ if self.outcome.is_some() => {}
-                Hook::Deployed(attempt) | Hook::Running(attempt) | Hook::Finished(attempt, _)
-                    if !self.tasks.is_current(attempt.id) => {}
-                hook => return Some(hook),
+            let is_stale = match self.hooks.front()? {
+                _ if self.outcome.is_some() => true,
+                Hook::Deployed(attempt) | Hook::Running(attempt) | Hook::Finished(attempt, _) => {
+                    !self.tasks.is_current(attempt.id)
+                }
+                _ => false,
+            };
+            if !is_stale {
+                return self.hooks.pop_front();
             }
+            self.hooks.pop_front();
         }
     }
 }

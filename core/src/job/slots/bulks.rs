@@ -152,7 +152,7 @@ impl Slots {
     }
 
     /// Queues an empty bulk, in the lane of `group`.
-    #[inline]
+    #[inline(always)]
     pub(in crate::job) fn open_bulk(&mut self, group: SharingGroupId) -> u32 {
         let lane = self.lanes.of_group[group.index()];
         let bulk = self.bulks.insert(Bulk {
@@ -168,7 +168,7 @@ impl Slots {
         bulk
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::job) fn join(
         &mut self,
         bulk: u32,

@@ -86,7 +86,7 @@ impl Places {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, place: u32) {
         let Place { state, shared, .. } = self.table.remove(place);
         if let Some(shared) = shared {

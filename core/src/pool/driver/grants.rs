@@ -17,6 +17,7 @@ use crate::pool::mailbox::KEPT_CAPACITY;
 use crate::pool::request::Request;
 use crate::table::geometry::{NONE, linked};
 use crate::table::{ClassId, Scope};
+use crate::time::Timestamp;
 
 /// A request of the plan, or a run from one series, on its way to its leases.
 struct Grant<H: Host, P: Placement> {
@@ -101,7 +102,11 @@ impl<H: Host, P: Placement> Grants<H, P> {
             }
             if served > 0 {
                 let (planned, request) = (taken.planned.take(served), taken.request.clone());
-                lease(claims.parts, Taken { planned, request, ..taken }, &cells[..served]);
+                lease(
+                    claims.parts,
+                    Taken { planned, request, is_split_off: true, ..taken },
+                    &cells[..served],
+                );
                 cells = &cells[served..];
             }
             failed += taken.planned.run.len();
@@ -122,7 +127,11 @@ fn lease<H: Host, P: Placement>(
     taken: Taken<Waiting<H, P>>,
     cells: &[u32],
 ) {
-    let Taken { planned: Planned { run, .. }, account, request: waiting, .. } = taken;
+    let Taken { planned: Planned { run, .. }, account, request: mut waiting, is_split_off } = taken;
+    if is_split_off {
+        // The timeout stays with the rest of the run.
+        waiting.deadline = Timestamp::MAX;
+    }
     #[cfg(feature = "tracing")]
     parts.table().signal.shield(|| {
         for request in run.iter() {

@@ -120,7 +120,9 @@ impl<H: Host> Timers<H> {
 
     #[inline]
     pub(super) fn remove_timeout(&mut self, deadline: Timestamp, arrival: u64) {
-        self.timeouts.remove(&(deadline, arrival));
+        if deadline < Timestamp::MAX {
+            self.timeouts.remove(&(deadline, arrival));
+        }
     }
 
     #[inline]

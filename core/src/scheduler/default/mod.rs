@@ -78,10 +78,15 @@ impl Scheduler for DefaultScheduler {
         Ok(())
     }
 
+    #[inline]
     fn on_task_deployed(&mut self, cx: &mut Context, attempt: &Attempt) -> HookResult {
+        if !self.readiness.awaits_deployment() {
+            return Ok(());
+        }
         self.advance(cx, attempt.task(), Progress::Deployed)
     }
 
+    #[inline]
     fn on_task_finished(
         &mut self,
         cx: &mut Context,

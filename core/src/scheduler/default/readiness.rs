@@ -86,11 +86,13 @@ impl Readiness {
         this
     }
 
+    /// If not, deployments need not be counted.
     #[inline]
+    pub(super) fn awaits_deployment(&self) -> bool {
+        self.awaits_deployment
+    }
+
     pub(super) fn advance(&mut self, execution: &ExecutionGraph, task: TaskId, to: Progress) {
-        if to == Progress::Deployed && !self.awaits_deployment {
-            return;
-        }
         let progress = &mut self.progress[execution.task_number(task)];
         let from = *progress;
         *progress = to.max(from);
@@ -140,7 +142,7 @@ impl Readiness {
     }
 
     /// Makes the consumers of `producer` wait for it (`change` is 1) or no longer (-1).
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, execution: &ExecutionGraph, edge: EdgeId, producer: TaskId, change: i32) {
         if !execution.graph().edge(edge).partitioning().is_all_to_all() {
             let own = execution.region_of(producer);
@@ -162,6 +164,7 @@ impl Readiness {
         }
     }
 
+    #[inline(never)]
     fn count_consumers(
         &mut self,
         execution: &ExecutionGraph,

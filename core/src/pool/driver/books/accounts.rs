@@ -211,9 +211,9 @@ impl Accounts {
         if client == ClientId::HOST {
             Rank::of_host(arrival)
         } else if is_admitted && line.is_below_minimum() {
-            Rank::BelowMinimum { client, arrival }
+            Rank::below_minimum(client, arrival)
         } else {
-            Rank::ByLevel { level: Level::new(line.held(), weight), served: *served, arrival }
+            Rank::by_level(Level::new(line.held(), weight), *served, arrival)
         }
     }
 

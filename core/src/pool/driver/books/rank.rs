@@ -56,35 +56,73 @@ impl PartialEq for Level {
 
 impl Eq for Level {}
 
+const BELOW_MINIMUM: u64 = 0;
+const COLLECTING: u64 = 1;
+const BY_LEVEL: u64 = 2;
+
 /// A request's place in the order. The least goes first.
+///
+/// It is plain numbers, because keeping clients in order is mostly comparing their ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::pool::driver) enum Rank {
-    BelowMinimum {
-        client: ClientId,
-        arrival: u64,
-    },
-    /// A request for several slots that has had its turn, and has earmarked some of them. It keeps
-    /// that turn, or shifting levels could starve it.
-    Collecting {
-        since: u64,
-    },
-    ByLevel {
-        level: Level,
-        served: u64,
-        arrival: u64,
-    },
+pub(in crate::pool::driver) struct Rank {
+    /// One of the three tiers, or beyond the last of them by the whole part of the level.
+    tier: u64,
+    /// The rest of the level. Weights have 32 bits, so 64 tell any two levels apart.
+    fraction: u64,
+    seniority: u64,
+    arrival: u64,
 }
 
 impl Rank {
+    #[inline]
+    pub(super) fn below_minimum(client: ClientId, arrival: u64) -> Self {
+        Self { tier: BELOW_MINIMUM, fraction: 0, seniority: client.0, arrival }
+    }
+
+    /// A request for several slots that has had its turn, and has earmarked some of them. It keeps
+    /// that turn, or shifting levels could starve it.
+    #[inline]
+    pub(in crate::pool::driver) fn collecting(since: u64) -> Self {
+        Self { tier: COLLECTING, fraction: 0, seniority: since, arrival: 0 }
+    }
+
+    #[inline]
+    pub(super) fn by_level(Level { slots, weight }: Level, served: u64, arrival: u64) -> Self {
+        let fraction = match slots % weight {
+            0 => 0,
+            rest => ((u128::from(rest) << 64) / u128::from(weight)) as u64,
+        };
+        Self { tier: BY_LEVEL + u64::from(slots / weight), fraction, seniority: served, arrival }
+    }
+
     /// What the host holds is not known, so its requests are ranked by their arrival alone.
     #[inline]
     pub(super) fn of_host(arrival: u64) -> Self {
-        Self::ByLevel { level: Level::new(0, 1), served: 0, arrival }
+        Self::by_level(Level::new(0, 1), 0, arrival)
     }
 
     /// The request's arrival, if it has no precedence over a request of the host.
     #[inline]
     pub(in crate::pool::driver) fn plain_arrival(self) -> Option<u64> {
-        if let Self::ByLevel { arrival, .. } = self { Some(arrival) } else { None }
+        (self.tier >= BY_LEVEL).then_some(self.arrival)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Level, Rank};
+
+    #[test]
+    fn ranks_are_in_the_order_of_their_levels() {
+        let numbers = [1, 2, 3, 6, 7, u32::MAX / 2, u32::MAX - 2, u32::MAX - 1, u32::MAX];
+        let of = |slots| numbers.map(|weight| Level { slots, weight });
+        let levels = Vec::from_iter(numbers.into_iter().chain([0]).flat_map(of));
+        for (a, b) in levels.iter().flat_map(|&a| levels.iter().map(move |&b| (a, b))) {
+            assert_eq!(
+                Rank::by_level(a, 0, 0).cmp(&Rank::by_level(b, 0, 0)),
+                a.cmp(&b),
+                "{a:?} {b:?}"
+            );
+        }
     }
 }

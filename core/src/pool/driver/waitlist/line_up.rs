@@ -276,7 +276,7 @@ impl LineUp {
             return Some(Listing { rank, is_hosts: *is_hosts, profiles });
         };
         let lacking = needs.iter().zip(&collection.promised).filter(|(part, has)| part.1 > **has);
-        let rank = rank.min(Rank::Collecting { since: collection.since });
+        let rank = rank.min(Rank::collecting(collection.since));
         Some(Listing { rank, is_hosts: false, profiles: lacking.map(|(part, _)| part.0).collect() })
     }
 

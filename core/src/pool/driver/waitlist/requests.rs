@@ -79,17 +79,14 @@ impl<R: Clone> Requests<R> {
     /// goes on.
     #[inline]
     pub(super) fn take_front(&mut self, run: Run) -> (Entry<R>, bool) {
-        let (entry, goes_on) = match self.entries.remove(&run.first()) {
-            Some(entry) => (*entry, false),
-            None => {
-                let found = self.entries.range_mut(run.first()..).next();
-                let (&last, entry) = found.expect("the request is waiting");
-                if last <= run.last() {
-                    (*self.entries.remove(&last).expect("it was just found"), false)
-                } else {
-                    (Entry { run: entry.run.take(run.len()), ..Entry::clone(entry) }, true)
-                }
-            }
+        let (&last, entry) = match self.entries.iter_mut().next() {
+            Some(oldest) if run.first() <= *oldest.0 => oldest,
+            _ => self.entries.range_mut(run.first()..).next().expect("the request is waiting"),
+        };
+        let goes_on = run.last() < last;
+        let entry = match goes_on {
+            true => Entry { run: entry.run.take(run.len()), ..Entry::clone(entry) },
+            false => *self.entries.remove(&last).expect("it was just found"),
         };
         debug_assert_eq!(entry.run.first(), run.first());
         self.len -= entry.run.len();

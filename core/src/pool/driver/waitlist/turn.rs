@@ -246,7 +246,7 @@ impl<'a> Turn<'a> {
     fn victim(&self, group: GroupId, queue: QueueId, promised: &Promised) -> Option<GroupId> {
         let (line_up, spare) = (&*self.line_up, self.line_up.spare());
         let rank = line_up.groups().rank(queue, line_up.standing(group));
-        let collecting = line_up.earmarks().get(group).map(|c| Rank::Collecting { since: c.since });
+        let collecting = line_up.earmarks().get(group).map(|c| Rank::collecting(c.since));
         let rank = collecting.map_or(rank, |collecting| collecting.min(rank));
         if line_up.earmarks().is_empty() || rank.plain_arrival().is_some() {
             return None;
