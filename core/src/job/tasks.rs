@@ -60,6 +60,7 @@ pub(super) struct Tasks {
     /// By vertex: a number above those of all its attempts, in this layout or earlier ones.
     unused_numbers: Vec<u32>,
     laid_out: usize,
+    has_restarted: bool,
     /// Partitions known to be gone, each as its edge and the index of its producer.
     pub(super) lost: BTreeSet<(EdgeId, u32)>,
     /// Those that join them if a live attempt wins, each as that attempt's key and its edge.
@@ -79,6 +80,7 @@ impl Tasks {
             total: Counts::default(),
             unused_numbers: vec![0; vertices],
             laid_out: 0,
+            has_restarted: false,
             lost: BTreeSet::new(),
             lost_if_won: BTreeSet::new(),
             raceable: Vec::new(),
@@ -88,6 +90,7 @@ impl Tasks {
     /// Starts over with every task `Created`. No attempt may be live.
     pub(super) fn replace(&mut self, execution: ExecutionGraph) {
         let graph = execution.graph().clone();
+        self.has_restarted |= !self.rows.is_empty();
         self.rows.clear();
         self.rows.reserve_exact(execution.task_count());
         self.execution = execution;
@@ -230,6 +233,7 @@ impl Tasks {
 
     /// Voids all that the task's attempts have done.
     pub(super) fn mark_restarting(&mut self, task: TaskId, failover: u32) {
+        self.has_restarted = true;
         self.update((task.vertex, self.execution.task_number(task)), |row| {
             (row.state, row.deployed, row.failover) = (TaskState::Restarting, false, failover);
             row.first_number = row.next_number;
@@ -256,6 +260,12 @@ impl Tasks {
     #[inline]
     pub(super) fn find(&self, id: AttemptId) -> Option<u32> {
         self.keys(id.task()).find(|&key| self.live[key].attempt.id == id)
+    }
+
+    /// If not, every attempt [is current](Self::is_current).
+    #[inline]
+    pub(super) fn has_restarted(&self) -> bool {
+        self.has_restarted
     }
 
     /// Whether the attempt's task has not restarted since it began.

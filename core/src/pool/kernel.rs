@@ -6,7 +6,7 @@ use super::counts::Gauges;
 use crate::fit::{Mode, ProfileId};
 use crate::ids::{Host, SlotRef};
 use crate::placement::{FreeSlots, Hint, Placement, SlotInfo};
-use crate::table::{Cell, Claim, Home, Scope, Shared, Store, Table};
+use crate::table::{Cell, Claim, Home, Scan, Scope, Shared, Store, Table};
 use crate::time::Clock;
 
 /// How often a placement may lose a race before the kernel takes the first free slot.
@@ -47,6 +47,27 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         let claim = match self.propose(scope, hint, home) {
             Some(slot) => self.claim_proposed(slot, scope, hint, home)?,
             None => self.table().claim_first(scope, home)?,
+        };
+        // SAFETY: it has just been claimed.
+        unsafe { self.notify_acquired(claim) };
+        Some(claim)
+    }
+
+    /// The same for the driver, as one of the claims that share `scan`.
+    #[inline]
+    pub(super) fn pick_next(
+        &self,
+        scope: Scope<'_>,
+        hint: &Hint,
+        scan: &mut Scan,
+    ) -> Option<Claim> {
+        let home = self.table().home_in(0);
+        let claim = match self.propose(scope, hint, home) {
+            Some(slot) => {
+                *scan = Scan::default();
+                self.claim_proposed(slot, scope, hint, home)?
+            }
+            None => scan.claim(self.table(), scope, home.shard())?,
         };
         // SAFETY: it has just been claimed.
         unsafe { self.notify_acquired(claim) };

@@ -34,6 +34,11 @@ impl Bitmap {
         self.0.leaf(member).is_some_and(|leaf| leaf.occupancy() & Leaf::bit(member) != 0)
     }
 
+    /// The bits in the leaf of `member`.
+    pub(super) fn leaf_of(&self, member: u32) -> u64 {
+        self.0.leaf(member).map_or(0, Leaf::occupancy)
+    }
+
     /// Whether it has no member whose `insert` has returned.
     pub(super) fn is_empty(&self) -> bool {
         self.find(0..CAPACITY, Some).is_none()

@@ -47,6 +47,12 @@ impl FreeSet {
         self.shards.get(shard).is_some_and(|shard| shard.bitmap.contains(position))
     }
 
+    /// The listed cells that share a leaf with this one.
+    pub(super) fn listed_beside(&self, index: u32) -> Neighbours {
+        let (shard, position) = geometry::split(index);
+        Neighbours::beside(index, self.shards[shard].bitmap.leaf_of(position))
+    }
+
     #[inline]
     pub(super) fn prefetch(&self, index: u32) {
         let (shard, position) = geometry::split(index);

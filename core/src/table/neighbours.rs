@@ -22,6 +22,18 @@ impl Neighbours {
         Self { base: index - offset, bits: 1 << offset }
     }
 
+    /// The `bits` of the word that this cell is in.
+    #[inline]
+    pub(super) fn beside(index: u32, bits: u64) -> Self {
+        Self { bits, ..Self::one(index) }
+    }
+
+    /// Takes out the lowest cell.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<u32> {
+        self.indexes().next().inspect(|_| self.bits &= self.bits - 1)
+    }
+
     /// Takes in the cell, and says so, if it is a neighbour.
     #[inline]
     pub(super) fn add(&mut self, index: u32) -> bool {

@@ -29,9 +29,10 @@ impl<'a, 'table> Search<'a, 'table> {
         Self { table, scope, home }
     }
 
-    /// Claims the first free slot: from the home shard, or else stolen from another.
+    /// Claims the first free slot: from the home shard, or else stolen from another. `on_listed`
+    /// hears of it if it came from a bitmap.
     #[inline]
-    pub(super) fn claim(self) -> Option<Claim> {
+    pub(super) fn claim(self, mut on_listed: impl FnMut(&FreeSet, u32)) -> Option<Claim> {
         let in_cell = |index| self.table.claim_at(index, self.scope);
         self.each_open_set(true, |set| {
             let parking = self.table.parking(set.class);
@@ -44,7 +45,7 @@ impl<'a, 'table> Search<'a, 'table> {
                 }
                 in_cell(spot.entry.index())
             };
-            self.each_slot(set, in_ring, in_cell)
+            self.each_slot(set, in_ring, |index| in_cell(index).inspect(|_| on_listed(set, index)))
         })
     }
 

@@ -263,7 +263,7 @@ impl Table {
         {
             return claim;
         }
-        Search::new(self, scope, home).claim()
+        Search::new(self, scope, home).claim(|_, _| {})
     }
 
     /// Tries the one slot that is most likely to be free, which is much quicker than a search.

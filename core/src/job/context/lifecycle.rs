@@ -139,10 +139,17 @@ impl Context {
     }
 
     /// The next hook that is still worth calling.
-    #[inline]
+    #[inline(always)]
     pub(in crate::job) fn next_hook(&mut self) -> Option<Hook> {
-        loop {
-            let is_stale = match self.hooks.front()? {
+        if self.outcome.is_some() || self.tasks.has_restarted() {
+            self.drop_stale_hooks();
+        }
+        self.hooks.pop_front()
+    }
+
+    fn drop_stale_hooks(&mut self) {
+        while let Some(hook) = self.hooks.front() {
+            let is_stale = match hook {
                 _ if self.outcome.is_some() => true,
                 Hook::Deployed(attempt) | Hook::Running(attempt) | Hook::Finished(attempt, _) => {
                     !self.tasks.is_current(attempt.id)
@@ -150,7 +157,7 @@ impl Context {
                 _ => false,
             };
             if !is_stale {
-                return self.hooks.pop_front();
+                return;
             }
             self.hooks.pop_front();
         }

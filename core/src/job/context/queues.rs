@@ -8,8 +8,9 @@ use crate::job::report::Produced;
 use crate::time::Timestamp;
 use crate::{ProfileRef, WorkerRef};
 
-/// A call to the scheduler.
+/// A call to the scheduler. A tag of its own is quicker to match than one hidden in a field.
 #[derive(Debug)]
+#[repr(u8)]
 pub(in crate::job) enum Hook {
     Deployed(Attempt),
     Running(Attempt),

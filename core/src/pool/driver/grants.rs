@@ -16,7 +16,7 @@ use crate::placement::{Hint, Placement};
 use crate::pool::mailbox::KEPT_CAPACITY;
 use crate::pool::request::Request;
 use crate::table::geometry::{NONE, linked};
-use crate::table::{ClassId, Scope};
+use crate::table::{ClassId, Scan, Scope};
 use crate::time::Timestamp;
 
 /// A request of the plan, or a run from one series, on its way to its leases.
@@ -184,12 +184,13 @@ struct Claims<'a, H: Host, P: Placement> {
     for_recalled: &'a mut Budget,
     /// The latest slots of one class, of which the waitlist has yet to hear.
     taken: Option<(ClassId, usize)>,
+    scan: Scan,
 }
 
 impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
     fn new(parts: &'a mut Parts<H, P>, for_recalled: &'a mut Budget) -> Self {
-        let (exhausted, given_up) = Default::default();
-        Self { parts, exhausted, given_up, for_recalled, taken: None }
+        let (exhausted, given_up, scan) = Default::default();
+        Self { parts, exhausted, given_up, for_recalled, taken: None, scan }
     }
 
     fn has_given_up(&self) -> bool {
@@ -257,7 +258,7 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
             let scope =
                 Scope::promised(own, kernel.mode.booking(own, requirement), waitlist.barred());
             let exists = records.books.ledger().tally().slots(own) > 0;
-            let claim = exists.then(|| kernel.pick(scope, hint, kernel.table().home_in(0)));
+            let claim = exists.then(|| kernel.pick_next(scope, hint, &mut self.scan));
             let Some(claim) = claim.flatten() else {
                 self.report_taken();
                 let waitlist = &mut self.parts.waitlist;
