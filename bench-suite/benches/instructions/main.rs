@@ -4,6 +4,7 @@
 mod callgrind;
 mod cases;
 mod growth;
+mod job;
 mod strategies;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 /// Does some operations inside [`callgrind::counted`], and says how many.
 type Case = fn() -> Result<u64>;
 
-const HELD_TO_BASELINE: [(&str, Case); 7] = [
+const HELD_TO_BASELINE: [(&str, Case); 8] = [
     ("hot", cases::hot),
     ("churn", cases::churn),
     ("burst", cases::burst),
@@ -22,6 +23,7 @@ const HELD_TO_BASELINE: [(&str, Case); 7] = [
     ("expire", cases::expire),
     ("idle-check", cases::idle_check),
     ("timers", cases::timers),
+    ("job", job::job),
 ];
 const BASELINE_TOLERANCE: f64 = 0.10;
 const BASELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/instructions/baseline.json");
