@@ -84,7 +84,7 @@ impl<H: Host, P: Placement> Link<H, P> {
         // A place may have been reused since its last lease was given up.
         self.flush(cx);
         let first = &leases.as_slice()[0];
-        if let Some(place) = cx.deploy_alone(bulk, first.slot(), first.worker()) {
+        if let Some(place) = cx.deploy_in_one(bulk, first.slot(), first.worker()) {
             self.hold(place, leases.next());
             return;
         }

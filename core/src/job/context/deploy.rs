@@ -64,10 +64,10 @@ impl Context {
         self.scratch = keys;
     }
 
-    /// Deploys a bulk in one step, if it is one attempt that has just been granted this slot. Gives
-    /// the place under which to hold the lease.
+    /// Deploys a bulk in one step, if all its attempts run in this slot, which it has just been
+    /// granted. Gives the place under which to hold the lease.
     #[inline]
-    pub(in crate::job) fn deploy_alone(
+    pub(in crate::job) fn deploy_in_one(
         &mut self,
         bulk: u32,
         slot: SlotRef,
@@ -76,8 +76,12 @@ impl Context {
         if !self.tasks.lost.is_empty() {
             return None;
         }
-        let (key, place) = self.slots.seat_alone(bulk, slot, worker)?;
-        self.deploy_attempt(key, slot, worker);
+        let (first, place) = self.slots.seat_in_one(bulk, slot, worker)?;
+        let mut next = Some(first);
+        while let Some(key) = next {
+            self.deploy_attempt(key, slot, worker);
+            next = self.slots.occupant_after(place, key);
+        }
         Some(place)
     }
 

@@ -488,26 +488,32 @@ impl Slots {
         self.place_links.iter(granted).for_each(|place| self.places.close_if_empty(place));
     }
 
-    /// Fills and seats a bulk of one member that has asked for just that member's place. Gives the
-    /// member and the place, or does nothing to any other bulk.
+    /// Fills and seats a bulk that has asked for one place, which is that of all its members. Gives
+    /// the first member and the place, or does nothing to any other bulk.
     #[inline]
-    pub(in crate::job) fn seat_alone(
+    pub(in crate::job) fn seat_in_one(
         &mut self,
         bulk: u32,
         slot: SlotRef,
         worker: WorkerRef,
     ) -> Option<(u32, u32)> {
         let Bulk { members, wanted, .. } = self.bulks[bulk];
-        let (key, place) = (members.only()?, wanted.only()?);
-        let (member, entry) = (&mut self.members[key as usize], &mut self.places.table[place]);
-        if member.shared != entry.shared {
+        let (first, place) = (members.first()?, wanted.only()?);
+        let (keys, entry) = (|| self.member_links.iter(members), &mut self.places.table[place]);
+        if keys().any(|key| self.members[key as usize].shared != entry.shared) {
             return None;
         }
-        (member.at, entry.occupants) = (Position::Place(place), members);
+        keys().for_each(|key| self.members[key as usize].at = Position::Place(place));
+        entry.occupants = members;
         self.places.fill(place, slot, worker);
         self.end_request(bulk);
         self.bulks.remove(bulk);
-        Some((key, place))
+        Some((first, place))
+    }
+
+    #[inline]
+    pub(in crate::job) fn occupant_after(&self, place: u32, key: u32) -> Option<u32> {
+        self.member_links.after(self.places.table[place].occupants, key)
     }
 
     /// The pool has lost `slot`. Gives its occupants, which must all leave.

@@ -76,9 +76,12 @@ impl Links {
 
     #[inline]
     pub(super) fn iter(&self, list: List) -> impl Iterator<Item = u32> {
-        iter::successors(list.first(), move |&key| {
-            (key != list.last).then(|| self.0[key as usize].after)
-        })
+        iter::successors(list.first(), move |&key| self.after(list, key))
+    }
+
+    #[inline]
+    pub(super) fn after(&self, list: List, key: u32) -> Option<u32> {
+        (key != list.last).then(|| self.0[key as usize].after)
     }
 
     fn link(&mut self, before: u32, after: u32) {
