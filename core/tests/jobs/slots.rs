@@ -8,7 +8,7 @@ use slotwheel::job::{Failure, JobOptions, JobState, Outcome};
 use slotwheel::{Profile, Resources};
 
 use crate::cluster::{Cluster, finish};
-use crate::support::{BACKOFF, chain, fail, keyed, parallel, restarting, shuffled};
+use crate::support::{BACKOFF, chain, fail, keyed, parallel, restarting, shuffled, task};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -164,4 +164,46 @@ fn a_job_fails_if_its_pool_closes() {
     drop(cluster.driver);
     while job.poll().is_some() {}
     assert!(matches!(job.outcome(), Some(Outcome::Failed(Failure::Request(_)))), "{job:?}");
+}
+
+#[test]
+fn a_job_that_ends_with_a_grant_unread_gives_every_slot_back() {
+    let mut cluster = Cluster::new(1, 4);
+    let mut job = cluster.submit(shuffled(&[10, 10]), JobOptions::new());
+    cluster.run_driver();
+    assert_eq!(cluster.pool.counts().leased, 4);
+    job.cancel();
+    assert!(cluster.settle(&mut job).deployed.is_empty());
+    cluster.assert_all_free();
+}
+
+#[test]
+fn a_task_that_restarts_with_its_grant_unread_leaves_the_others_their_slots() {
+    let mut cluster = Cluster::new(1, 4);
+    let mut job = cluster.submit(shuffled(&[4]), restarting(1));
+    cluster.run_driver();
+    job.with_scheduler(|_, cx| cx.fail_task(task(0, 1), "a whim")).unwrap();
+    let step = cluster.step(&mut job);
+    assert_eq!((step.tasks(), cluster.pool.counts().leased), (vec![(0, 0), (0, 2), (0, 3)], 3));
+    for deployment in &step.deployed {
+        let lease = job.lease(deployment.attempt()).unwrap();
+        assert_eq!(
+            (lease.slot(), *lease.id()),
+            (deployment.slot(), deployment.task().index().into())
+        );
+    }
+    assert_eq!(cluster.after(BACKOFF, &mut job).tasks(), [(0, 1)]);
+}
+
+#[test]
+fn tasks_that_the_queue_has_no_room_for_keep_their_order() {
+    let mut cluster = Cluster::with_queue_limit(1, 2, 3);
+    let mut job = cluster.submit(shuffled(&[20]), JobOptions::new());
+    let mut order = Vec::new();
+    for _ in 0..10 {
+        let deployed = cluster.step(&mut job).deployed;
+        order.extend(deployed.iter().map(|deployment| deployment.task().index()));
+        finish(&mut job, &deployed);
+    }
+    assert_eq!((order, job.outcome()), (Vec::from_iter(0..20), Some(&Outcome::Finished)));
 }

@@ -249,3 +249,32 @@ fn an_any_slot_that_a_grant_does_not_need_after_all_goes_to_the_next_request() {
     f.run();
     assert_eq!(Vec::from_iter(granted(&client).iter().map(|lease| *lease.id())), [0, 1]);
 }
+
+#[test]
+fn a_grant_of_many_slots_takes_those_that_one_grant_after_another_would() {
+    let granted_in_steps_of = |slots: usize, seed| {
+        let (mut f, mut rng) = (on_request(), fastrand::Rng::with_seed(seed));
+        for (id, profile) in (0..).zip([&f.cpu, &f.any, &f.gpu, &f.cpu].map(Clone::clone)) {
+            f.offer(id, &profile, 100 * id..100 * id + 90);
+        }
+        // Some stay held, some are parked, and the others have never left their bitmaps.
+        let mut held = Vec::from_iter(
+            (0..400).filter(|id| id % 100 < 90 && rng.u8(..3) == 0).map(|id| f.lease(id)),
+        );
+        held.retain(|_| rng.bool());
+        let (client, mut leases) = (f.pool.client(1), Vec::new());
+        for profile in [&f.cpu, &f.unknown, &f.cpu].map(Clone::clone) {
+            for _ in 0..60 / slots {
+                client.request(Request::new().slots(&profile, slots)).unwrap();
+                f.run();
+            }
+            leases.extend(granted(&client));
+        }
+        Vec::from_iter(leases.iter().map(|lease| *lease.id()))
+    };
+    for seed in 0..10 {
+        let together = granted_in_steps_of(60, seed);
+        assert_eq!(together.len(), 180);
+        assert_eq!(together, granted_in_steps_of(1, seed), "seed {seed}");
+    }
+}

@@ -108,3 +108,6 @@ impl Run {
         follows
     }
 }
+
+#[cfg(all(test, not(slotwheel_loom)))]
+mod tests;
