@@ -107,7 +107,7 @@ impl<H: Host, P: Placement> Link<H, P> {
 
     /// Passes on what the context wants of the pool. Returns true if it stopped early, because
     /// attempts were deployed or failed and the scheduler should hear of that first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, cx: &mut Context) -> bool {
         self.flush(cx);
         cx.slots.has_turn() && self.give_turns(cx)
@@ -134,15 +134,19 @@ impl<H: Host, P: Placement> Link<H, P> {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn flush(&mut self, cx: &mut Context) {
-        let release = |place: u32| self.leases[place as usize] = None;
         if cx.slots.has_returns() {
-            cx.slots.take_returns(|request| self.client.cancel(request), release);
+            self.pass_on_returns(cx);
         }
         if !(cx.alarms.changes.is_empty() && cx.commands.is_empty()) {
             self.pass_on_commands(cx);
         }
+    }
+
+    fn pass_on_returns(&mut self, cx: &mut Context) {
+        let release = |place: u32| self.leases[place as usize] = None;
+        cx.slots.take_returns(|request| self.client.cancel(request), release);
     }
 
     fn pass_on_commands(&self, cx: &mut Context) {

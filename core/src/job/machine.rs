@@ -200,10 +200,8 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     }
 
     fn call_each_hook(&mut self) {
-        while let Some(hook) = self.cx.next_hook() {
-            if let Err(error) = guarded(|| call(&mut self.scheduler, &mut self.cx, hook)) {
-                self.cx.begin_ending(Outcome::Failed(Failure::Scheduler(Box::new(error))));
-            }
+        while let Err(error) = guarded(|| call_all(&mut self.scheduler, &mut self.cx)) {
+            self.cx.begin_ending(Outcome::Failed(Failure::Scheduler(Box::new(error))));
         }
     }
 
@@ -280,6 +278,15 @@ impl<S, O, H: Host, P: Placement> fmt::Debug for Job<S, O, H, P> {
     }
 }
 
+/// Calls the hooks until one fails.
+fn call_all(scheduler: &mut impl Scheduler, cx: &mut Context) -> HookResult {
+    while let Some(hook) = cx.next_hook() {
+        call(scheduler, cx, hook)?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn call(scheduler: &mut impl Scheduler, cx: &mut Context, hook: Hook) -> HookResult {
     match hook {
         Hook::Deployed(attempt) => scheduler.on_task_deployed(cx, &attempt),

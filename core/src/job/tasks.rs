@@ -27,6 +27,13 @@ pub(super) struct Row {
     pub(super) previous: Option<(SlotRef, WorkerRef)>,
 }
 
+impl Row {
+    #[inline]
+    pub(super) fn has_live_attempt(&self) -> bool {
+        self.newest.is_some()
+    }
+}
+
 /// An attempt that has not ended.
 #[derive(Debug)]
 pub(super) struct Live {
@@ -187,7 +194,7 @@ impl Tasks {
     }
 
     /// Gives the row of its task.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_attempt(&mut self, key: u32) -> &Row {
         if !self.lost_if_won.is_empty() {
             self.settle_losses(key);

@@ -77,12 +77,10 @@ impl Context {
     }
 
     fn finish(&mut self, key: u32, produced: Produced) {
-        let (_, slot, worker) = self.slots.seat_of(key).expect("a deployed attempt has a slot");
         let attempt = self.set_attempt_state(key, AttemptState::Finished);
-        self.tasks.mark_finished(key, (slot, worker));
-        let has_rival = self.tasks.has_rival(key);
-        self.retire(key);
-        if has_rival {
+        let at = self.slots.vacate(key);
+        self.tasks.mark_finished(key, at);
+        if self.tasks.end_attempt(key).has_live_attempt() {
             self.cancel_attempts_of(attempt.task());
         }
         self.hooks.push_back(Hook::Finished(attempt, produced));

@@ -209,6 +209,15 @@ impl Slots {
         }
     }
 
+    /// A seated attempt [leaves](Self::leave), and its slot is not kept. Gives where it was.
+    #[inline]
+    pub(in crate::job) fn vacate(&mut self, key: u32) -> (SlotRef, WorkerRef) {
+        let (place, slot, worker) = self.seat_of(key).expect("a deployed attempt has a slot");
+        self.member_links.remove(&mut self.places.table[place].occupants, key);
+        self.places.close_if_empty(place);
+        (slot, worker)
+    }
+
     /// The place of a member, if the job holds it or is asking for it.
     #[inline]
     fn place_of(&self, key: u32) -> Option<u32> {
@@ -499,11 +508,16 @@ impl Slots {
     ) -> Option<(u32, u32)> {
         let Bulk { members, wanted, .. } = self.bulks[bulk];
         let (first, place) = (members.first()?, wanted.only()?);
-        let (keys, entry) = (|| self.member_links.iter(members), &mut self.places.table[place]);
-        if keys().any(|key| self.members[key as usize].shared != entry.shared) {
+        let entry = &mut self.places.table[place];
+        let is_elsewhere = |key: u32| self.members[key as usize].shared != entry.shared;
+        let others = || self.member_links.iter(members).skip(1);
+        if is_elsewhere(first) || (members.only().is_none() && others().any(is_elsewhere)) {
             return None;
         }
-        keys().for_each(|key| self.members[key as usize].at = Position::Place(place));
+        self.members[first as usize].at = Position::Place(place);
+        if members.only().is_none() {
+            others().for_each(|key| self.members[key as usize].at = Position::Place(place));
+        }
         entry.occupants = members;
         self.places.fill(place, slot, worker);
         self.end_request(bulk);
