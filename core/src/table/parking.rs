@@ -38,7 +38,8 @@ impl<'table> Parking<'table> {
     /// Parks a slot that the caller holds in its home `ring`, and says whether it did.
     #[inline(always)]
     pub(super) fn park(self, ring: &Ring, index: u32, now: Timestamp) -> bool {
-        if !(self.table.is_calm() && ring.reaches(now)) && !self.prepare(ring, index, now) {
+        let is_plain = self.table.is_calm() && ring.reaches(now);
+        if !is_plain && !self.prepare(ring, index, now) {
             return false;
         }
         let (spot, entry) = (ring.advance(), Entry::parked(index, now));
@@ -107,8 +108,10 @@ impl<'table> Parking<'table> {
 
     /// The same, even if another thread has marked the slot since its word was read.
     pub(super) fn evict_surely(self, spot: Spot<'_>) {
-        if !self.evict(spot) {
-            spot.if_leaving().map(|spot| self.help(spot));
+        if !self.evict(spot)
+            && let Some(spot) = spot.if_leaving()
+        {
+            self.help(spot);
         }
     }
 

@@ -267,9 +267,8 @@ impl<H: Host> Store<H> {
     #[inline]
     unsafe fn drop_stale_entry(&self, index: u32) {
         // SAFETY: the caller's promise.
-        if let hash @ Some(_) =
-            self.shelf(index).0.with_mut(|place| unsafe { (*place).stale.take() })
-        {
+        let hash = self.shelf(index).0.with_mut(|place| unsafe { (*place).stale.take() });
+        if hash.is_some() {
             self.index.remove(hash, index);
         }
     }

@@ -328,7 +328,7 @@ fn locality_against_a_new_neighbour() {
 /// The lost worker's index and extent pass to the next, while the acquire is reading them.
 #[test]
 fn locality_against_reuse_of_the_worker() {
-    Model::new("a walk of the extents against their reuse").check(|| {
+    Model::new("a walk of the extents against their reuse").preemptions(3).check(|| {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0]);
         host.driver.remove_slot(users.slot(0));

@@ -206,7 +206,9 @@ impl Idle {
                 self.unfiled.extend(linked(next));
             }
             self.awaited -= 1;
-            self.examine(owner, index, cell, now).map(|due| batch.push(due));
+            if let Some(due) = self.examine(owner, index, cell, now) {
+                batch.push(due);
+            }
         }
         while batch.len() < BATCH_LEN
             && let Some((ticket, cells)) =
@@ -214,8 +216,10 @@ impl Idle {
         {
             for index in cells {
                 let cell = table.cell(index);
-                if Filing::of(cell, index) == Filing::Wheel(ticket) {
-                    self.examine(owner, index, cell, now).map(|due| batch.push(due));
+                if Filing::of(cell, index) == Filing::Wheel(ticket)
+                    && let Some(due) = self.examine(owner, index, cell, now)
+                {
+                    batch.push(due);
                 }
             }
         }
