@@ -22,12 +22,14 @@ pub(super) struct FreeSet {
     pub(super) shards: Box<[CachePadded<FreeShard>]>,
 }
 
+/// The count comes last, away from the top of the tree, which every search reads.
+#[repr(C)]
 pub(super) struct FreeShard {
+    /// Positions within this shard.
+    pub(super) bitmap: Bitmap,
     /// The bits set, wrapping: a removal may be counted before the insertion that it undoes.
     /// The driver decides by it, so it is `SeqCst` like the bits, for the gate's sake.
     listed: AtomicU64,
-    /// Positions within this shard.
-    pub(super) bitmap: Bitmap,
 }
 
 /// Mostly there is one, and not every processor has an instruction for this.
@@ -86,7 +88,7 @@ impl FreeSet {
     ///
     /// Even a bit that is set is inserted again: whoever set it may have stalled before the
     /// summaries, and must not hide this release too.
-    #[inline]
+    #[inline(always)]
     pub(super) fn list(&self, cells: Neighbours) {
         let (shard, position) = geometry::split(cells.base());
         let FreeShard { listed, bitmap } = &*self.shards[shard];
@@ -97,7 +99,7 @@ impl FreeSet {
     }
 
     /// Clears the bits of cells that nobody else can make free meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unlist(&self, cells: Neighbours) {
         let (shard, position) = geometry::split(cells.base());
         let FreeShard { listed, bitmap } = &*self.shards[shard];

@@ -14,9 +14,10 @@
 //! never parked, so a cell has one entry at most.
 
 use super::cell::{Cell, Released, State, Word};
+use super::claim::Claim;
 use super::class::ClassId;
 use super::ring::{Entry, Ring, Spot};
-use super::slots::{Claim, Table};
+use super::slots::Table;
 use crate::time::Timestamp;
 
 /// An eviction starts to fetch the cell of the one that is so many releases away.
@@ -42,8 +43,8 @@ impl<'table> Parking<'table> {
         if !is_plain && !self.prepare(ring, index, now) {
             return false;
         }
-        let (spot, entry) = (ring.advance(), Entry::parked(index, now));
-        if !spot.fill(entry) && !self.displace(spot, entry) {
+        let entry = Entry::parked(index, now);
+        if !ring.advance().fill(entry) && !self.displace_top(ring, entry) {
             return false;
         }
         // In this order: a recall that has passed over the ring as unknown is then seen, even if
@@ -90,7 +91,7 @@ impl<'table> Parking<'table> {
     fn take(self, spot: Spot<'_>) -> Option<Claim> {
         let index = spot.entry.index();
         let is_open = spot.entry.is_parked() && (self.table.is_calm() || self.is_open(index));
-        (is_open && spot.take()).then(|| Claim::from_ring(index, self.class))
+        (is_open && spot.take()).then(|| Claim::new(index, self.class, true))
     }
 
     /// Has the slot's cell call it free, and says so, unless the entry has been taken.
@@ -207,12 +208,17 @@ impl<'table> Parking<'table> {
         table.report_if_wanted(self.class);
     }
 
-    /// Evicts a parked slot and puts `entry` in its place. Says whether it did.
+    /// Parks `entry` in a ring that is full, and says whether it did.
     #[inline(never)]
+    fn displace_top(self, ring: &Ring, entry: Entry) -> bool {
+        let spot = ring.top();
+        self.table.prefetch_cell(spot.index_ahead(LOOKAHEAD));
+        self.displace(spot, entry)
+    }
+
+    /// Evicts a parked slot and puts `entry` in its place. Says whether it did.
+    #[inline(always)]
     fn displace(self, spot: Spot<'_>, entry: Entry) -> bool {
-        if entry != Entry::EMPTY {
-            self.table.prefetch_cell(spot.index_ahead(LOOKAHEAD));
-        }
         let Some(marked) = spot.mark() else { return false };
         let index = spot.entry.index();
         let cell = self.table.cell(index);
@@ -232,7 +238,7 @@ impl<'table> Parking<'table> {
     }
 
     /// Releases a slot that is marked as leaving to its `cell`, unless another thread has.
-    #[inline]
+    #[inline(always)]
     fn settle(self, spot: Spot<'_>, cell: &Cell) -> Option<Released> {
         let mut word = cell.word();
         // The mark is read again after the word. A CAS from that word then proves that it was the

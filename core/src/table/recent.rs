@@ -13,6 +13,8 @@ use super::slots::Table;
 /// Loom's threads share one real thread, and so would share this too.
 const IS_USED: bool = !cfg!(slotwheel_loom);
 
+const CALLERS: usize = usize::MAX;
+
 /// One value, so that no platform resets a part of it while the thread ends.
 struct Recent {
     /// The serial of the table in which `shard` is this thread's alone, or zero.
@@ -45,22 +47,23 @@ fn key(table: &Table, class: ClassId) -> u64 {
 #[derive(Clone, Copy)]
 pub(crate) struct Home<'table> {
     table: &'table Table,
-    /// `None` for that of the calling thread, which is looked up only if it is needed.
-    shard: Option<usize>,
+    /// `CALLERS` for that of the calling thread, which is looked up only if it is needed. With an
+    /// `Option` the two would not travel in registers.
+    shard: usize,
 }
 
 impl<'table> Home<'table> {
     #[inline(always)]
     pub(super) fn new(table: &'table Table, shard: Option<usize>) -> Self {
-        Self { table, shard }
+        Self { table, shard: shard.unwrap_or(CALLERS) }
     }
 
     #[inline]
     pub(crate) fn shard(self) -> usize {
         match self.shard {
-            Some(shard) => shard,
-            None if self.is_remembered() => RECENT.with(|recent| recent.shard.get()),
-            None => self.find_shard(),
+            CALLERS if self.is_remembered() => RECENT.with(|recent| recent.shard.get()),
+            CALLERS => self.find_shard(),
+            shard => shard,
         }
     }
 
@@ -68,7 +71,7 @@ impl<'table> Home<'table> {
     #[inline(always)]
     pub(super) fn ring(self, class: ClassId) -> Option<&'table Ring> {
         let is_recent = || RECENT.with(|recent| recent.key.get()) == key(self.table, class);
-        if IS_USED && self.shard.is_none() && is_recent() {
+        if IS_USED && self.shard == CALLERS && is_recent() {
             // SAFETY: by the key it points to one of this table's rings, which never move.
             return Some(unsafe { &*RECENT.with(|recent| recent.ring.get()) });
         }
@@ -97,7 +100,7 @@ impl<'table> Home<'table> {
     fn find_ring(self, class: ClassId) -> Option<&'table Ring> {
         let shard = self.shard();
         let ring = self.table.free_set(class)?.rings.of(shard);
-        if self.shard.is_none() {
+        if self.shard == CALLERS {
             self.table.note_latest(shard, class);
             RECENT.with(|recent| {
                 recent.key.set(if self.is_remembered() { key(self.table, class) } else { 0 });

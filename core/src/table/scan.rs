@@ -3,12 +3,13 @@
 //! A search that takes a listed slot has passed over everything that comes before it. While the
 //! driver frees nothing, the next search would therefore end at the next cell of the same leaf.
 
+use super::claim::Claim;
 use super::class::ClassId;
 use super::free::FreeSet;
 use super::neighbours::Neighbours;
 use super::scope::Scope;
 use super::search::Search;
-use super::slots::{Claim, Table};
+use super::slots::Table;
 
 /// Only a hint: each claim checks its cell, and only a search can find that no slot is left.
 #[derive(Default)]

@@ -4,12 +4,13 @@ use std::mem;
 use std::ops::Range;
 
 use super::cell::{Cell, State};
+use super::claim::Claim;
 use super::class::ClassId;
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY};
 use super::ring::Spot;
 use super::scope::Scope;
-use super::slots::{Claim, Table};
+use super::slots::Table;
 use crate::fit::ProfileId;
 
 /// An extent this short is cheaper to look through than one class's bitmap.

@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 use super::alerts::Alerts;
 use super::cell::{Cell, LOST, Released, State, Word};
 use super::census::Census;
+use super::claim::Claim;
 use super::class::ClassId;
 use super::filing::Filing;
 use super::free::FreeSet;
@@ -56,31 +57,6 @@ pub(crate) struct Table {
     pub(crate) signal: CachePadded<Signal>,
     pub(crate) workers: Workers,
     pub(crate) profiles: Profiles,
-}
-
-/// A slot that the caller holds, with all that its release needs to know.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Claim {
-    index: u32,
-    class: ClassId,
-    may_park: bool,
-}
-
-impl Claim {
-    #[inline(always)]
-    pub(super) fn from_ring(index: u32, class: ClassId) -> Self {
-        Self { index, class, may_park: true }
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> u32 {
-        self.index
-    }
-
-    #[inline(always)]
-    pub(crate) fn class(self) -> ClassId {
-        self.class
-    }
 }
 
 /// Why a claim failed.
@@ -174,7 +150,8 @@ impl Table {
     ///
     /// The caller holds the slot, which is this table's.
     #[inline(always)]
-    pub(crate) unsafe fn identify(&self, Claim { index, .. }: Claim) -> (SlotRef, u32) {
+    pub(crate) unsafe fn identify(&self, claim: Claim) -> (SlotRef, u32) {
+        let index = claim.index();
         // SAFETY: the cell was made before its slot was offered, and the caller holds that.
         let (generation, worker) = unsafe { self.cells.get_unchecked(index).identity() };
         (SlotRef { pool: self.id, index, generation }, worker)
@@ -333,7 +310,7 @@ impl Table {
     #[inline]
     pub(crate) fn claim_of(&self, index: u32) -> Claim {
         let cell = self.cell(index);
-        Claim { index, class: cell.class(), may_park: cell.word().allows_parking() }
+        Claim::new(index, cell.class(), cell.word().allows_parking())
     }
 
     /// Swaps a lease for a token, and says whether it did. If the slot is lost the lease stands,
@@ -381,7 +358,7 @@ impl Table {
         // The slot is ours and cannot be free meanwhile, so there is nobody to wake.
         let class = cell.class();
         self.set_of(class).unlist(Neighbours::one(index));
-        Ok(Claim { index, class, may_park: word.allows_parking() })
+        Ok(Claim::new(index, class, word.allows_parking()))
     }
 
     #[inline]
@@ -407,7 +384,7 @@ impl Table {
     }
 
     /// The same for one cell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn list_one(&self, index: u32, cell: &Cell, class: ClassId) {
         let set = self.set_of(class);
         set.list(Neighbours::one(index));
@@ -426,13 +403,15 @@ impl Table {
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
     #[inline(always)]
     pub(crate) fn release(&self, claim: Claim, now: Timestamp) -> bool {
-        let Claim { index, class, may_park } = claim;
+        let (index, class) = (claim.index(), claim.class());
         let park = |ring| self.parking(class).park(ring, index, now);
-        (may_park && self.home().ring(class).is_some_and(park)) || self.release_to_cell(claim, now)
+        (claim.may_park() && self.home().ring(class).is_some_and(park))
+            || self.release_to_cell(claim, now)
     }
 
     #[inline(never)]
-    fn release_to_cell(&self, Claim { index, class, .. }: Claim, now: Timestamp) -> bool {
+    fn release_to_cell(&self, claim: Claim, now: Timestamp) -> bool {
+        let (index, class) = (claim.index(), claim.class());
         let cell = self.cell(index);
         cell.set_stamp(now);
         let released = cell.release();
