@@ -4,35 +4,34 @@ use std::num::NonZero;
 
 use super::class::ClassId;
 
-const MAY_PARK: u32 = 1 << u16::BITS;
-/// Lets an `Option<Claim>` travel in two registers.
-const PRESENT: NonZero<u32> = NonZero::new(MAY_PARK << 1).unwrap();
+const MAY_PARK: u64 = 1 << (u32::BITS + u16::BITS);
+/// Keeps an `Option<Claim>` to one word.
+const PRESENT: NonZero<u64> = NonZero::new(MAY_PARK << 1).unwrap();
 
+/// The cell's index, and above it the class and the two flags. It is one word because a lease that
+/// was written in halves and is moved whole would wait for those writes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Claim {
-    index: u32,
-    /// The class, and the two flags.
-    bits: NonZero<u32>,
-}
+pub(crate) struct Claim(NonZero<u64>);
 
 impl Claim {
     #[inline(always)]
     pub(super) fn new(index: u32, class: ClassId, may_park: bool) -> Self {
-        Self { index, bits: PRESENT | class.index() as u32 | if may_park { MAY_PARK } else { 0 } }
+        let flag = if may_park { MAY_PARK } else { 0 };
+        Self(PRESENT | flag | (class.index() as u64) << u32::BITS | u64::from(index))
     }
 
     #[inline(always)]
     pub(crate) fn index(self) -> u32 {
-        self.index
+        self.0.get() as u32
     }
 
     #[inline(always)]
     pub(crate) fn class(self) -> ClassId {
-        ClassId::from_index(usize::from(self.bits.get() as u16))
+        ClassId::from_index(usize::from((self.0.get() >> u32::BITS) as u16))
     }
 
     #[inline(always)]
     pub(super) fn may_park(self) -> bool {
-        self.bits.get() & MAY_PARK != 0
+        self.0.get() & MAY_PARK != 0
     }
 }

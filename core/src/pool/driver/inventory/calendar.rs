@@ -20,6 +20,8 @@ use crate::table::{Table, Ticket};
 const SPAN: u64 = 64;
 /// The most runs on a sheet, which bounds the work of sorting and of firing one.
 const SHEET_LEN: usize = 64;
+/// The cells of so many due runs are being fetched at a time.
+const IN_FLIGHT: usize = 16;
 /// Slots that expire a few at a time have no misses to overlap with. So a cell is fetched twice
 /// this many runs before it is due, and what it leads to once.
 const LOOKAHEAD: usize = 3;
@@ -123,7 +125,11 @@ impl Calendar {
         let len = limit.min(*budget.left()).min(run.len.into());
         budget.charge(len);
         let fired = (*ticket, run.split_off(len as u16));
-        self.firing.pop_front_if(|(_, rest)| rest.len == 0);
+        if self.firing.pop_front_if(|(_, rest)| rest.len == 0).is_some()
+            && let Some((_, ahead)) = self.firing.get(IN_FLIGHT - 1)
+        {
+            table.prefetch_cell(ahead.first);
+        }
         Some(fired)
     }
 
@@ -163,18 +169,20 @@ impl Calendar {
         }
         let deadline_of = |run: Run| span * SPAN + u64::from(run.tick);
         let due_by = if self.outdated.is_empty() { deadline } else { u64::MAX };
+        let before = sheet.runs.len();
         while let Some(&run) = sheet.runs.last().filter(|&&run| deadline_of(run) <= due_by) {
             sheet.runs.pop();
-            table.prefetch_cell(run.first);
+            if self.firing.len() < IN_FLIGHT {
+                table.prefetch_cell(run.first);
+            }
             self.firing.push_back((Ticket::of(deadline_of(run)), run));
-            let ahead =
-                |runs| sheet.runs.get(sheet.runs.len().checked_sub(runs)?).map(|run| run.first);
-            ahead(2 * LOOKAHEAD).inspect(|&index| table.prefetch_cell(index));
-            self.upcoming.extend(ahead(LOOKAHEAD));
         }
-        match sheet.runs.last() {
-            Some(&next) => _ = self.wheel.insert(deadline_of(next), id),
-            None => drop(self.sheets.remove(id)),
+        let Some(&next) = sheet.runs.last() else { return drop(self.sheets.remove(id)) };
+        self.wheel.insert(deadline_of(next), id);
+        let cell_at = |position: usize, less| Some(sheet.runs[position.checked_sub(less)?].first);
+        for position in sheet.runs.len()..before.min(sheet.runs.len() + LOOKAHEAD) {
+            cell_at(position, 2 * LOOKAHEAD).inspect(|&index| table.prefetch_cell(index));
+            self.upcoming.extend(cell_at(position, LOOKAHEAD));
         }
     }
 
