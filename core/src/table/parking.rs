@@ -36,22 +36,25 @@ impl<'table> Parking<'table> {
         Self { table, class }
     }
 
-    /// Parks a slot that the caller holds in its home `ring`, and says whether it did.
+    /// Whether a slot that is released at `now` can be parked, with no more questions asked.
     #[inline(always)]
-    pub(super) fn park(self, ring: &Ring, index: u32, now: Timestamp) -> bool {
-        let is_plain = self.table.is_calm() && ring.reaches(now);
-        if !is_plain && !self.prepare(ring, index, now) {
-            return false;
+    pub(super) fn is_plain(self, ring: &Ring, now: Timestamp) -> bool {
+        self.table.is_calm() && ring.reaches(now)
+    }
+
+    /// Whether the slot at `index` can be parked, if need be once the ring is prepared for it.
+    #[inline]
+    pub(super) fn admits(self, ring: &Ring, index: u32, now: Timestamp) -> bool {
+        self.is_plain(ring, now) || self.prepare(ring, index, now)
+    }
+
+    /// Releases a slot that the caller's home `ring` admits, as [`Table::release`] does.
+    #[inline(always)]
+    pub(super) fn park(self, ring: &Ring, claim: Claim, now: Timestamp) -> bool {
+        if !ring.advance().fill(Entry::parked(claim.index(), now)) {
+            return self.park_over_oldest(ring, claim, now);
         }
-        let entry = Entry::parked(index, now);
-        if !ring.advance().fill(entry) && !self.displace_top(ring, entry) {
-            return false;
-        }
-        // In this order: a recall that has passed over the ring as unknown is then seen, even if
-        // another thread has made the ring known since.
-        if !(ring.is_known() && self.table.is_calm()) {
-            self.follow_up(ring, index);
-        }
+        self.confirm(ring, claim.index());
         true
     }
 
@@ -59,9 +62,14 @@ impl<'table> Parking<'table> {
     #[inline(always)]
     pub(super) fn take_top(self, ring: &Ring) -> Option<Claim> {
         let spot = ring.top();
-        let claim = self.take(spot)?;
-        spot.retreat();
-        Some(claim)
+        self.take(spot).inspect(|_| spot.retreat())
+    }
+
+    /// The same, but it gives up unless the table is calm, and so calls nothing.
+    #[inline(always)]
+    pub(super) fn take_top_if_calm(self, ring: &Ring) -> Option<Claim> {
+        let spot = ring.top();
+        self.take_if(spot, |_| self.table.is_calm()).inspect(|_| spot.retreat())
     }
 
     /// Takes the slot of one cell, if it is parked.
@@ -84,14 +92,18 @@ impl<'table> Parking<'table> {
     }
 
     /// Takes a parked slot, unless it is promised or recalled.
-    ///
-    /// Both are checked between the read of the word and the CAS. So a slot is only ever taken if
-    /// it was there to be had at some moment of the call.
     #[inline(always)]
     fn take(self, spot: Spot<'_>) -> Option<Claim> {
+        self.take_if(spot, |index| self.table.is_calm() || self.is_open(index))
+    }
+
+    /// `is_open` runs between the read of the word and the CAS. So a slot is only ever taken if it
+    /// was there to be had at some moment of the call.
+    #[inline(always)]
+    fn take_if(self, spot: Spot<'_>, is_open: impl FnOnce(u32) -> bool) -> Option<Claim> {
         let index = spot.entry.index();
-        let is_open = spot.entry.is_parked() && (self.table.is_calm() || self.is_open(index));
-        (is_open && spot.take()).then(|| Claim::new(index, self.class, true))
+        (spot.entry.is_parked() && is_open(index) && spot.take())
+            .then(|| Claim::new(index, self.class, true))
     }
 
     /// Has the slot's cell call it free, and says so, unless the entry has been taken.
@@ -193,6 +205,15 @@ impl<'table> Parking<'table> {
     }
 
     /// Sees to what may have changed while the slot was being parked.
+    #[inline(always)]
+    fn confirm(self, ring: &Ring, index: u32) {
+        // In this order: a recall that has passed over the ring as unknown is then seen, even if
+        // another thread has made the ring known since.
+        if !(ring.is_known() && self.table.is_calm()) {
+            self.follow_up(ring, index);
+        }
+    }
+
     #[cold]
     fn follow_up(self, ring: &Ring, index: u32) {
         let table = self.table;
@@ -208,12 +229,16 @@ impl<'table> Parking<'table> {
         table.report_if_wanted(self.class);
     }
 
-    /// Parks `entry` in a ring that is full, and says whether it did.
+    /// Parks in a ring that is full. If another thread is at that word, the cell takes the slot.
     #[inline(never)]
-    fn displace_top(self, ring: &Ring, entry: Entry) -> bool {
+    fn park_over_oldest(self, ring: &Ring, claim: Claim, now: Timestamp) -> bool {
         let spot = ring.top();
         self.table.prefetch_cell(spot.index_ahead(LOOKAHEAD));
-        self.displace(spot, entry)
+        if !self.displace(spot, Entry::parked(claim.index(), now)) {
+            return self.table.release_to_cell(claim, now);
+        }
+        self.confirm(ring, claim.index());
+        true
     }
 
     /// Evicts a parked slot and puts `entry` in its place. Says whether it did.

@@ -70,12 +70,16 @@ impl<'table> Home<'table> {
     /// The shard's ring for `class`, if that has ever had a slot.
     #[inline(always)]
     pub(super) fn ring(self, class: ClassId) -> Option<&'table Ring> {
+        self.recent_ring(class).or_else(|| self.find_ring(class))
+    }
+
+    /// The same, if it is the one that this thread used last.
+    #[inline(always)]
+    pub(super) fn recent_ring(self, class: ClassId) -> Option<&'table Ring> {
         let is_recent = || RECENT.with(|recent| recent.key.get()) == key(self.table, class);
-        if IS_USED && self.shard == CALLERS && is_recent() {
-            // SAFETY: by the key it points to one of this table's rings, which never move.
-            return Some(unsafe { &*RECENT.with(|recent| recent.ring.get()) });
-        }
-        self.find_ring(class)
+        // SAFETY: by the key it points to one of this table's rings, which never move.
+        (IS_USED && self.shard == CALLERS && is_recent())
+            .then(|| unsafe { &*RECENT.with(|recent| recent.ring.get()) })
     }
 
     #[inline]

@@ -220,27 +220,31 @@ impl Table {
     }
 
     /// Claims the first free slot in `scope`: the one parked last, or else what a search finds.
+    ///
+    /// The usual case comes first, and makes no call that returns to it. So it saves no registers.
     #[inline(always)]
     pub(crate) fn claim_first(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim> {
         let class = scope.favourite();
         if scope.obeys_gates()
-            && let Some(ring) = home.ring(class)
-            && let claim @ Some(_) = self.parking(class).take_top(ring)
+            && let Some(ring) = home.recent_ring(class)
+            && let claim @ Some(_) = self.parking(class).take_top_if_calm(ring)
         {
             return claim;
         }
-        self.claim_by_search(scope, home.shard())
+        self.claim_by_search(scope, home)
     }
 
     #[inline(never)]
-    fn claim_by_search(&self, scope: Scope<'_>, home: usize) -> Option<Claim> {
+    fn claim_by_search(&self, scope: Scope<'_>, home: Home<'_>) -> Option<Claim> {
+        let (class, shard) = (scope.favourite(), home.shard());
+        let parked = || self.parking(class).take_top(home.ring(class)?);
         // The driver has time to choose a class, and so leaves the "any" slots for last.
         if scope.obeys_gates()
-            && let claim @ Some(_) = self.claim_likeliest(scope, home)
+            && let claim @ Some(_) = parked().or_else(|| self.claim_likeliest(scope, shard))
         {
             return claim;
         }
-        Search::new(self, scope, home).claim(|_, _| {})
+        Search::new(self, scope, shard).claim(|_, _| {})
     }
 
     /// Tries the one slot that is most likely to be free, which is much quicker than a search.
@@ -401,16 +405,34 @@ impl Table {
     }
 
     /// Ends a lease, and says whether that freed the slot, as opposed to handing it back.
+    ///
+    /// The usual case comes first, as in [`claim_first`](Self::claim_first).
     #[inline(always)]
     pub(crate) fn release(&self, claim: Claim, now: Timestamp) -> bool {
-        let (index, class) = (claim.index(), claim.class());
-        let park = |ring| self.parking(class).park(ring, index, now);
-        (claim.may_park() && self.home().ring(class).is_some_and(park))
-            || self.release_to_cell(claim, now)
+        let parking = self.parking(claim.class());
+        if claim.may_park()
+            && let Some(ring) = self.home().recent_ring(claim.class())
+            && parking.is_plain(ring, now)
+        {
+            return parking.park(ring, claim, now);
+        }
+        self.release_anyhow(claim, now)
     }
 
     #[inline(never)]
-    fn release_to_cell(&self, claim: Claim, now: Timestamp) -> bool {
+    fn release_anyhow(&self, claim: Claim, now: Timestamp) -> bool {
+        let parking = self.parking(claim.class());
+        if claim.may_park()
+            && let Some(ring) = self.home().ring(claim.class())
+            && parking.admits(ring, claim.index(), now)
+        {
+            return parking.park(ring, claim, now);
+        }
+        self.release_to_cell(claim, now)
+    }
+
+    #[inline(never)]
+    pub(super) fn release_to_cell(&self, claim: Claim, now: Timestamp) -> bool {
         let (index, class) = (claim.index(), claim.class());
         let cell = self.cell(index);
         cell.set_stamp(now);
