@@ -13,6 +13,8 @@
 //! written only by the thread that marked it. The words are `SeqCst`, because a release writes one
 //! and then reads the gates and the alerts, while those who write these then read the ring.
 
+use std::ops::Range;
+
 use crate::sync::Ordering::{Relaxed, SeqCst};
 use crate::sync::{AtomicU32, AtomicU64};
 use crate::time::Timestamp;
@@ -114,6 +116,14 @@ impl Ring {
     #[inline]
     pub(super) fn find(&self, index: u32) -> Option<Spot<'_>> {
         (0..RING_LEN).map(|position| self.spot(position)).find(|spot| spot.entry.index() == index)
+    }
+
+    /// The words that name one of `cells`.
+    #[inline]
+    pub(super) fn within(&self, cells: &Range<u32>) -> impl Iterator<Item = Spot<'_>> {
+        let (start, len) = (cells.start, cells.end - cells.start);
+        let all = (0..RING_LEN).map(|position| self.spot(position));
+        all.filter(move |spot| spot.entry.index().wrapping_sub(start) < len)
     }
 
     /// Whether a slot that is released at `now` can be parked with its stamp.

@@ -8,7 +8,7 @@ use super::claim::Claim;
 use super::class::ClassId;
 use super::free::FreeSet;
 use super::geometry::{self, CAPACITY};
-use super::ring::Spot;
+use super::ring::{Ring, Spot};
 use super::scope::Scope;
 use super::slots::Table;
 use crate::fit::ProfileId;
@@ -201,14 +201,10 @@ impl<'a, 'table> Search<'a, 'table> {
     /// that is parked elsewhere.
     fn parked_within(self, set: &FreeSet, cells: &Range<u32>, only_at_home: bool) -> Option<u32> {
         let (rings, home) = (set.rings.in_use(), 1 << self.home);
-        let is_within = |spot: &Spot<'_>| cells.contains(&spot.entry.index());
-        let in_ring = |spot: Spot<'_>| is_within(&spot).then(|| self.if_in_ring(set, spot))?;
-        let at_home = || set.rings.of(self.home).occupied().filter_map(in_ring).min();
-        let elsewhere = if only_at_home { 0 } else { rings & !home };
-        (rings & home != 0)
-            .then(at_home)
-            .flatten()
-            .or_else(|| set.rings.find(elsewhere, self.home, in_ring))
+        let lowest =
+            |ring: &Ring| ring.within(cells).filter_map(|spot| self.if_in_ring(set, spot)).min();
+        let shards = if only_at_home { rings & home } else { rings };
+        set.rings.each(shards, self.home).find_map(lowest)
     }
 
     /// Looks in as few classes as it can, so that other workers' profiles cost nothing.
