@@ -91,6 +91,19 @@ fn eviction_against_stealing() {
     });
 }
 
+/// The thief may read the bitmap before the eviction, and the ring after that has been emptied.
+#[test]
+fn eviction_and_taking_against_stealing() {
+    model("a release that evicts and two acquires against a third").preemptions(2).check(|| {
+        let (users, mut host, evicting) = full_ring();
+        let release_and_take = || (evicting.release(), [users.acquire(), users.acquire()]).1;
+        let (taken, stolen) = race(release_and_take, || users.acquire());
+        assert!(taken.iter().chain([&stolen]).all(Option::is_some), "promise 5 is broken");
+        drop((taken, stolen));
+        host.finish(&users);
+    });
+}
+
 /// The slot is reserved twice, so a late step of the eviction meets a later lease.
 #[test]
 fn eviction_against_reserve() {

@@ -48,34 +48,39 @@ fn repeat(mut round: impl FnMut(Count) -> Result<()>) -> Result<u64> {
 }
 
 fn acquire(scene: &mut Scene) -> Result<u64> {
-    let (worker, measured) = (add_worker(scene)?, scene.measured.clone());
-    let operations = acquire_second(scene, &measured)?;
-    remove_worker(scene, worker)?;
-    Ok(operations)
+    acquire_unparked(scene, &scene.measured.clone(), add_worker)
 }
 
 /// The only free slots that it can have are the measured profile's, so it must get past all others.
 fn acquire_unknown(scene: &mut Scene) -> Result<u64> {
     let spare = Vec::from_iter(scene.others.iter().flat_map(|other| take_all(&scene.pool, other)));
-    let (unknown, worker) = (scene.pool.profile(Profile::Unknown)?, register(scene)?);
+    let unknown = scene.pool.profile(Profile::Unknown)?;
     scene.driver.set_demand(&unknown, SLOTS);
-    offer_slots(scene, worker)?;
-    let operations = acquire_second(scene, &unknown)?;
+    let operations = acquire_unparked(scene, &unknown, |scene| {
+        let worker = register(scene)?;
+        offer_slots(scene, worker).map(|()| worker)
+    })?;
     scene.driver.set_demand(&unknown, 0);
-    remove_worker(scene, worker)?;
     drop(spare);
     Ok(operations)
 }
 
-fn acquire_second(scene: &Scene, profile: &ProfileRef) -> Result<u64> {
+/// Each round has a new worker, since a slot that has been parked takes no search.
+fn acquire_unparked(
+    scene: &mut Scene,
+    profile: &ProfileRef,
+    add_worker: impl Fn(&mut Scene) -> Result<WorkerRef>,
+) -> Result<u64> {
     repeat(|count| {
-        let _first = scene.pool.try_acquire(profile).context("no slot")?;
-        let mut lease = None;
+        let worker = add_worker(scene)?;
+        let (first, mut lease) = (scene.pool.try_acquire(profile).context("no slot")?, None);
         count(&mut || {
             lease = scene.pool.try_acquire(profile);
             Ok(())
         })?;
         ensure!(*lease.context("no slot")?.id() >= scene.unused_id, "took a bystander's slot");
+        drop(first);
+        remove_worker(scene, worker)?;
         Ok(())
     })
 }
