@@ -115,6 +115,11 @@ impl Word {
     }
 
     #[inline]
+    fn is_token(self, sequence: u64) -> bool {
+        self.is(State::Token) && self.sequence() == sequence
+    }
+
+    #[inline]
     fn is_held(self) -> bool {
         self.is(State::Leased) || self.is(State::Token)
     }
@@ -231,8 +236,13 @@ impl Cell {
 
     /// Swaps the token of this `sequence` for a lease, and says whether it was still good.
     pub(super) fn redeem(&self, sequence: u64) -> bool {
-        let is_good = |word: Word| word.is(State::Token) && word.sequence() == sequence;
-        self.update(|word| is_good(word).then(|| word.claimed())).is_ok()
+        self.update(|word| word.is_token(sequence).then(|| word.claimed())).is_ok()
+    }
+
+    /// Spoils the token of this `sequence`, and says whether it was still good. Nobody can get the
+    /// slot afterwards.
+    pub(super) fn void_token(&self, sequence: u64) -> bool {
+        self.update(|word| word.is_token(sequence).then(|| word.next())).is_ok()
     }
 }
 

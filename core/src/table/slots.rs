@@ -272,13 +272,30 @@ impl Table {
             } else if !word.is(State::Free) {
                 Err(Miss::Held)
             } else {
-                let admitted = self.admits(scope, cell.class());
-                admitted.map_err(|miss| if self.is_lost(cell) { Miss::Gone } else { miss })
+                self.admits(scope, cell.class())
             }
         };
-        match self.claim(slot.index, cell, cell.word(), check) {
+        let claimed = match self.claim(slot.index, cell, cell.word(), check) {
             Err(Miss::Held) => self.claim_if_parked(slot.index, cell, scope, check),
             decided => decided,
+        };
+        claimed.map_err(|miss| if self.is_past_use(slot, cell) { Miss::Gone } else { miss })
+    }
+
+    /// Whether nobody will get the slot again. Until the sweep comes to it, that of a lost worker
+    /// can still be used, unless it is behind a gate or held through a token.
+    #[cold]
+    fn is_past_use(&self, slot: SlotRef, cell: &Cell) -> bool {
+        loop {
+            let (word, worker) = (cell.word(), cell.worker());
+            let is_gone = cell.generation() != slot.generation || !word.is_in_pool();
+            if is_gone || self.workers.is_deposed(worker) {
+                return true;
+            } else if !(word.is(State::Token) && self.workers.is_lost(worker)) {
+                return false;
+            } else if cell.void_token(word.sequence()) {
+                return true;
+            }
         }
     }
 
@@ -327,8 +344,15 @@ impl Table {
 
     /// Swaps a token for a lease, and says whether it was still good.
     pub(crate) fn redeem(&self, token: LeaseToken) -> bool {
-        let cell = self.get(token.index).filter(|_| token.pool == self.id);
-        cell.is_some_and(|cell| !self.workers.is_lost(cell.worker()) && cell.redeem(token.sequence))
+        let Some(cell) = self.get(token.index).filter(|_| token.pool == self.id) else {
+            return false;
+        };
+        if self.workers.is_lost(cell.worker()) {
+            // A redeem that began before the loss must not succeed after this one has failed.
+            cell.void_token(token.sequence);
+            return false;
+        }
+        cell.redeem(token.sequence)
     }
 
     /// Claims whatever slot is at `index`, which may be any number, if it is free and in `scope`.

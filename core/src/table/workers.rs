@@ -12,8 +12,8 @@ use crate::fit::ProfileId;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{AtomicU32, AtomicU64};
 
-/// The term of a worker that is lost.
-const NO_TERM: u32 = 0;
+/// Set in the term of a worker that is lost by itself.
+const LOST: u32 = 1 << 31;
 /// No slot has this profile, so it can stand for several.
 const MIXED: u32 = ProfileId::UNKNOWN.0 as u32;
 
@@ -25,8 +25,8 @@ struct Entry {
     /// The start and end of that extent again. Most workers have no other, and a search on one
     /// of them then misses the cache once less.
     newest_cells: AtomicU64,
-    /// The table's term while the worker is registered. `Relaxed`: it publishes nothing, and the
-    /// slots of a lost worker are flagged one by one as well.
+    /// The table's term when the worker registered. `Relaxed`: it publishes nothing, and the slots
+    /// of a lost worker are flagged one by one as well.
     term: AtomicU32,
     /// The profile of all slots that the worker has had, or `MIXED`, or at first `NONE`.
     profile: AtomicU32,
@@ -38,7 +38,7 @@ impl Default for Entry {
             generation: AtomicU32::new(0),
             extents: AtomicU32::new(NONE),
             newest_cells: AtomicU64::new(0),
-            term: AtomicU32::new(NO_TERM),
+            term: AtomicU32::new(LOST),
             profile: AtomicU32::new(NONE),
         }
     }
@@ -62,7 +62,7 @@ pub(crate) struct Workers {
 impl Workers {
     pub(super) fn new() -> Self {
         let (entries, extents) = Default::default();
-        Self { entries, extents, term: AtomicU32::new(NO_TERM + 1) }
+        Self { entries, extents, term: AtomicU32::new(0) }
     }
 
     /// Makes room for `worker`, which has just registered.
@@ -73,17 +73,24 @@ impl Workers {
     }
 
     pub(super) fn lose(&self, worker: u32) {
-        self.entries.get_or_grow(worker).term.store(NO_TERM, Relaxed);
+        let term = &self.entries.get_or_grow(worker).term;
+        term.store(term.load(Relaxed) | LOST, Relaxed);
     }
 
     pub(super) fn lose_all(&self) {
-        self.term.store(self.term.load(Relaxed).checked_add(1).unwrap_or(NO_TERM + 1), Relaxed);
+        self.term.store((self.term.load(Relaxed) + 1) & !LOST, Relaxed);
     }
 
     #[inline]
     pub(crate) fn is_lost(&self, worker: u32) -> bool {
         let entry = self.entries.get(worker);
         entry.is_none_or(|entry| entry.term.load(Relaxed) != self.term.load(Relaxed))
+    }
+
+    /// Whether it was lost together with all others. Only then are its slots behind closed gates.
+    pub(super) fn is_deposed(&self, worker: u32) -> bool {
+        let entry = self.entries.get(worker);
+        entry.is_none_or(|entry| entry.term.load(Relaxed) & !LOST != self.term.load(Relaxed))
     }
 
     /// Notes that the worker is about to get a slot of `own`.

@@ -78,7 +78,8 @@ fn a_large_worker_is_gone_from_the_first_poll_of_its_loss() {
     let mut f = Fixture::new(Pool::builder());
     let silent = f.worker(1, 0..2000);
     let (holder, newcomer) = (f.pool.client(1), f.pool.client(1));
-    let (lease, token) = (f.lease(1999), f.lease(1998).into_token());
+    let (lease, tokenised) = (f.lease(1999), f.lease(1998));
+    let (slot, token) = (tokenised.slot(), tokenised.into_token());
     holder.request(Request::new().slots(&f.cpu, 1000)).unwrap();
     f.run_at(1000);
     let leases = granted(&holder);
@@ -88,6 +89,7 @@ fn a_large_worker_is_gone_from_the_first_poll_of_its_loss() {
     newcomer.request(Request::new().slots(&f.cpu, 1)).unwrap();
     f.driver.poll(BUDGET).for_each(drop);
     assert!(lease.is_lost() && f.pool.redeem(token).is_none() && !f.driver.heartbeat(silent));
+    assert_eq!(f.pool.reserve(slot).err(), Some(ReserveError::Gone), "its token is dead");
     assert!(f.driver.workers().eq([alive]) && f.driver.slot(lease.slot()).is_none());
     f.run();
     assert_eq!(iter::from_fn(|| holder.next_event()).count(), leases.len());

@@ -1,6 +1,6 @@
 //! Leases that travel as numbers.
 
-use slotwheel::LeaseToken;
+use slotwheel::{LeaseToken, ReserveError};
 use slotwheel_loom::rig::{self, Held, Users};
 use slotwheel_loom::{Model, race};
 
@@ -54,5 +54,25 @@ fn making_a_token_against_worker_removal() {
         host.offer(&[10]);
         assert_eq!(host.worker(1).index(), index, "the lost worker's entry is reused");
         host.finish(&users);
+    });
+}
+
+/// A worker counts as lost before the sweep comes to its cells.
+#[test]
+fn a_slot_whose_token_is_dead_is_gone() {
+    Model::new("redeem and reserve against removal").reaches([false, true], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (slot, token) = (users.pool.find(&0).expect("it is there"), users.hold(0).into_token());
+        let try_both = || {
+            let is_redeemed = redeem(&users, token).map(Held::release).is_some();
+            if !is_redeemed {
+                assert_eq!(users.pool.reserve(slot).err(), Some(ReserveError::Gone));
+            }
+            is_redeemed
+        };
+        let (is_redeemed, ()) = race(try_both, || host.remove_worker(0));
+        host.finish(&users);
+        is_redeemed
     });
 }
