@@ -61,7 +61,14 @@ pub struct WorkerRef {
     pub(crate) generation: u32,
 }
 
+impl SlotRef {
+    /// Names nothing in any pool.
+    pub(crate) const NOWHERE: Self = Self { pool: u32::MAX, index: 0, generation: u32::MAX };
+}
+
 impl WorkerRef {
+    /// Names nothing in any pool.
+    pub(crate) const NOWHERE: Self = Self { pool: u32::MAX, index: 0, generation: u32::MAX };
     /// A small number that no other registered worker has. It is reused after the worker is lost.
     pub fn index(self) -> usize {
         self.index as usize

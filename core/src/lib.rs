@@ -35,6 +35,7 @@
 //! |---|---|
 //! | `driver-thread` | `Driver::spawn`, a thread that runs the driver |
 //! | `flink` | readers for Flink's configuration files and job plans |
+//! | `serde` | `Serialize` and `Deserialize` for the entries of a job's [record](job::Record) |
 //! | `tracing` | events from the driver, and its status at debug level every 60 s |
 
 mod fit;

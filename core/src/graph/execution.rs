@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::error::GraphError;
-use super::failover::affected_regions;
+use super::failover::{Activity, affected_regions};
 use super::ids::{EdgeId, RegionId, TaskId, VertexId};
 use super::job_graph::JobGraph;
 use super::layout::Layout;
@@ -174,18 +174,19 @@ impl ExecutionGraph {
         started: impl Fn(TaskId) -> bool,
     ) -> Vec<TaskId> {
         assert!(self.find(failed).is_some(), "task {failed} is not laid out");
-        self.failover(&[failed], lost, started, |_| true)
+        self.failover(&[failed], lost, started, |_| Activity::Active)
     }
 
-    /// As [`tasks_to_restart`](Self::tasks_to_restart), going downstream only where `enter` says.
+    /// As [`tasks_to_restart`](Self::tasks_to_restart), but it may leave out the vertices that are
+    /// not active.
     pub(crate) fn failover(
         &self,
         failed: &[TaskId],
         lost: &BTreeSet<(EdgeId, u32)>,
         started: impl Fn(TaskId) -> bool,
-        enter: impl Fn(VertexId) -> bool,
+        activity: impl Fn(VertexId) -> Activity,
     ) -> Vec<TaskId> {
-        let regions = affected_regions(&self.layout, &self.regions, failed, lost, enter);
+        let regions = affected_regions((&self.layout, &self.regions), failed, lost, activity);
         let tasks = regions.into_iter().flat_map(|region| self.regions.tasks(region));
         tasks.copied().filter(|&task| started(task)).collect()
     }

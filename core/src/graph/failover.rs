@@ -3,87 +3,128 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use hashbrown::HashMap;
+
 use super::edge::Exchange;
 use super::ids::{EdgeId, RegionId, TaskId, VertexId};
 use super::layout::Layout;
 use super::regions::Regions;
 
+/// How much of a vertex the search must look at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    /// The search need not go down into it.
+    Irrelevant,
+    /// It has no task to restart, so where all of it is affected, only its edges matter.
+    Idle,
+    Active,
+}
+
 /// Closes the regions of `failed` under two rules: add every region that reads from a member,
 /// and the producer of every partition that a member reads and could not read again.
 ///
-/// The search does not go down into a vertex for which `enter` is false.
+/// It may leave out the regions of vertices that are not active, and costs no more than what it finds.
 pub(super) fn affected_regions(
-    layout: &Layout,
-    regions: &Regions,
+    (layout, regions): (&Layout, &Regions),
     failed: &[TaskId],
     lost: &BTreeSet<(EdgeId, u32)>,
-    enter: impl Fn(VertexId) -> bool,
+    activity: impl Fn(VertexId) -> Activity,
 ) -> Vec<RegionId> {
-    let graph = &layout.graph;
-    let mut found = Found { layout, regions, seen: Bits::new(regions.len()), list: Vec::new() };
-    failed.iter().for_each(|task| found.add(task.vertex, task.index..task.index + 1));
-
-    // An all-to-all edge looks the same from each of its tasks, so it is followed once each way.
-    let edges = graph.edges().len();
-    let (mut followed_down, mut followed_up) = (Bits::new(edges), Bits::new(edges));
-    let follow = |followed: &mut Bits, edge: EdgeId| {
-        graph.edge(edge).exchange != Exchange::Pipelined
-            && (!layout.is_all_to_all(edge) || followed.insert(edge.index()))
-    };
-
+    let (seen, whole, followed_up, found, idle) = Default::default();
+    let mut search =
+        Search { layout, regions, lost, activity, seen, whole, followed_up, found, idle };
+    failed.iter().for_each(|task| search.add(task.vertex, task.index..task.index + 1));
     let mut next = 0;
-    while let Some(&region) = found.list.get(next) {
-        next += 1;
-        for task in regions.tasks(region) {
-            for &edge in graph.outputs(task.vertex) {
-                let consumer = graph.edge(edge).consumer;
-                if follow(&mut followed_down, edge) && enter(consumer) {
-                    found.add(consumer, layout.consumers(edge, task.index));
-                }
+    loop {
+        if let Some(&region) = search.found.get(next) {
+            next += 1;
+            regions.tasks(region).iter().for_each(|&task| search.follow_task(task));
+        } else if let Some(vertex) = search.idle.pop() {
+            search.follow_vertex(vertex);
+        } else {
+            return search.found;
+        }
+    }
+}
+
+struct Search<'a, A> {
+    layout: &'a Layout,
+    regions: &'a Regions,
+    lost: &'a BTreeSet<(EdgeId, u32)>,
+    activity: A,
+    /// By region.
+    seen: Bits,
+    /// The vertices of which all tasks are affected.
+    whole: Bits,
+    /// An all-to-all edge looks the same from each of its consumers, so it is followed once.
+    followed_up: Bits,
+    found: Vec<RegionId>,
+    /// The idle ones among the whole vertices, whose edges have yet to be followed.
+    idle: Vec<VertexId>,
+}
+
+impl<A: Fn(VertexId) -> Activity> Search<'_, A> {
+    fn follow_task(&mut self, task: TaskId) {
+        let (layout, graph) = (self.layout, &self.layout.graph);
+        let is_stored = |edge: &&EdgeId| graph.edge(**edge).exchange != Exchange::Pipelined;
+        for &edge in graph.outputs(task.vertex).iter().filter(is_stored) {
+            let consumer = graph.edge(edge).consumer;
+            if (self.activity)(consumer) != Activity::Irrelevant {
+                self.add(consumer, layout.consumers(edge, task.index));
             }
-            for &id in graph.inputs(task.vertex) {
-                if !follow(&mut followed_up, id) {
-                    continue;
-                }
-                let (edge, producers) = (graph.edge(id), layout.producers(id, task.index));
-                if edge.exchange.can_be_read_again() {
-                    let gone = lost.range((id, producers.start)..(id, producers.end));
-                    gone.for_each(|&(_, index)| found.add(edge.producer, index..index + 1));
-                } else {
-                    found.add(edge.producer, producers);
-                }
+        }
+        for &edge in graph.inputs(task.vertex).iter().filter(is_stored) {
+            if !layout.is_all_to_all(edge) || self.followed_up.insert(edge.index()) {
+                self.need(edge, layout.producers(edge, task.index));
             }
         }
     }
-    found.list
-}
 
-struct Found<'a> {
-    layout: &'a Layout,
-    regions: &'a Regions,
-    seen: Bits,
-    list: Vec<RegionId>,
-}
+    fn follow_vertex(&mut self, vertex: VertexId) {
+        let (layout, graph) = (self.layout, &self.layout.graph);
+        for edge in graph.outputs(vertex).iter().map(|&edge| graph.edge(edge)) {
+            if (self.activity)(edge.consumer) != Activity::Irrelevant {
+                self.add(edge.consumer, 0..layout.parallelism(edge.consumer));
+            }
+        }
+        graph.inputs(vertex).iter().for_each(|&edge| self.need(edge, 0..layout.ends(edge).0));
+    }
 
-impl Found<'_> {
+    /// Adds those of the `producers` whose partitions could not be read again.
+    fn need(&mut self, id: EdgeId, producers: Range<u32>) {
+        let edge = self.layout.graph.edge(id);
+        if edge.exchange.can_be_read_again() {
+            let gone = self.lost.range((id, producers.start)..(id, producers.end));
+            gone.for_each(|&(_, index)| self.add(edge.producer, index..index + 1));
+        } else {
+            self.add(edge.producer, producers);
+        }
+    }
+
     fn add(&mut self, vertex: VertexId, indices: Range<u32>) {
-        let first = self.layout.numbers(vertex).start;
-        let regions = indices.map(|index| self.regions.of(first + index));
-        self.list.extend(regions.filter(|region| self.seen.insert(region.index())));
+        let numbers = self.layout.numbers(vertex);
+        if indices.len() > 1 && indices.len() == numbers.len() {
+            if !self.whole.insert(vertex.index()) {
+                return;
+            }
+            if (self.activity)(vertex) != Activity::Active {
+                return self.idle.push(vertex);
+            }
+        }
+        let regions = indices.map(|index| self.regions.of(numbers.start + index));
+        self.found.extend(regions.filter(|region| self.seen.insert(region.index())));
     }
 }
 
-struct Bits(Vec<u64>);
+/// A set that takes no room, and no time, for what is not in it.
+#[derive(Default)]
+struct Bits(HashMap<usize, u64>);
 
 impl Bits {
-    fn new(len: usize) -> Self {
-        Self(vec![0; len.div_ceil(64)])
-    }
-
     /// Sets a bit, and says whether it was clear.
     #[inline]
     fn insert(&mut self, index: usize) -> bool {
-        let (word, bit) = (&mut self.0[index / 64], 1 << (index % 64));
+        let (word, bit) = (self.0.entry(index / 64).or_default(), 1 << (index % 64));
         let was_clear = *word & bit == 0;
         *word |= bit;
         was_clear

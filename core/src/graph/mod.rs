@@ -24,6 +24,7 @@ pub use builder::JobGraphBuilder;
 pub use edge::{Edge, Exchange, Partitioning};
 pub use error::{GraphError, MAX_EDGES, MAX_LINKS, MAX_TASKS, MAX_VERTICES};
 pub use execution::ExecutionGraph;
+pub(crate) use failover::Activity;
 pub use ids::{EdgeId, RegionId, SharingGroupId, TaskId, VertexId};
 pub use job_graph::{JobGraph, JobType};
 pub use packing::{Packing, SharedSlots};

@@ -28,6 +28,11 @@ impl Reads {
         self.0.push(reads);
     }
 
+    /// What each task reads.
+    pub(crate) fn tasks(&self) -> impl Iterator<Item = &[Read]> {
+        (0..self.0.len()).map(|task| self.0.get(task))
+    }
+
     /// For each task a range that covers its producers, if neither end ever moves backwards.
     pub(super) fn rising_spans(&self) -> Option<Vec<Range<u32>>> {
         let mut last = 0..0;

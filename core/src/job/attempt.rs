@@ -84,6 +84,7 @@ pub struct Attempt {
     pub(super) id: AttemptId,
     pub(super) state: AttemptState,
     pub(super) deployed: Option<(WorkerRef, Timestamp)>,
+    pub(super) is_recovered: bool,
 }
 
 impl Attempt {
@@ -113,5 +114,11 @@ impl Attempt {
     /// When it was deployed, if it was.
     pub fn deployed_at(&self) -> Option<Timestamp> {
         self.deployed.map(|(_, at)| at)
+    }
+
+    /// Whether it only stands for what happened before the job was [resumed](super::Job::resume).
+    /// Its time of deployment then says nothing, and its worker may be none of this pool's.
+    pub fn is_recovered(&self) -> bool {
+        self.is_recovered
     }
 }

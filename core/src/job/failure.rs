@@ -1,5 +1,7 @@
 //! What can go wrong with a job.
 
+use std::time::Duration;
+
 use super::attempt::AttemptId;
 use super::state::TaskState;
 use crate::graph::{EdgeId, GraphError, RegionId, TaskId};
@@ -57,6 +59,15 @@ pub enum Failure {
     /// The scheduler returned an error or panicked. No restart strategy applies.
     #[error(transparent)]
     Scheduler(Box<SchedulerError>),
+    /// An attempt ran for longer than [allowed](super::JobOptions::task_time_limit).
+    #[error("attempt {attempt} did not finish within {limit:?}")]
+    #[non_exhaustive]
+    TimeLimit {
+        /// The attempt.
+        attempt: AttemptId,
+        /// What it was allowed.
+        limit: Duration,
+    },
 }
 
 fn of_profile(profile: &Profile) -> String {

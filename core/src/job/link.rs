@@ -4,8 +4,10 @@ use std::mem;
 use std::vec::IntoIter;
 
 use super::attempt::AttemptId;
-use super::context::{Command, Context};
+use super::outbox::{Command, Hook};
+use super::parts::Parts;
 use super::slots::Turn;
+use super::steps::requests;
 use crate::placement::Placement;
 use crate::{Client, ClientEvent, Host, OwnedLease, RequestError};
 
@@ -14,13 +16,15 @@ pub(super) struct Link<H: Host, P: Placement> {
     pub(super) client: Client<H, P>,
     /// By place.
     leases: Vec<Option<OwnedLease<H, P>>>,
-    /// The bulks that the event at hand is for. Only kept so that it need not be allocated again.
+    /// The bulks that the event at hand is for, and the attempts of the bulk at hand. Only kept so
+    /// that they need not be allocated again.
     answered: Vec<u32>,
+    seated: Vec<u32>,
 }
 
 impl<H: Host, P: Placement> Link<H, P> {
     pub(super) fn new(client: Client<H, P>) -> Self {
-        Self { client, leases: Vec::new(), answered: Vec::new() }
+        Self { client, leases: Vec::new(), answered: Vec::new(), seated: Vec::new() }
     }
 
     pub(super) fn lease(&self, place: u32) -> Option<&OwnedLease<H, P>> {
@@ -30,19 +34,19 @@ impl<H: Host, P: Placement> Link<H, P> {
     /// Takes in all the pool's events, but for the timers, whose tags it gives.
     ///
     /// Failures come before timers and shares, so that nothing is restarted into a lost slot.
-    pub(super) fn receive(&mut self, cx: &mut Context) -> Vec<u64> {
-        cx.now = self.client.now();
+    pub(super) fn receive(&mut self, parts: &mut Parts) -> Vec<u64> {
+        parts.outbox.set_now(self.client.now());
         let (mut timers, mut evicted, mut share) = (Vec::new(), Vec::new(), None);
         let mut unserved: Option<(Vec<AttemptId>, RequestError)> = None;
         let mut bulks = mem::take(&mut self.answered);
         while let Some(event) = self.client.next_event() {
             match event {
                 ClientEvent::Granted { request, leases } => {
-                    cx.slots.answered(request, leases.len(), &mut bulks);
+                    parts.slots.answered(request, leases.len(), &mut bulks);
                     let mut leases = leases.into_iter();
                     for (arrival, &bulk) in (request.arrival..).zip(&bulks) {
-                        if cx.slots.awaits(bulk, arrival) {
-                            self.accept(cx, bulk, &mut leases);
+                        if parts.slots.awaits(bulk, arrival) {
+                            self.accept(parts, bulk, &mut leases);
                         } else {
                             // In a series it has one lease. Otherwise all go with the event.
                             leases.next();
@@ -50,51 +54,57 @@ impl<H: Host, P: Placement> Link<H, P> {
                     }
                 }
                 ClientEvent::Failed { request, error } => {
-                    cx.slots.answered(request, 0, &mut bulks);
+                    parts.slots.answered(request, 0, &mut bulks);
                     let awaited =
-                        bulks.pop().filter(|&bulk| cx.slots.awaits(bulk, request.arrival));
+                        bulks.pop().filter(|&bulk| parts.slots.awaits(bulk, request.arrival));
                     let Some(bulk) = awaited else { continue };
-                    if let Some((attempts, error)) = cx.refused(bulk, error) {
+                    if let Some((attempts, error)) = requests::refused(parts, bulk, error) {
                         unserved.get_or_insert((Vec::new(), error)).0.extend(attempts);
                     }
                 }
                 ClientEvent::LeaseLost { slot, worker } => {
-                    let keys = cx.slots.lose(slot);
-                    evicted.extend(cx.ids(&keys).into_iter().map(|attempt| (worker, attempt)));
+                    evicted.extend(requests::lose(parts, slot).into_iter().map(|id| (worker, id)));
                 }
+                ClientEvent::Recalled { slot } => requests::recall(parts, slot),
+                ClientEvent::RecallEnded { slot } => parts.slots.end_recall(slot),
                 ClientEvent::Share(latest) => share = Some(latest),
                 ClientEvent::Timer(tag) => timers.push(tag),
             }
         }
         self.answered = bulks;
         if !evicted.is_empty() {
-            cx.fail_evicted(evicted);
+            requests::fail_evicted(parts, evicted);
         }
         if let Some((attempts, error)) = unserved {
-            cx.fail_unserved(attempts, error);
+            requests::fail_unserved(parts, attempts, error);
         }
         if let Some(share) = share {
-            cx.set_share(share);
+            parts.share = share;
+            parts.outbox.hook(Hook::ShareChanged);
         }
         timers
     }
 
     #[inline]
-    fn accept(&mut self, cx: &mut Context, bulk: u32, leases: &mut IntoIter<OwnedLease<H, P>>) {
+    fn accept(&mut self, parts: &mut Parts, bulk: u32, leases: &mut IntoIter<OwnedLease<H, P>>) {
         // A place may have been reused since its last lease was given up.
-        self.flush(cx);
+        self.flush(parts);
         let first = &leases.as_slice()[0];
-        if let Some(place) = cx.deploy_in_one(bulk, first.slot(), first.worker()) {
+        let at = (first.slot(), first.worker());
+        let declined = (!parts.bad_workers.is_empty())
+            .then(|| requests::decline(parts, bulk, at, self.client.request_timeout()));
+        if let Some(place) = declined.flatten().or_else(|| requests::deploy_in_one(parts, bulk, at))
+        {
             self.hold(place, leases.next());
             return;
         }
-        cx.slots.fill(bulk, |place| {
+        parts.slots.fill(bulk, |place| {
             let lease = leases.next().expect("a grant has all that was asked for");
             let at = (lease.slot(), lease.worker());
             self.hold(place, Some(lease));
             at
         });
-        cx.deploy(bulk);
+        requests::deploy(parts, bulk, &mut self.seated);
     }
 
     #[inline]
@@ -105,28 +115,28 @@ impl<H: Host, P: Placement> Link<H, P> {
         self.leases[place as usize] = lease;
     }
 
-    /// Passes on what the context wants of the pool. Returns true if it stopped early, because
+    /// Passes on what the job wants of the pool. Returns true if it stopped early, because
     /// attempts were deployed or failed and the scheduler should hear of that first.
     #[inline(always)]
-    pub(super) fn send(&mut self, cx: &mut Context) -> bool {
-        self.flush(cx);
-        cx.slots.has_turn() && self.give_turns(cx)
+    pub(super) fn send(&mut self, parts: &mut Parts) -> bool {
+        self.flush(parts);
+        parts.slots.has_turn() && self.give_turns(parts)
     }
 
-    fn give_turns(&mut self, cx: &mut Context) -> bool {
-        while let Some(turn) = cx.slots.next_turn() {
+    fn give_turns(&mut self, parts: &mut Parts) -> bool {
+        while let Some(turn) = parts.slots.next_turn() {
             let bulk = match turn {
                 Turn::Ask(bulk) => bulk,
                 Turn::Ready(bulk) => {
-                    cx.deploy(bulk);
+                    requests::deploy(parts, bulk, &mut self.seated);
                     return true;
                 }
             };
-            let taken = self.client.request_series(cx.request_for(bulk));
-            cx.slots.asked(taken.as_ref().ok().copied());
+            let taken = self.client.request_series(requests::request_for(parts, bulk));
+            parts.slots.asked(taken.as_ref().ok().copied());
             if let Err(error) = taken {
-                if let Some((attempts, error)) = cx.refused(bulk, error) {
-                    cx.fail_unserved(attempts, error);
+                if let Some((attempts, error)) = requests::refused(parts, bulk, error) {
+                    requests::fail_unserved(parts, attempts, error);
                 }
                 return true;
             }
@@ -135,31 +145,35 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     #[inline(always)]
-    pub(super) fn flush(&mut self, cx: &mut Context) {
-        if cx.slots.has_returns() {
-            self.pass_on_returns(cx);
+    pub(super) fn flush(&mut self, parts: &mut Parts) {
+        if parts.slots.has_returns() {
+            self.pass_on_returns(parts);
         }
-        if !(cx.alarms.changes.is_empty() && cx.commands.is_empty()) {
-            self.pass_on_commands(cx);
+        if parts.alarms.has_changes() || parts.outbox.has_commands() {
+            self.pass_on_commands(parts);
         }
     }
 
-    fn pass_on_returns(&mut self, cx: &mut Context) {
+    fn pass_on_returns(&mut self, parts: &mut Parts) {
         let release = |place: u32| self.leases[place as usize] = None;
-        cx.slots.take_returns(|request| self.client.cancel(request), release);
+        parts.slots.take_returns(|request| self.client.cancel(request), release);
     }
 
-    fn pass_on_commands(&self, cx: &mut Context) {
-        for (tag, at) in cx.alarms.changes.drain(..) {
+    fn pass_on_commands(&self, parts: &mut Parts) {
+        for (tag, at) in parts.alarms.take_changes() {
             match at {
                 Some(at) => self.client.set_timer(tag, at),
                 None => self.client.cancel_timer(tag),
             }
         }
-        for command in cx.commands.drain(..) {
+        for command in parts.outbox.take_commands() {
             match command {
                 Command::Declare(profile, demand) => self.client.declare(&profile, demand),
                 Command::Block(worker, until) => self.client.block_worker(worker, until),
+                Command::Suspect(worker, until, ground) => {
+                    self.client.suspect_worker(worker, until, ground)
+                }
+                Command::OfferSwaps => self.client.offer_swaps(),
                 Command::AcceptAllOffers(accept) => self.client.accept_all_offers(accept),
             }
         }

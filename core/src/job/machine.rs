@@ -7,15 +7,20 @@ use std::task::Waker;
 
 use super::action::{Action, Outcome};
 use super::attempt::AttemptId;
-use super::context::{Context, Hook};
+use super::context::Context;
 use super::failure::{Failure, SavepointError, SchedulerError};
 use super::link::Link;
 use super::observer::Observer;
 use super::options::JobOptions;
-use super::report::Report;
+use super::outbox::{Hook, Outbox};
+use super::parts::Parts;
+use super::record::{Record, RecordEntry, RecordError};
+use super::report::{Fault, Report};
 use super::scheduler::{HookResult, Scheduler};
 use super::slots::Lanes;
 use super::state::JobState;
+use super::steps::resume::Resumption;
+use super::steps::{attempts, ending, recovery, reports};
 use crate::graph::{ExecutionGraph, JobGraph, TaskId};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::{Client, DefaultHost, Host, OwnedLease, WorkerRef};
@@ -87,22 +92,79 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     /// If the scheduler will not run this graph.
     pub fn with_options(
         graph: JobGraph,
-        mut scheduler: S,
+        scheduler: S,
         client: Client<H, P>,
         options: JobOptions,
         observer: O,
     ) -> Result<Self, SchedulerError> {
-        let lanes = Lanes::new(&graph, |profile| client.profile(profile))?;
-        let mut cx = Context::new(&graph, options, lanes, client.now(), observer.is_enabled());
-        guarded(|| scheduler.start(&mut cx))?;
-        let mut job = Self { scheduler, observer, cx, link: Some(Link::new(client)) };
+        let mut job = Self::start((graph, options), scheduler, client, observer, None)?;
         job.settle();
         Ok(job)
     }
 
+    /// Takes over from the job that wrote `record`, on any pool, and goes on with that record.
+    ///
+    /// `held` is asked about each attempt that had finished. It gives the worker that still holds
+    /// all of that attempt's partitions, so wait until the workers have registered. A finished task
+    /// runs again only if a task that has yet to run cannot do without that. Reports on the earlier
+    /// job's other attempts are ignored. The scheduler should be set up as the earlier one was.
+    ///
+    /// See [`Record`] for an example.
+    ///
+    /// # Errors
+    ///
+    /// If the record is another graph's, or the scheduler will not run this graph or that layout.
+    pub fn resume(
+        graph: JobGraph,
+        scheduler: S,
+        client: Client<H, P>,
+        options: JobOptions,
+        observer: O,
+        record: &Record,
+        held: impl FnMut(AttemptId) -> Option<WorkerRef>,
+    ) -> Result<Self, RecordError> {
+        record.check(&graph)?;
+        let mut job = Self::start((graph, options), scheduler, client, observer, Some(record))?;
+        let mut resumption = Resumption::new(record, held);
+        loop {
+            guarded(|| call_all(&mut job.scheduler, &mut job.cx))?;
+            if !resumption.replay_scheduled(&mut job.cx.parts) {
+                break;
+            }
+        }
+        resumption.reopen(&mut job.cx.parts);
+        job.settle();
+        Ok(job)
+    }
+
+    fn start(
+        (graph, options): (JobGraph, JobOptions),
+        mut scheduler: S,
+        client: Client<H, P>,
+        observer: O,
+        earlier: Option<&Record>,
+    ) -> Result<Self, SchedulerError> {
+        let lanes = Lanes::new(&graph, |profile| client.profile(profile))?;
+        let outbox = Outbox::new(client.now(), observer.is_enabled());
+        let parts = Parts::new((&graph, options), (lanes, client.outlook()), outbox, earlier);
+        let mut cx = Context { parts };
+        guarded(|| scheduler.start(&mut cx))?;
+        Ok(Self { scheduler, observer, cx, link: Some(Link::new(client)) })
+    }
+
     /// Takes in what happened on a worker.
+    #[inline]
     pub fn handle(&mut self, report: Report) {
-        self.step(|_, cx| cx.handle(report));
+        self.handle_as(report, Fault::Ordinary);
+    }
+
+    /// As [`handle`](Self::handle), for a failure whose cause the host knows something about.
+    ///
+    /// `fault` bears on `Failed`, on `GlobalFailure` and on a `Canceled` that was not asked for. A
+    /// `ResultsLost` as [`Fault::External`] excuses the whole loss of that worker, if it comes before
+    /// the job is next polled.
+    pub fn handle_as(&mut self, report: Report, fault: Fault) {
+        self.step(|_, cx| reports::handle(&mut cx.parts, report, fault));
     }
 
     /// Takes in the pool's news and gives the next thing to do, or `None` if there is nothing now.
@@ -110,12 +172,12 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     pub fn poll(&mut self) -> Option<Action> {
         // An observer's panic may have left notes behind, and they come before what followed.
         self.notify();
-        if let Some(action) = self.cx.next_action() {
+        if let Some(action) = attempts::next_action(&mut self.cx.parts) {
             return Some(action);
         }
         self.receive();
         self.settle();
-        self.cx.next_action()
+        attempts::next_action(&mut self.cx.parts)
     }
 
     /// Has `waker` woken whenever the pool has news for this job.
@@ -128,13 +190,13 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     /// Cancels every attempt, and ends the job once they have stopped. A job that is already
     /// ending keeps its outcome.
     pub fn cancel(&mut self) {
-        self.step(|_, cx| cx.begin_ending(Outcome::Canceled));
+        self.step(|_, cx| ending::begin(&mut cx.parts, Outcome::Canceled));
     }
 
     /// Ends the job at once, as when the host loses its leadership. Attempts are told to stop,
     /// but their slots go back without waiting for the answers.
     pub fn suspend(&mut self) {
-        self.step(|_, cx| cx.suspend());
+        self.step(|_, cx| ending::suspend(&mut cx.parts));
     }
 
     /// Asks for a savepoint, and stops the job once that is complete. Gives the number of the
@@ -147,7 +209,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     ///
     /// Unless this is a streaming job that is running with every task deployed.
     pub fn stop_with_savepoint(&mut self) -> Result<u32, SavepointError> {
-        self.step(|_, cx| cx.request_savepoint())
+        self.step(|_, cx| ending::request_savepoint(&mut cx.parts))
     }
 
     /// Calls the scheduler from outside, as a hook would be: to give it new bounds, for example.
@@ -157,11 +219,12 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     fn step<R>(&mut self, change: impl FnOnce(&mut S, &mut Context) -> R) -> R {
         if let Some(link) = &self.link {
-            self.cx.now = link.client.now();
+            self.cx.parts.outbox.set_now(link.client.now());
         }
         let result = change(&mut self.scheduler, &mut self.cx);
-        // A restart deploys into the slots that it kept, so it must first hear which are lost.
-        if self.state() == JobState::Restarting && self.cx.has_hooks() {
+        // A restart deploys into the slots that it kept, so it must first hear which are lost
+        // or recalled.
+        if self.state() == JobState::Restarting && self.cx.parts.outbox.has_hooks() {
             self.receive();
         }
         self.settle();
@@ -170,10 +233,10 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     fn receive(&mut self) {
         let Some(link) = &mut self.link else { return };
-        for tag in link.receive(&mut self.cx) {
+        for tag in link.receive(&mut self.cx.parts) {
             // One hook may cancel the timer of the next.
             self.call_hooks();
-            self.cx.fire(tag);
+            reports::fire(&mut self.cx.parts, tag);
         }
     }
 
@@ -182,10 +245,10 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         loop {
             self.call_hooks();
             let Some(link) = &mut self.link else { break };
-            if self.cx.try_end() {
-                link.flush(&mut self.cx);
+            if ending::try_end(&mut self.cx.parts) {
+                link.flush(&mut self.cx.parts);
                 self.link = None;
-            } else if !link.send(&mut self.cx) {
+            } else if !link.send(&mut self.cx.parts) {
                 break;
             }
         }
@@ -194,19 +257,19 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     #[inline]
     fn call_hooks(&mut self) {
-        if self.cx.has_hooks() {
+        if self.cx.parts.outbox.has_hooks() {
             self.call_each_hook();
         }
     }
 
     fn call_each_hook(&mut self) {
         while let Err(error) = guarded(|| call_all(&mut self.scheduler, &mut self.cx)) {
-            self.cx.begin_ending(Outcome::Failed(Failure::Scheduler(Box::new(error))));
+            ending::begin(&mut self.cx.parts, Outcome::Failed(Failure::Scheduler(Box::new(error))));
         }
     }
 
     fn notify(&mut self) {
-        while let Some((now, note)) = self.cx.notes.as_mut().and_then(|notes| notes.pop_front()) {
+        while let Some((now, note)) = self.cx.parts.outbox.next_note() {
             note.deliver(now, &mut self.observer);
         }
     }
@@ -220,7 +283,7 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
 
     /// How the job ended, once it has.
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.cx.outcome.as_ref().filter(|_| self.state().is_terminal())
+        self.cx.parts.lifecycle.outcome()
     }
 
     /// The graph as it is laid out now, which says what each task reads and writes.
@@ -243,8 +306,16 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
     /// It is `Some` when [`poll`](Self::poll) has just given the attempt's [`Action::Deploy`]. It
     /// may be gone by the attempt's [`Action::Cancel`], so keep the ids that you will need.
     pub fn lease(&self, attempt: AttemptId) -> Option<&OwnedLease<H, P>> {
-        let (place, ..) = self.cx.slots.seat_of(self.cx.tasks.find(attempt)?)?;
+        let (place, ..) = self.cx.parts.slots.seat_of(self.cx.parts.tasks.find(attempt)?)?;
         self.link.as_ref()?.lease(place)
+    }
+
+    /// Takes the entries that the job has added to its [`Record`] since the last call. There are none
+    /// unless it was resumed, or started with [`JobOptions::record`].
+    ///
+    /// Store them, in order, before carrying out the action that [`poll`](Self::poll) has just given.
+    pub fn take_record(&mut self) -> Vec<RecordEntry> {
+        self.cx.parts.recorder.as_mut().map(|recorder| recorder.take()).unwrap_or_default()
     }
 
     /// The states of tasks and attempts, and all else that the scheduler sees.
@@ -280,7 +351,7 @@ impl<S, O, H: Host, P: Placement> fmt::Debug for Job<S, O, H, P> {
 
 /// Calls the hooks until one fails.
 fn call_all(scheduler: &mut impl Scheduler, cx: &mut Context) -> HookResult {
-    while let Some(hook) = cx.next_hook() {
+    while let Some(hook) = attempts::next_hook(&mut cx.parts) {
         call(scheduler, cx, hook)?;
     }
     Ok(())
@@ -294,9 +365,8 @@ fn call(scheduler: &mut impl Scheduler, cx: &mut Context, hook: Hook) -> HookRes
         Hook::Finished(attempt, produced) => scheduler.on_task_finished(cx, &attempt, &produced),
         Hook::Failed(attempt) => scheduler.on_task_failed(cx, &attempt),
         Hook::Failover(tasks) => scheduler.on_failover(cx, &tasks),
-        Hook::Reset(id) => {
-            cx.reset(id).map_or(Ok(()), |tasks| scheduler.on_tasks_reset(cx, &tasks))
-        }
+        Hook::Reset(id) => recovery::reset(&mut cx.parts, id)
+            .map_or(Ok(()), |tasks| scheduler.on_tasks_reset(cx, &tasks)),
         Hook::Timer(tag) => scheduler.on_timer(cx, tag),
         Hook::ShareChanged => scheduler.on_share_changed(cx),
         Hook::CheckpointCompleted => scheduler.on_checkpoint_completed(cx),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::bad_workers::BlockRule;
 use super::restart::RestartStrategy;
 use crate::graph::Packing;
 
@@ -36,6 +37,11 @@ pub struct JobOptions {
     pub(super) packing: Packing,
     pub(super) keep_slots: bool,
     pub(super) resume_from: Option<u64>,
+    pub(super) block_rule: Option<BlockRule>,
+    pub(super) task_time_limit: Option<Duration>,
+    pub(super) record: bool,
+    /// Whether the scheduler restarts the job for slots that the pool wants back.
+    pub(super) swaps: bool,
 }
 
 impl Default for JobOptions {
@@ -47,6 +53,10 @@ impl Default for JobOptions {
             packing: Packing::default(),
             keep_slots: true,
             resume_from: None,
+            block_rule: None,
+            task_time_limit: None,
+            record: false,
+            swaps: false,
         }
     }
 }
@@ -84,7 +94,8 @@ impl JobOptions {
     /// pipelined.
     ///
     /// A job that then waits for a replacement holds the rest: while the slots that it lacks are
-    /// merely busy, or else until the request timeout.
+    /// merely busy, or else until the request timeout. A slot on a worker that is draining or
+    /// blocked is never kept.
     pub fn keep_slots(self, keep_slots: bool) -> Self {
         Self { keep_slots, ..self }
     }
@@ -92,5 +103,22 @@ impl JobOptions {
     /// The savepoint or checkpoint that tasks resume from, until a later one completes.
     pub fn resume_from(self, checkpoint: u64) -> Self {
         Self { resume_from: Some(checkpoint), ..self }
+    }
+
+    /// Has a worker [blocked on suspicion](super::Context::suspect_worker) for `duration`, once so
+    /// many different `tasks` have failed on it within that time. Off by default. Zero counts as 1.
+    pub fn block_failing_workers(self, tasks: u32, duration: Duration) -> Self {
+        Self { block_rule: Some(BlockRule { tasks, duration }), ..self }
+    }
+
+    /// How long an attempt may take from its deployment. One that takes longer is canceled, which
+    /// counts as its failure. By default there is no limit.
+    pub fn task_time_limit(self, limit: Duration) -> Self {
+        Self { task_time_limit: Some(limit), ..self }
+    }
+
+    /// Whether the job writes a [record](super::Record) that it can be resumed from. Off by default.
+    pub fn record(self, record: bool) -> Self {
+        Self { record, ..self }
     }
 }

@@ -25,8 +25,8 @@ pub enum Report {
     /// Everything that attempts have left on this worker is gone. An engine that keeps results
     /// elsewhere never reports this.
     ///
-    /// It is meant for a worker that has left the pool. For one that stays, a repeat would also
-    /// void what has run there since, so name each attempt in a `PartitionLost` instead.
+    /// It is meant for a worker that has left the pool. For as long as one stays, only the first
+    /// report counts, so name the attempts of a later loss there in `PartitionLost`.
     ResultsLost(WorkerRef),
     /// A failure that belongs to no task, after which all of them must restart.
     GlobalFailure {
@@ -52,6 +52,20 @@ pub enum Report {
         /// As in the action.
         request: u32,
     },
+}
+
+/// What the host knows about the cause of a failure, for [`Job::handle_as`](super::Job::handle_as).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Fault {
+    /// Nothing: the restart strategy decides.
+    #[default]
+    Ordinary,
+    /// It would only happen again, as with a bad query. The job fails, whatever its strategy.
+    Unrecoverable,
+    /// It is not the job's fault, as when a machine is taken away. The job restarts without counting
+    /// it, after its strategy's first delay, or a second if it has no strategy.
+    External,
 }
 
 /// The bytes that a task wrote, for a scheduler that sizes its consumers. It may be left empty.
@@ -105,6 +119,11 @@ impl Produced {
     /// The bytes in each subpartition of `edge`, as the host gave them.
     pub fn subpartition_bytes(&self, edge: EdgeId) -> Option<&[u64]> {
         self.edges[self.position(edge).ok()?].parts.as_deref()
+    }
+
+    /// Each edge with its total, and with the bytes of its subpartitions if they are known.
+    pub(super) fn edges(&self) -> impl Iterator<Item = (EdgeId, u64, Option<&[u64]>)> {
+        self.edges.iter().map(|written| (written.edge, written.total, written.parts.as_deref()))
     }
 
     fn position(&self, edge: EdgeId) -> Result<usize, usize> {

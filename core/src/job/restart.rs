@@ -88,6 +88,15 @@ impl RestartStrategy {
             None => Ok(Self(Rule::ExponentialDelay(settings))),
         }
     }
+
+    /// The delay after a first failure, or a second if there is no restart after one.
+    pub(super) fn first_delay(&self) -> Duration {
+        match self.0 {
+            Rule::None => Duration::from_secs(1),
+            Rule::FixedDelay { delay, .. } | Rule::FailureRate { delay, .. } => delay,
+            Rule::ExponentialDelay(settings) => settings.initial,
+        }
+    }
 }
 
 /// The settings of [`RestartStrategy::exponential_delay`], with Flink's defaults.
@@ -204,7 +213,8 @@ pub enum RestartError {
 pub struct Restart {
     /// The time from the failure to the restart.
     pub delay: Duration,
-    /// False if the failure joins a restart that was already planned, and so is not counted.
+    /// False if the failure is not counted: it joins a restart that was already planned, or is
+    /// [not the job's fault](super::Fault::External).
     pub new_attempt: bool,
 }
 

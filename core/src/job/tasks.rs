@@ -1,17 +1,19 @@
 //! The state of every task and live attempt, in flat arrays.
 
-use std::collections::BTreeSet;
 use std::iter;
 
 use super::attempt::{Attempt, AttemptId, AttemptState};
+use super::results::Era;
 use super::slab::Slab;
 use super::state::TaskState;
-use crate::graph::{EdgeId, Exchange, ExecutionGraph, JobGraph, TaskId, VertexId};
+use crate::graph::{
+    EdgeId, Exchange, ExecutionGraph, GraphError, JobGraph, Reads, TaskId, VertexId,
+};
 use crate::{SlotRef, WorkerRef};
 
 #[derive(Clone, Debug)]
 pub(super) struct Row {
-    pub(super) state: TaskState,
+    state: TaskState,
     /// Whether it has been deployed since it was created.
     deployed: bool,
     /// The attempts since it was created have the numbers `first_number..next_number`.
@@ -20,14 +22,29 @@ pub(super) struct Row {
     /// While `Finished`, the number of the attempt that won.
     winner: u32,
     /// While `Restarting`, the failover that will reset it.
-    pub(super) failover: u32,
+    failover: u32,
     /// The key of its newest live attempt.
     newest: Option<u32>,
     /// Where the winner ran, or else the attempt that was deployed last.
-    pub(super) previous: Option<(SlotRef, WorkerRef)>,
+    previous: Option<(SlotRef, WorkerRef)>,
 }
 
 impl Row {
+    #[inline]
+    pub(super) fn state(&self) -> TaskState {
+        self.state
+    }
+
+    /// The failover that will reset it, if it is restarting.
+    #[inline]
+    pub(super) fn failover(&self) -> Option<u32> {
+        (self.state == TaskState::Restarting).then_some(self.failover)
+    }
+
+    #[inline]
+    pub(super) fn previous(&self) -> Option<(SlotRef, WorkerRef)> {
+        self.previous
+    }
     #[inline]
     pub(super) fn has_live_attempt(&self) -> bool {
         self.newest.is_some()
@@ -36,10 +53,10 @@ impl Row {
 
 /// An attempt that has not ended.
 #[derive(Debug)]
-pub(super) struct Live {
-    pub(super) attempt: Attempt,
-    /// Whether the host has been told to deploy it.
-    pub(super) announced: bool,
+struct Live {
+    attempt: Attempt,
+    /// When the host was told to deploy it.
+    announced: Option<Era>,
     /// The key of the same task's next older live attempt.
     older: Option<u32>,
     /// The number of its task. The layout does not change while an attempt is live.
@@ -58,26 +75,25 @@ pub(super) struct Counts {
 
 #[derive(Debug)]
 pub(super) struct Tasks {
-    pub(super) execution: ExecutionGraph,
+    execution: ExecutionGraph,
     /// By task number.
     rows: Vec<Row>,
-    pub(super) live: Slab<Live>,
+    live: Slab<Live>,
     by_vertex: Vec<Counts>,
-    pub(super) total: Counts,
+    total: Counts,
     /// By vertex: a number above those of all its attempts, in this layout or earlier ones.
     unused_numbers: Vec<u32>,
     laid_out: usize,
     has_restarted: bool,
-    /// Partitions known to be gone, each as its edge and the index of its producer.
-    pub(super) lost: BTreeSet<(EdgeId, u32)>,
-    /// Those that join them if a live attempt wins, each as that attempt's key and its edge.
-    lost_if_won: BTreeSet<(u32, EdgeId)>,
+    /// By vertex: how many of its tasks are restarting.
+    restarting: Vec<u32>,
     /// By vertex: whether its tasks may have concurrent attempts. Empty if none may.
-    pub(super) raceable: Vec<bool>,
+    raceable: Vec<bool>,
 }
 
 impl Tasks {
-    pub(super) fn new(graph: &JobGraph) -> Self {
+    /// Attempts are numbered from `first_number` on.
+    pub(super) fn new(graph: &JobGraph, first_number: u32) -> Self {
         let vertices = graph.vertices().len();
         Self {
             execution: ExecutionGraph::empty(graph),
@@ -85,13 +101,22 @@ impl Tasks {
             live: Slab::default(),
             by_vertex: vec![Counts::default(); vertices],
             total: Counts::default(),
-            unused_numbers: vec![0; vertices],
+            unused_numbers: vec![first_number; vertices],
             laid_out: 0,
             has_restarted: false,
-            lost: BTreeSet::new(),
-            lost_if_won: BTreeSet::new(),
+            restarting: vec![0; vertices],
             raceable: Vec::new(),
         }
+    }
+
+    #[inline]
+    pub(super) fn execution(&self) -> &ExecutionGraph {
+        &self.execution
+    }
+
+    #[inline]
+    pub(super) fn graph(&self) -> &JobGraph {
+        self.execution.graph()
     }
 
     /// Starts over with every task `Created`. No attempt may be live.
@@ -103,12 +128,25 @@ impl Tasks {
         self.execution = execution;
         self.by_vertex.fill(Counts::default());
         (self.total, self.laid_out) = (Counts::default(), 0);
-        self.lost.clear();
+
         graph.topological_order().iter().for_each(|&vertex| self.add_rows(vertex));
     }
 
+    pub(super) fn lay_out_vertex(
+        &mut self,
+        vertex: VertexId,
+        parallelism: u32,
+        reads: Vec<(EdgeId, Reads)>,
+    ) -> Result<(), GraphError> {
+        self.execution.lay_out_vertex(vertex, parallelism, reads).map(|()| self.add_rows(vertex))
+    }
+
+    pub(super) fn set_subpartitions(&mut self, edge: EdgeId, count: u32) {
+        self.execution.set_subpartitions(edge, count);
+    }
+
     /// Adds the tasks of the vertex that was laid out last.
-    pub(super) fn add_rows(&mut self, vertex: VertexId) {
+    fn add_rows(&mut self, vertex: VertexId) {
         let number = self.unused_numbers[vertex.index()];
         let row = Row {
             state: TaskState::Created,
@@ -124,10 +162,15 @@ impl Tasks {
         self.laid_out += 1;
     }
 
-    /// Whether every vertex is laid out and `count` is the number of all tasks.
+    /// Whether every vertex is laid out, and every task is in that `count`.
     #[inline]
-    pub(super) fn is_all(&self, count: u32) -> bool {
-        self.laid_out == self.by_vertex.len() && count as usize == self.rows.len()
+    pub(super) fn are_all(&self, count: impl FnOnce(&Counts) -> u32) -> bool {
+        self.laid_out == self.by_vertex.len() && count(&self.total) as usize == self.rows.len()
+    }
+
+    /// Whether each task of `vertex` is `Created` or `Restarting`.
+    pub(super) fn is_idle(&self, vertex: VertexId) -> bool {
+        self.counts(vertex).started == self.restarting[vertex.index()]
     }
 
     pub(super) fn counts(&self, vertex: VertexId) -> Counts {
@@ -150,6 +193,48 @@ impl Tasks {
         &self.rows[self.live[key].row as usize]
     }
 
+    #[inline(always)]
+    pub(super) fn attempt(&self, key: u32) -> &Attempt {
+        &self.live[key].attempt
+    }
+
+    #[inline(always)]
+    pub(super) fn attempt_mut(&mut self, key: u32) -> &mut Attempt {
+        &mut self.live[key].attempt
+    }
+
+    /// The live attempts, each with its key.
+    pub(super) fn live(&self) -> impl Iterator<Item = (u32, Attempt)> {
+        self.live.iter().map(|(key, live)| (key, live.attempt))
+    }
+
+    #[inline]
+    pub(super) fn has_live(&self) -> bool {
+        !self.live.is_empty()
+    }
+
+    /// Makes room for so many more attempts, and gives a bound on their keys.
+    #[inline]
+    pub(super) fn reserve(&mut self, attempts: usize) -> usize {
+        self.live.reserve(attempts)
+    }
+
+    /// Takes note that the host is told to deploy the attempt.
+    #[inline]
+    pub(super) fn announce(&mut self, key: u32, era: Era) {
+        self.live[key].announced = Some(era);
+    }
+
+    #[inline]
+    pub(super) fn announced_in(&self, key: u32) -> Option<Era> {
+        self.live[key].announced
+    }
+
+    #[inline]
+    pub(super) fn is_announced(&self, key: u32) -> bool {
+        self.announced_in(key).is_some()
+    }
+
     /// Changes a row, and the counts with it.
     #[inline(always)]
     fn update(&mut self, (vertex, number): (VertexId, usize), change: impl FnOnce(&mut Row)) {
@@ -168,6 +253,7 @@ impl Tasks {
         }
     }
 
+    /// Between `Created` and `Live`.
     #[inline(always)]
     pub(super) fn set_state(&mut self, task: TaskId, state: TaskState) {
         self.update((task.vertex, self.execution.task_number(task)), |row| row.state = state);
@@ -182,10 +268,11 @@ impl Tasks {
         row.next_number += 1;
         let unused = &mut self.unused_numbers[task.vertex.index()];
         *unused = row.next_number.max(*unused);
-        let attempt = Attempt { id, state: AttemptState::Scheduled, deployed: None };
+        let attempt =
+            Attempt { id, state: AttemptState::Scheduled, deployed: None, is_recovered: false };
         let key = self.live.insert(Live {
             attempt,
-            announced: false,
+            announced: None,
             older: row.newest,
             row: number as u32,
         });
@@ -196,9 +283,6 @@ impl Tasks {
     /// Gives the row of its task.
     #[inline(always)]
     pub(super) fn end_attempt(&mut self, key: u32) -> &Row {
-        if !self.lost_if_won.is_empty() {
-            self.settle_losses(key);
-        }
         let Live { older, row, .. } = self.live.remove(key);
         let row = &mut self.rows[row as usize];
         let mut link = &mut row.newest;
@@ -207,18 +291,6 @@ impl Tasks {
         }
         *link = older;
         row
-    }
-
-    /// The partitions that an attempt has lost count if it has won, and otherwise never will.
-    #[cold]
-    fn settle_losses(&mut self, key: u32) {
-        let attempt = self.live[key].attempt;
-        let own = (key, EdgeId::from_index(0))..=(key, EdgeId::from_index(u32::MAX));
-        for (_, edge) in self.lost_if_won.extract_if(own, |_| true) {
-            if attempt.state == AttemptState::Finished {
-                self.lost.insert((edge, attempt.task().index));
-            }
-        }
     }
 
     #[inline(always)]
@@ -238,24 +310,41 @@ impl Tasks {
         });
     }
 
+    /// Has a `Live` task count as deployed, with no attempt, or as won by an earlier job's attempt.
+    pub(super) fn restore(&mut self, task: TaskId, winner: Option<(u32, WorkerRef)>) {
+        self.update((task.vertex, self.execution.task_number(task)), |row| {
+            row.deployed = true;
+            if let Some((number, worker)) = winner {
+                (row.state, row.winner, row.first_number) = (TaskState::Finished, number, number);
+                row.previous = Some((SlotRef::NOWHERE, worker));
+            }
+        });
+    }
+
     /// Voids all that the task's attempts have done.
     pub(super) fn mark_restarting(&mut self, task: TaskId, failover: u32) {
         self.has_restarted = true;
+        self.restarting[task.vertex.index()] += u32::from(self.row(task).failover().is_none());
         self.update((task.vertex, self.execution.task_number(task)), |row| {
             (row.state, row.deployed, row.failover) = (TaskState::Restarting, false, failover);
             row.first_number = row.next_number;
         });
-        if !self.lost.is_empty() {
-            for &edge in self.execution.graph().outputs(task.vertex) {
-                self.lost.remove(&(edge, task.index));
-            }
-        }
+    }
+
+    /// Makes a restarting task `Created`.
+    pub(super) fn reset(&mut self, task: TaskId) {
+        self.restarting[task.vertex.index()] -= 1;
+        self.set_state(task, TaskState::Created);
     }
 
     /// The keys of the task's live attempts, newest first.
     #[inline]
     pub(super) fn keys(&self, task: TaskId) -> impl Iterator<Item = u32> {
         iter::successors(self.get(task).and_then(|row| row.newest), |&key| self.live[key].older)
+    }
+
+    pub(super) fn attempts(&self, task: TaskId) -> impl Iterator<Item = Attempt> {
+        self.keys(task).map(|key| self.live[key].attempt)
     }
 
     /// Whether the attempt's task has another that is live.
@@ -281,6 +370,18 @@ impl Tasks {
         self.get(id.task()).is_some_and(|row| id.number() >= row.first_number)
     }
 
+    /// Lets tasks have concurrent attempts wherever the graph allows.
+    pub(super) fn allow_races(&mut self) {
+        let graph = self.execution.graph();
+        let exchange = |&edge: &EdgeId| graph.edge(edge).exchange();
+        let raceable = graph.vertices().map(|(id, vertex)| {
+            vertex.allows_concurrent_attempts()
+                && graph.inputs(id).iter().map(exchange).all(Exchange::can_be_read_again)
+                && graph.outputs(id).iter().all(|edge| exchange(edge) != Exchange::Pipelined)
+        });
+        self.raceable = raceable.collect();
+    }
+
     #[inline]
     pub(super) fn is_raceable(&self, vertex: VertexId) -> bool {
         self.raceable.get(vertex.index()) == Some(&true)
@@ -292,59 +393,8 @@ impl Tasks {
         if row.state == TaskState::Finished {
             return Some((AttemptId::new(task, row.winner), row.previous?.1));
         }
-        let mut attempts = self.keys(task).map(|key| self.live[key].attempt);
-        let only = attempts.find(|attempt| attempt.state.is_deployed())?;
+        let only = self.attempts(task).find(|attempt| attempt.state.is_deployed())?;
         Some((only.id, only.worker()?)).filter(|_| !self.is_raceable(task.vertex))
-    }
-
-    /// A producer whose partition `task` reads, and which is gone.
-    #[inline]
-    pub(super) fn lost_input(&self, task: TaskId) -> Option<TaskId> {
-        if self.lost.is_empty() {
-            return None;
-        }
-        let graph = self.execution.graph();
-        graph.inputs(task.vertex).iter().find_map(|&edge| {
-            let producers = self.execution.producers(edge, task.index);
-            let gone = self.lost.range((edge, producers.start)..(edge, producers.end)).next()?;
-            Some(TaskId::new(graph.edge(edge).producer(), gone.1))
-        })
-    }
-
-    pub(super) fn lose_partition(&mut self, edge: EdgeId, producer: AttemptId) {
-        let (graph, task) = (self.execution.graph(), producer.task());
-        if self.get(task).is_none()
-            || graph.outputs(task.vertex).binary_search(&edge).is_err()
-            || graph.edge(edge).exchange() == Exchange::Pipelined
-        {
-            return;
-        }
-        if self.result(task).is_some_and(|(attempt, _)| attempt == producer) {
-            self.lost.insert((edge, task.index));
-        } else if let Some(key) = self.find(producer).filter(|&key| self.live[key].announced) {
-            self.lost_if_won.insert((key, edge));
-        }
-    }
-
-    pub(super) fn lose_results(&mut self, worker: WorkerRef) {
-        let graph = self.execution.graph();
-        let is_stored = |&id: &EdgeId| graph.edge(id).exchange() != Exchange::Pipelined;
-        for (id, edge) in graph.edges().filter(|(id, _)| is_stored(id)) {
-            for task in self.execution.tasks(edge.producer()) {
-                let row = &self.rows[self.execution.task_number(task)];
-                if row.state == TaskState::Finished && row.previous.is_some_and(|at| at.1 == worker)
-                {
-                    self.lost.insert((id, task.index));
-                }
-            }
-        }
-        // An attempt may have finished there, with the report of that still on its way.
-        for (key, live) in self.live.iter() {
-            if live.announced && live.attempt.worker() == Some(worker) {
-                let outputs = graph.outputs(live.attempt.task().vertex).iter().copied();
-                self.lost_if_won.extend(outputs.filter(is_stored).map(|edge| (key, edge)));
-            }
-        }
     }
 
     /// Every task that is laid out, producers first.

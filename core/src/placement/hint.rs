@@ -29,13 +29,21 @@ pub struct Hint {
     /// Most hints name one or two, which then cost no allocation and no further cache miss.
     workers: SmallVec<[WorkerRef; 2]>,
     tag: u64,
+    detour: Option<Box<Detour>>,
+}
+
+/// What a job asks for a task that should not run where it did before.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Detour {
+    avoided: SmallVec<[WorkerRef; 2]>,
+    is_optional: bool,
 }
 
 impl Hint {
     /// No wishes.
     #[inline]
     pub const fn new() -> Self {
-        Self { previous: None, workers: SmallVec::new_const(), tag: 0 }
+        Self { previous: None, workers: SmallVec::new_const(), tag: 0, detour: None }
     }
 
     /// Asks for the slot that this work had before.
@@ -72,5 +80,25 @@ impl Hint {
     #[inline]
     pub fn tag(&self) -> u64 {
         self.tag
+    }
+
+    /// Has a request get a slot on one of `workers` only if no other is free. `is_optional` says that
+    /// nobody depends on its getting any.
+    pub(crate) fn avoiding(mut self, workers: &[WorkerRef], is_optional: bool) -> Self {
+        let empty = || Box::new(Detour { avoided: SmallVec::new(), is_optional });
+        let avoided = &mut self.detour.get_or_insert_with(empty).avoided;
+        for worker in workers {
+            avoided.extend((!avoided.contains(worker)).then_some(*worker));
+        }
+        self
+    }
+
+    #[inline]
+    pub(crate) fn avoided(&self) -> &[WorkerRef] {
+        self.detour.as_ref().map_or(&[], |detour| &detour.avoided)
+    }
+
+    pub(crate) fn is_optional(&self) -> bool {
+        self.detour.as_ref().is_some_and(|detour| detour.is_optional)
     }
 }

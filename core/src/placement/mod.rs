@@ -19,6 +19,7 @@ mod containers;
 mod hint;
 mod locality;
 mod previous;
+mod shortlist;
 mod strategy;
 mod view;
 
@@ -28,6 +29,7 @@ pub use containers::{PerWorker, WorkerSet};
 pub use hint::Hint;
 pub use locality::Locality;
 pub use previous::Previous;
+pub(crate) use shortlist::Shortlist;
 pub use strategy::{Attributes, FirstFree, Placement};
 pub use view::{Class, FreeSlots, SlotInfo};
 

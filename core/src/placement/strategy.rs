@@ -15,7 +15,8 @@ use crate::ids::SlotRef;
 /// Each slot gets one `on_offer`, any number of `on_acquire` and `on_release` pairs, and one
 /// `on_loss`. An `on_release` runs just after the slot is free again, so it can be overtaken by
 /// that slot's next hook: keep counts that add up in any order. A slot that moves to another
-/// class is lost from the old one and offered to the new.
+/// class is lost from the old one and offered to the new. When a job shrinks, its slots are
+/// released and acquired again around the proposals that say which of them it keeps.
 ///
 /// A panic in any method is caught and [counted](crate::Counts::panics), and the call goes on as
 /// if nothing had been proposed.

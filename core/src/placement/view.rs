@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::hint::Hint;
+use super::shortlist::Shortlist;
 use crate::ids::{SlotRef, WorkerRef};
 use crate::table::{Cell, Claim, ClassId, Home, Scope, Search, Table};
 
@@ -66,37 +68,69 @@ impl SlotInfo {
 /// It is a live view, not a snapshot: another thread may take a slot just after it is seen here,
 /// and each call that another thread is in the middle of may hide one.
 /// Every method is lock-free, and none walks the pool.
+///
+/// For a task that has failed, it leaves out the workers where it did. For a job that shrinks, it
+/// shows the job's own slots, so that the job keeps those that the strategy likes best.
 #[derive(Clone, Copy)]
 pub struct FreeSlots<'a> {
     table: &'a Table,
     scope: Scope<'a>,
     home: Home<'a>,
+    filter: Option<Filter<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Filter<'a> {
+    Only(&'a Shortlist),
+    Except(&'a Hint),
 }
 
 impl<'a> FreeSlots<'a> {
     #[inline]
     pub(crate) fn new(table: &'a Table, scope: Scope<'a>, home: Home<'a>) -> Self {
-        Self { table, scope, home }
+        Self { table, scope, home, filter: None }
+    }
+
+    /// Shows the slots of `shortlist` in place of the free ones.
+    pub(crate) fn only(self, shortlist: &'a Shortlist) -> Self {
+        Self { filter: Some(Filter::Only(shortlist)), ..self }
+    }
+
+    /// Hides the workers that `hint` avoids.
+    pub(crate) fn except(self, hint: &'a Hint) -> Self {
+        Self { filter: Some(Filter::Except(hint)), ..self }
     }
 
     /// Whichever of them is nearest to hand.
     pub fn first(&self) -> Option<SlotRef> {
-        self.search().first().map(|index| self.slot_at(index))
+        let index = match self.filter {
+            None => self.search().first(),
+            Some(Filter::Only(shortlist)) => return shortlist.first(),
+            Some(Filter::Except(_)) => self.search().first_except(|worker| self.hides(worker)),
+        };
+        index.map(|index| self.slot_at(index))
     }
 
     /// Whether `slot` is one of them.
     #[inline(never)]
     pub fn contains(&self, slot: SlotRef) -> bool {
+        if let Some(shortlist) = self.shortlist() {
+            return shortlist.contains(slot);
+        }
         self.table.prefetch_cell(slot.index);
         self.search().may_find(slot.index)
             && self.search().is_available(slot.index)
             && self.slot_at(slot.index) == slot
+            && (self.filter.is_none() || !self.hides(self.table.cell(slot.index).worker()))
     }
 
     /// One of them on the worker that has this [index](WorkerRef::index).
     pub fn on_worker(&self, worker: usize) -> Option<SlotRef> {
-        let index = self.search().on_worker(worker.try_into().ok()?)?;
-        Some(self.slot_at(index))
+        if let Some(shortlist) = self.shortlist() {
+            return shortlist.on_worker(worker);
+        }
+        let worker = worker.try_into().ok().filter(|&worker| !self.hides(worker))?;
+        Some(self.slot_at(self.search().on_worker(worker)?))
     }
 
     /// The index of `worker`, unless it may have passed to another worker.
@@ -109,7 +143,21 @@ impl<'a> FreeSlots<'a> {
     /// Calls `visit` with each class that the request can be served from. It may leave out those
     /// that have no free slot.
     pub fn for_each_class(&self, mut visit: impl FnMut(Class)) {
-        self.search().each_class(|class| visit(Class(class)));
+        match self.shortlist() {
+            Some(shortlist) => shortlist.classes().for_each(visit),
+            None => self.search().each_class(|class| visit(Class(class))),
+        }
+    }
+
+    #[inline]
+    pub(super) fn shortlist(&self) -> Option<&'a Shortlist> {
+        if let Some(Filter::Only(shortlist)) = self.filter { Some(shortlist) } else { None }
+    }
+
+    #[inline]
+    fn hides(&self, worker: u32) -> bool {
+        let Some(Filter::Except(hint)) = self.filter else { return false };
+        hint.avoided().iter().any(|&avoided| self.index_of(avoided) == Some(worker as usize))
     }
 
     #[inline]

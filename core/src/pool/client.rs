@@ -7,7 +7,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::inbox::{ClientEvent, Inbox};
-use super::mailbox::{ClientId, MAX_COUNT, Mailbox, Message};
+use super::mailbox::{ClientId, Ground, MAX_COUNT, Mailbox, Message};
+use super::outlook::Outlook;
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
 use super::series::Series;
@@ -130,6 +131,21 @@ impl<H: Host, P: Placement> Client<H, P> {
     /// Has the driver [block](crate::Driver::block_worker) a worker, for all clients.
     pub fn block_worker(&self, worker: WorkerRef, until: Timestamp) {
         self.send(Message::Block { worker, until });
+    }
+
+    /// Has the worker blocked until then, unless that would starve the pool. This replaces the
+    /// client's last word on the same ground, so a time that has passed clears the worker.
+    pub(crate) fn suspect_worker(&self, worker: WorkerRef, until: Timestamp, ground: Ground) {
+        self.send(Message::Suspect { worker, until, ground });
+    }
+
+    /// Promises to give back whatever its share names as wanted back, and has that share told anew.
+    pub(crate) fn offer_swaps(&self) {
+        self.send(Message::OfferSwaps);
+    }
+
+    pub(crate) fn outlook(&self) -> Outlook {
+        Outlook::new(self.mailbox.shared_kernel())
     }
 
     /// Has `waker` woken whenever events arrive, and now if some are queued.

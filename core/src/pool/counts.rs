@@ -15,7 +15,8 @@ pub struct Counts {
     pub slots: usize,
     /// Slots that nobody holds.
     pub free: usize,
-    /// Slots that nobody holds, but which a waiting request for several is collecting.
+    /// Slots that nobody holds, but which a waiting request for several is collecting. That includes
+    /// those that stay past their idle timeout until enough others have come.
     pub earmarked: usize,
     /// Slots that are held. A client's slot counts until the driver has seen its release.
     pub leased: usize,

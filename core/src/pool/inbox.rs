@@ -40,6 +40,19 @@ pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
         /// Its worker.
         worker: WorkerRef,
     },
+    /// A slot that the client holds is on a worker that is now draining or blocked. What runs in it
+    /// may go on, but nothing new should start there. This may be repeated.
+    #[non_exhaustive]
+    Recalled {
+        /// The slot.
+        slot: SlotRef,
+    },
+    /// The block behind a [`Recalled`](Self::Recalled) has ended.
+    #[non_exhaustive]
+    RecallEnded {
+        /// The slot.
+        slot: SlotRef,
+    },
     /// The client's share, sent after each [`declare`](crate::Client::declare) and each change.
     Share(Share),
     /// The timer with this tag is due.
@@ -57,6 +70,10 @@ impl<H: Host, P: Placement> fmt::Debug for ClientEvent<H, P> {
             }
             Self::LeaseLost { slot, worker } => {
                 f.debug_struct("LeaseLost").field("slot", slot).field("worker", worker).finish()
+            }
+            Self::Recalled { slot } => f.debug_struct("Recalled").field("slot", slot).finish(),
+            Self::RecallEnded { slot } => {
+                f.debug_struct("RecallEnded").field("slot", slot).finish()
             }
             Self::Share(share) => f.debug_tuple("Share").field(share).finish(),
             Self::Timer(tag) => f.debug_tuple("Timer").field(tag).finish(),

@@ -74,6 +74,21 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         Some(claim)
     }
 
+    /// The same, on a worker that `hint` does not avoid.
+    #[cold]
+    pub(super) fn pick_elsewhere(&self, scope: Scope<'_>, hint: &Hint) -> Option<Claim> {
+        let table = self.table();
+        let free = FreeSlots::new(table, scope, table.home_in(0)).except(hint);
+        let claim = |slot| table.claim_proposed(slot, scope);
+        let proposal = table.signal.shield(|| self.placement.propose(&free, hint)).flatten();
+        let claimed = proposal.filter(|&slot| free.contains(slot)).and_then(claim);
+        let claim =
+            claimed.or_else(|| (0..PROPOSALS).map_while(|_| free.first()).find_map(claim))?;
+        // SAFETY: it has just been claimed.
+        unsafe { self.notify_acquired(claim) };
+        Some(claim)
+    }
+
     /// # Safety
     ///
     /// The caller holds the slot, which is this kernel's.

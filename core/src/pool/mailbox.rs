@@ -39,6 +39,15 @@ impl ClientId {
     pub(super) const HOST: Self = Self(0);
 }
 
+/// Why a job suspects a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ground {
+    /// Its scheduler says so.
+    Scheduler,
+    /// Several tasks have failed there.
+    Failures,
+}
+
 pub(super) struct Submission<H: Host, P: Placement> {
     pub(super) run: Run,
     pub(super) made_at: Timestamp,
@@ -66,6 +75,8 @@ pub(super) enum Message<H: Host, P: Placement> {
     SetTimer { tag: u64, at: Timestamp },
     CancelTimer { tag: u64 },
     Block { worker: WorkerRef, until: Timestamp },
+    Suspect { worker: WorkerRef, until: Timestamp, ground: Ground },
+    OfferSwaps,
     Close,
 }
 
@@ -77,6 +88,8 @@ enum Subject {
     AcceptAll,
     Timer(u64),
     Block(WorkerRef),
+    Suspect(WorkerRef, Ground),
+    OfferSwaps,
 }
 
 pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
@@ -97,6 +110,8 @@ fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>) {
             Message::SetTimer { tag, .. } | Message::CancelTimer { tag } => {
                 (Subject::Timer(tag), None)
             }
+            Message::Suspect { worker, ground, .. } => (Subject::Suspect(worker, ground), None),
+            Message::OfferSwaps => (Subject::OfferSwaps, None),
             // A later block does not shorten an earlier one.
             Message::Block { worker, until } => (Subject::Block(worker), Some(until)),
         };
@@ -140,6 +155,10 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         &self.kernel
     }
 
+    pub(super) fn shared_kernel(&self) -> &Arc<Kernel<H, P>> {
+        &self.kernel
+    }
+
     pub(super) fn open(&self, weight: u32, inbox: Arc<Inbox<H, P>>) -> ClientId {
         let client = {
             let mut state = lock(&self.state);
@@ -166,7 +185,7 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
     pub(super) fn submit(
         &self,
         client: ClientId,
-        Series { request, len, hints }: Series,
+        Series { request, len, hints, refused_at }: Series,
         reply_to: Option<Arc<Reply<H, P>>>,
     ) -> Result<(RequestId, usize), RequestError> {
         let table = self.kernel.table();
@@ -176,16 +195,19 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         if request.len() > MAX_COUNT {
             return Err(RequestError::TooLarge { limit: MAX_COUNT });
         }
-        let (needs, made_at) = (request.needs(), self.kernel.clock.now());
+        let needs = request.needs();
+        let made_at = refused_at.unwrap_or_else(|| self.kernel.clock.now());
 
         let mut state = lock(&self.state);
         if state.is_closed {
             return Err(RequestError::Closed);
         }
-        if state.unanswered >= self.queue_limit {
+        let room =
+            self.queue_limit.saturating_sub(state.unanswered).max(refused_at.is_some().into());
+        if room == 0 {
             return Err(RequestError::QueueFull { limit: self.queue_limit });
         }
-        let run = Run::new(state.last_arrival + 1, len.min(self.queue_limit - state.unanswered));
+        let run = Run::new(state.last_arrival + 1, len.min(room));
         state.unanswered += run.len();
         state.last_arrival = run.last();
         needs.profiles().for_each(|profile| table.gates.close(profile));

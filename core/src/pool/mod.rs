@@ -12,6 +12,7 @@ mod inbox;
 mod kernel;
 mod lease;
 mod mailbox;
+mod outlook;
 mod pending;
 mod registration;
 mod reoffers;
@@ -34,11 +35,14 @@ pub use event::{Cause, Demand, Event, Events, LostLease, ProfileDemand, Returned
 pub use handle::Pool;
 pub use inbox::ClientEvent;
 pub use lease::{Lease, OwnedLease};
+pub(crate) use mailbox::Ground;
+pub(crate) use outlook::Outlook;
 pub use pending::{Acquire, AcquireAll};
 pub use registration::Registration;
 pub use request::Request;
 pub use request_error::{RequestError, WaitReason};
 pub(crate) use series::Series;
 pub use share::Share;
+pub(crate) use share::WantedBack;
 #[cfg(feature = "driver-thread")]
 pub use thread::{DriverThread, EventReceiver};

@@ -1,5 +1,6 @@
 //! A client's part of a pool.
 
+use crate::fit::ProfileId;
 use crate::table::ProfileRef;
 
 /// The slots that a client may fairly hold, by the profile that it wants them for.
@@ -11,6 +12,16 @@ use crate::table::ProfileRef;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Share {
     pub(super) by_profile: Vec<(ProfileRef, usize)>,
+    pub(crate) wanted_back: Vec<WantedBack>,
+}
+
+/// Slots that a client holds, although others would serve it as well, and that another share needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct WantedBack {
+    /// What it holds them for.
+    pub(crate) requirement: ProfileId,
+    pub(crate) own: ProfileId,
+    pub(crate) slots: usize,
 }
 
 impl Share {

@@ -1,4 +1,4 @@
-//! The built-in [`Scheduler`](crate::job::Scheduler)s. They use only the public API.
+//! The built-in [`Scheduler`](crate::job::Scheduler)s.
 //!
 //! | Scheduler | Runs | Parallelism |
 //! |---|---|---|

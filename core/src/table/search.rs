@@ -58,6 +58,29 @@ impl<'a, 'table> Search<'a, 'table> {
         })
     }
 
+    /// A free slot on a worker that is not avoided. It costs one look for each extent of the others.
+    pub(crate) fn first_except(self, is_avoided: impl Fn(u32) -> bool) -> Option<u32> {
+        let worker_of = |index| self.table.cell(index).worker();
+        self.each_open_set(false, |set| {
+            let listed = set.bitmaps(self.home).find_map(|(shard, bitmap)| {
+                let (mut from, in_shard) = (0, |at| self.if_free(set, geometry::join(shard, at)));
+                loop {
+                    let index = bitmap.find(from..CAPACITY, in_shard)?;
+                    if !is_avoided(worker_of(index)) {
+                        return Some(index);
+                    }
+                    let mut extents = self.table.workers.cells(worker_of(index));
+                    let extent = extents.find(|cells| cells.contains(&index));
+                    from = geometry::split(index).1 + extent.map_or(1, |cells| cells.end - index);
+                }
+            });
+            let in_ring = |spot: Spot<'_>| {
+                self.if_in_ring(set, spot).filter(|&index| !is_avoided(worker_of(index)))
+            };
+            listed.or_else(|| set.rings.find(set.rings.in_use(), self.home, in_ring))
+        })
+    }
+
     /// A free slot among the cells of `worker`.
     pub(crate) fn on_worker(self, worker: u32) -> Option<u32> {
         self.table.workers.cells(worker).find_map(|cells| match cells.len() > SHORT_EXTENT {

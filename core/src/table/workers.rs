@@ -105,7 +105,7 @@ impl Workers {
     }
 
     /// The profile of the worker's slots, if they all have one.
-    pub(super) fn only_profile(&self, worker: u32) -> Option<ProfileId> {
+    pub(crate) fn only_profile(&self, worker: u32) -> Option<ProfileId> {
         let profile = self.entries.get(worker)?.profile.load(Relaxed);
         (profile != MIXED && profile != NONE).then_some(ProfileId(profile as u16))
     }

@@ -8,7 +8,7 @@ use slotwheel::job::{Failure, JobOptions, JobState, Outcome};
 use slotwheel::{Profile, Resources};
 
 use crate::cluster::{Cluster, finish};
-use crate::support::{BACKOFF, chain, fail, keyed, parallel, restarting, shuffled, task};
+use crate::support::{BACKOFF, chain, keyed, parallel, restarting, shuffled, task};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -129,7 +129,7 @@ fn a_task_that_gave_its_slot_back_returns_to_it() {
     let mut cluster = Cluster::new(3, 2);
     let mut job = cluster.submit(shuffled(&[6]), restarting(1));
     let before = cluster.step(&mut job);
-    fail(&mut job, before.of(0, 3));
+    job.with_scheduler(|_, cx| cx.fail_task(task(0, 3), "no fault of its worker")).unwrap();
     finish(&mut job, &before.deployed);
     assert_eq!(cluster.after(BACKOFF, &mut job).of(0, 3).slot(), before.of(0, 3).slot());
 }

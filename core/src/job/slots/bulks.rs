@@ -1,17 +1,20 @@
 //! Bulks of attempts, from their scheduling until they are seated.
 
+use std::mem;
 use std::num::NonZero;
-use std::{iter, mem};
 
-use super::lanes::{Lanes, WINDOW};
+use super::draft::Draft;
+use super::lanes::Lanes;
 use super::lists::{Links, List};
 use super::places::{PlaceState, Places};
 use super::sent::Sent;
-use crate::graph::{SharedSlots, SharingGroupId, TaskId};
+use crate::fit::ProfileId;
+use crate::graph::{SharedSlots, SharingGroupId};
 use crate::job::slab::Slab;
 use crate::placement::Hint;
-use crate::pool::Series;
-use crate::{Profile, ProfileRef, Request, RequestId, SlotRef, WorkerRef};
+use crate::pool::{Outlook, Series, WantedBack};
+use crate::time::Timestamp;
+use crate::{Request, RequestId, SlotRef, WorkerRef};
 
 /// What an attempt needs, and where it is.
 #[derive(Clone, Copy, Debug)]
@@ -63,72 +66,66 @@ pub(in crate::job) struct Slots {
     place_links: Links,
     bulk_links: Links,
     sent: Sent,
-    /// The bulks of the series at hand.
-    series: Vec<u32>,
-    /// The most that it may have. This starts over when the pool's queue is full, so that little is
-    /// prepared in vain.
-    longest_series: usize,
-    /// The pool's queue was full, and no request has left it since.
-    paused: bool,
+    draft: Draft,
     withdrawn: Vec<RequestId>,
-    /// For the request at hand, up to the last place that has one.
-    hints: Vec<Option<Hint>>,
 }
 
 impl Slots {
     pub(in crate::job) fn new(lanes: Lanes) -> Self {
+        let (places, bulks, members, sent, withdrawn) = Default::default();
+        let ((member_links, place_links, bulk_links), draft) = (Default::default(), Draft::new());
         Self {
             lanes,
-            places: Places::default(),
-            bulks: Slab::default(),
-            members: Vec::new(),
-            member_links: Links::default(),
-            place_links: Links::default(),
-            bulk_links: Links::default(),
-            sent: Sent::default(),
-            series: Vec::new(),
-            longest_series: WINDOW as usize,
-            paused: false,
-            withdrawn: Vec::new(),
-            hints: Vec::new(),
+            places,
+            bulks,
+            members,
+            member_links,
+            place_links,
+            bulk_links,
+            sent,
+            draft,
+            withdrawn,
         }
     }
 
-    pub(in crate::job) fn profile(&self, profile: &Profile) -> Option<&ProfileRef> {
-        Some(&self.lanes.lanes[self.lanes.find(profile)? as usize].profile)
-    }
-
-    pub(in crate::job) fn held(&self) -> usize {
-        self.places.held()
-    }
-
-    /// The slots of `profile` that the whole layout needs, and those of them that are held.
-    pub(in crate::job) fn needed_and_held(&self, profile: &Profile) -> (usize, usize) {
-        let lane = self.lanes.find(profile);
-        let groups = (0..).map(SharingGroupId::from_index).zip(&self.lanes.of_group);
-        let groups = groups.filter(|&(_, &other)| Some(other) == lane);
-        let held = self.places.table.iter().filter(|(_, place)| {
-            Some(place.lane) == lane && matches!(place.state, PlaceState::Held(..))
-        });
-        (groups.map(|(group, _)| self.places.packing.slots_of(group).len()).sum(), held.count())
+    pub(in crate::job) fn lanes(&self) -> &Lanes {
+        &self.lanes
     }
 
     #[inline]
-    pub(in crate::job) fn shared_slot(&self, task: TaskId) -> Option<u32> {
-        self.places.packing.slot_of(task)
+    pub(in crate::job) fn places(&self) -> &Places {
+        &self.places
     }
 
-    pub(in crate::job) fn repack(&mut self, packing: SharedSlots) {
-        self.places.repack(packing, &self.lanes.of_group);
+    pub(in crate::job) fn places_mut(&mut self) -> &mut Places {
+        &mut self.places
     }
 
-    pub(in crate::job) fn release_kept(&mut self) {
-        self.places.release_kept();
+    pub(in crate::job) fn requirement_of(&self, place: u32) -> ProfileId {
+        self.lanes.lanes[self.places[place].lane as usize].profile.id
+    }
+
+    pub(in crate::job) fn occupants(&self, place: u32) -> impl Iterator<Item = u32> {
+        self.member_links.iter(self.places[place].occupants)
+    }
+
+    pub(in crate::job) fn members(&self, bulk: u32) -> impl Iterator<Item = u32> {
+        self.member_links.iter(self.bulks[bulk].members)
+    }
+
+    /// See [`Places::repack`].
+    pub(in crate::job) fn repack(
+        &mut self,
+        to: SharedSlots,
+        wanted: &[WantedBack],
+        outlook: &Outlook,
+    ) -> bool {
+        self.places.repack(to, wanted, &self.lanes, outlook)
     }
 
     #[inline]
     pub(in crate::job) fn has_returns(&self) -> bool {
-        !(self.withdrawn.is_empty() && self.places.released.is_empty())
+        !self.withdrawn.is_empty() || self.places.has_released()
     }
 
     /// Gives the requests to `cancel`, and then the places whose leases must be dropped.
@@ -136,12 +133,11 @@ impl Slots {
     pub(in crate::job) fn take_returns(
         &mut self,
         cancel: impl Fn(RequestId),
-        mut release: impl FnMut(u32),
+        release: impl FnMut(u32),
     ) {
         self.withdrawn.iter().copied().for_each(cancel);
         self.withdrawn.clear();
-        self.places.released.iter().for_each(|&place| release(place));
-        self.places.released.clear();
+        self.places.take_released(release);
     }
 
     /// Makes room for attempts with keys below `bound`, and for so many more `bulks`.
@@ -191,11 +187,8 @@ impl Slots {
     pub(in crate::job) fn leave(&mut self, key: u32, keep: bool) {
         match self.members[key as usize].at {
             Position::Place(place) => {
-                let entry = &mut self.places.table[place];
-                self.member_links.remove(&mut entry.occupants, key);
-                if !keep || entry.shared.is_none() {
-                    self.places.close_if_empty(place);
-                }
+                self.member_links.remove(&mut self.places[place].occupants, key);
+                self.places.note_left(place, keep);
             }
             Position::Bulk(bulk) => {
                 let entry = &mut self.bulks[bulk];
@@ -213,7 +206,7 @@ impl Slots {
     #[inline]
     pub(in crate::job) fn vacate(&mut self, key: u32) -> (SlotRef, WorkerRef) {
         let (place, slot, worker) = self.seat_of(key).expect("a deployed attempt has a slot");
-        self.member_links.remove(&mut self.places.table[place].occupants, key);
+        self.member_links.remove(&mut self.places[place].occupants, key);
         self.places.close_if_empty(place);
         (slot, worker)
     }
@@ -231,8 +224,7 @@ impl Slots {
     #[inline]
     pub(in crate::job) fn seat_of(&self, key: u32) -> Option<(u32, SlotRef, WorkerRef)> {
         let Position::Place(place) = self.members[key as usize].at else { return None };
-        let PlaceState::Held(slot, worker) = self.places.table[place].state else { return None };
-        Some((place, slot, worker))
+        self.places[place].held().map(|(slot, worker)| (place, slot, worker))
     }
 
     #[inline]
@@ -242,24 +234,23 @@ impl Slots {
 
     #[inline]
     pub(in crate::job) fn next_turn(&mut self) -> Option<Turn> {
-        while !self.paused {
+        loop {
             let bulk = self.lanes.pop()?;
             if let turn @ Some(_) = self.take_turn(bulk) {
                 return turn;
             }
         }
-        None
     }
 
     fn take_turn(&mut self, bulk: u32) -> Option<Turn> {
         let members = self.bulks[bulk].members;
         if members.is_empty() {
-            self.bulks.remove(bulk);
+            self.lanes.lanes[self.bulks.remove(bulk).lane as usize].note_progress();
             return None;
         }
         // Answers mostly come in order, so waiting for the latest one is waiting for all.
         let places = self.member_links.iter(members).filter_map(|key| self.place_of(key));
-        let others = places.filter_map(|place| match self.places.table[place].state {
+        let others = places.filter_map(|place| match self.places[place].state {
             PlaceState::Wanted { bulk, .. } => Some(bulk),
             PlaceState::Held(..) => None,
         });
@@ -294,36 +285,26 @@ impl Slots {
     pub(in crate::job) fn request(
         &mut self,
         bulk: u32,
-        terms: Request,
+        (terms, now): (Request, Timestamp),
         mut wish: impl FnMut(u32, &mut Option<Hint>),
     ) -> Series {
         let Bulk { members, wanted, lane, was_busy, .. } = self.bulks[bulk];
-        self.series.push(bulk);
+        self.draft.push(bulk);
         for key in self.member_links.iter(members) {
-            let ordinal = match self.place_of(key).map(|place| self.places.table[place].state) {
+            let ordinal = match self.place_of(key).map(|place| self.places[place].state) {
                 Some(PlaceState::Held(..)) => continue,
                 Some(PlaceState::Wanted { ordinal, .. }) => ordinal as usize,
                 // An attempt that shares no slot is alone in its bulk.
                 None => 0,
             };
-            let mut first = None;
-            wish(key, self.hints.get_mut(ordinal).unwrap_or(&mut first));
-            if first.is_some() {
-                self.hints.resize(ordinal, None);
-                self.hints.push(first);
-            }
+            self.draft.wish(ordinal, |hint| wish(key, hint));
         }
-        if wanted.only().is_some_and(|place| self.places.table[place].lane == lane) {
+        if wanted.only().is_some_and(|place| self.places[place].lane == lane) {
             self.extend_series(lane, was_busy, wish);
         }
-        if self.series.len() > 1 {
-            let request = terms.slots(&self.lanes.lanes[lane as usize].profile, 1);
-            let hints = self.hints.drain(..).map(Option::unwrap_or_default).collect();
-            return Series::new(request, self.series.len(), hints);
-        }
-        let lanes = self.place_links.iter(wanted).map(|place| self.places.table[place].lane);
-        let wants = lanes.zip(self.hints.drain(..).chain(iter::repeat(None)));
-        Series::of_one(self.lanes.request(terms, wants))
+        let insistence = self.lanes.lanes[lane as usize].insistence(self.draft.bulks().len(), now);
+        let wanted = self.place_links.iter(wanted).map(|place| self.places[place].lane);
+        self.draft.series(terms, wanted, &self.lanes).insisting(insistence)
     }
 
     /// Gives the next bulks of `lane` their turns, while each would ask for one slot of it, on the
@@ -335,7 +316,7 @@ impl Slots {
         mut wish: impl FnMut(u32, &mut Option<Hint>),
     ) {
         let queue = &mut self.lanes.lanes[lane as usize];
-        while self.series.len() < self.longest_series
+        while self.draft.has_room()
             && let Some(bulk) = queue.next()
         {
             let entry = &mut self.bulks[bulk];
@@ -348,39 +329,31 @@ impl Slots {
             {
                 return;
             }
-            let mut hint = None;
-            keys().for_each(|key| wish(key, &mut hint));
-            if hint.is_some() {
-                self.hints.resize(self.series.len(), None);
-                self.hints.push(hint);
-            }
+            self.draft
+                .wish(self.draft.bulks().len(), |hint| keys().for_each(|key| wish(key, hint)));
             let place = self.places.open(shared, lane, PlaceState::Wanted { bulk, ordinal: 0 });
             self.place_links.push(&mut entry.wanted, place);
             entry.queued = false;
             queue.backlog.pop_front();
             queue.requested += 1;
-            self.series.push(bulk);
+            self.draft.push(bulk);
         }
     }
 
     /// The pool has taken so many requests of the series, from this one on. The other bulks are
     /// queued again, except for a first one, which must be postponed or refused.
     pub(in crate::job) fn asked(&mut self, taken: Option<(RequestId, usize)>) {
-        let count = taken.map_or(0, |(_, count)| count);
-        let is_whole = count == self.series.len();
-        self.longest_series = if is_whole { self.longest_series.max(2 * count) } else { 1 };
-        while self.series.len() > count.max(1) {
-            let bulk = self.series.pop().expect("there is one");
+        for bulk in self.draft.cut_to(taken.map_or(0, |(_, count)| count)).into_iter().rev() {
             self.stop_asking(bulk);
             self.requeue(bulk);
         }
         if let Some((RequestId { arrival: first, .. }, _)) = taken {
-            for (arrival, &bulk) in (first..).zip(&self.series) {
+            for (arrival, &bulk) in (first..).zip(self.draft.bulks()) {
                 self.bulks[bulk].request = NonZero::new(arrival);
             }
-            self.sent.add(first, &self.series);
+            self.sent.add(first, self.draft.bulks());
         }
-        self.series.clear();
+        self.draft.clear();
     }
 
     /// Lists the `bulks` whose requests an answer is for, in order. It has so many `leases`.
@@ -417,8 +390,11 @@ impl Slots {
         let entry = &mut self.bulks[bulk];
         let wanted = mem::replace(&mut entry.wanted, List::EMPTY);
         let mut parked = mem::replace(&mut entry.parked, List::EMPTY);
-        self.lanes.lanes[entry.lane as usize].requested -= u32::from(!wanted.is_empty());
-        self.paused &= entry.request.take().is_none();
+        let lane = &mut self.lanes.lanes[entry.lane as usize];
+        lane.requested -= u32::from(!wanted.is_empty());
+        if entry.request.take().is_some() {
+            lane.note_progress();
+        }
         while let Some(other) = self.bulk_links.pop_back(&mut parked) {
             self.requeue(other);
         }
@@ -430,11 +406,40 @@ impl Slots {
         self.lanes.lanes[self.bulks[bulk].lane as usize].backlog.push_front(bulk);
     }
 
-    /// The pool's queue is full: nobody asks until [`resume`](Self::resume), or until an answer.
-    pub(in crate::job) fn postpone(&mut self, bulk: u32) {
+    /// The pool's queue is full: the lane waits for [`resume`](Self::resume), or for an answer.
+    pub(in crate::job) fn postpone(&mut self, bulk: u32, now: Timestamp) {
         self.stop_asking(bulk);
         self.requeue(bulk);
-        self.paused = true;
+        self.lanes.lanes[self.bulks[bulk].lane as usize].pause(now);
+    }
+
+    /// The place that `bulk` has asked for, if it is just one.
+    pub(in crate::job) fn only_wanted(&self, bulk: u32) -> Option<u32> {
+        self.bulks[bulk].wanted.only()
+    }
+
+    /// Sets aside the one slot that `bulk` has been granted, and has it ask again.
+    pub(in crate::job) fn decline(&mut self, bulk: u32, slot: SlotRef, worker: WorkerRef) {
+        let place = self.end_request(bulk).only().expect("it has asked for one place");
+        self.places.decline(place, slot, worker);
+        self.requeue(bulk);
+    }
+
+    /// Lets attempts into a recalled slot again, unless another has taken its place.
+    pub(in crate::job) fn end_recall(&mut self, slot: SlotRef) {
+        let Some(place) = self.places.of_slot(slot) else { return };
+        let Some(shared) = self.places[place].shared else { return };
+        let other = self.places.of_shared(shared).filter(|&other| other != place);
+        match other.map(|other| self.places[other].state) {
+            Some(PlaceState::Held(..)) => return,
+            Some(PlaceState::Wanted { bulk, .. }) => {
+                let request = self.stop_asking(bulk);
+                self.withdrawn.extend(request);
+                self.requeue(bulk);
+            }
+            None => {}
+        }
+        self.places.share(place, shared);
     }
 
     /// The slots for `bulk` exist but are busy.
@@ -449,13 +454,13 @@ impl Slots {
     }
 
     pub(in crate::job) fn resume(&mut self) {
-        self.paused = false;
+        self.lanes.resume();
     }
 
     /// The pool will not serve `bulk`. Gives its members, which must all leave.
     pub(in crate::job) fn refused(&mut self, bulk: u32) -> Vec<u32> {
         self.stop_asking(bulk);
-        self.member_links.iter(self.bulks[bulk].members).collect()
+        self.members(bulk).collect()
     }
 
     /// Fills the places that `bulk` has asked for. `hold` keeps the next lease of the grant under a
@@ -482,11 +487,11 @@ impl Slots {
             // An attempt that shares no slot is alone in its bulk.
             None => granted.first(),
         };
-        let is_held = |place: u32| matches!(self.places.table[place].state, PlaceState::Held(..));
+        let is_held = |place: u32| self.places[place].held().is_some();
         if self.member_links.iter(members).all(|key| place_for(self, key).is_some_and(is_held)) {
             while let Some(key) = self.member_links.pop_front(&mut members) {
                 let place = place_for(self, key).expect("each place was just found");
-                self.member_links.push(&mut self.places.table[place].occupants, key);
+                self.member_links.push(&mut self.places[place].occupants, key);
                 self.members[key as usize].at = Position::Place(place);
                 seated.push(key);
             }
@@ -508,7 +513,7 @@ impl Slots {
     ) -> Option<(u32, u32)> {
         let Bulk { members, wanted, .. } = self.bulks[bulk];
         let (first, place) = (members.first()?, wanted.only()?);
-        let entry = &mut self.places.table[place];
+        let entry = &mut self.places[place];
         let is_elsewhere = |key: u32| self.members[key as usize].shared != entry.shared;
         let others = || self.member_links.iter(members).skip(1);
         if is_elsewhere(first) || (members.only().is_none() && others().any(is_elsewhere)) {
@@ -527,15 +532,6 @@ impl Slots {
 
     #[inline]
     pub(in crate::job) fn occupant_after(&self, place: u32, key: u32) -> Option<u32> {
-        self.member_links.after(self.places.table[place].occupants, key)
-    }
-
-    /// The pool has lost `slot`. Gives its occupants, which must all leave.
-    pub(in crate::job) fn lose(&mut self, slot: SlotRef) -> Vec<u32> {
-        let Some(place) = self.places.of_slot(slot) else { return Vec::new() };
-        let occupants = self.member_links.iter(self.places.table[place].occupants).collect();
-        self.places.unshare(place);
-        self.places.close_if_empty(place);
-        occupants
+        self.member_links.after(self.places[place].occupants, key)
     }
 }

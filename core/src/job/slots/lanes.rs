@@ -1,10 +1,11 @@
 //! The profiles that a job asks for, each with its own queue.
 
 use std::collections::VecDeque;
-use std::iter;
+use std::{iter, mem};
 
 use crate::graph::JobGraph;
 use crate::placement::Hint;
+use crate::time::Timestamp;
 use crate::{Profile, ProfileRef, Request, TooManyProfiles};
 
 /// The most requests of one lane that wait in the pool. The rest wait in the job, which keeps a
@@ -18,13 +19,37 @@ pub(super) struct Lane {
     /// Bulks that have yet to ask, oldest first.
     pub(super) backlog: VecDeque<u32>,
     pub(super) requested: u32,
+    /// The pool's queue was full, and none of the lane's requests has left it since.
+    is_paused: bool,
+    /// When the bulk at the front first found it full.
+    refused_at: Option<Timestamp>,
+    /// The lane has waited out a pause, so the pool takes one request of it even when full. Without
+    /// that, no timeout would run and no free slot would reach it.
+    may_insist: bool,
 }
 
 impl Lane {
     /// The bulk whose turn it is to ask, if the lane has room for another request.
     #[inline]
     pub(super) fn next(&self) -> Option<u32> {
-        self.backlog.front().copied().filter(|_| self.requested < WINDOW)
+        self.backlog.front().copied().filter(|_| self.requested < WINDOW && !self.is_paused)
+    }
+
+    pub(super) fn pause(&mut self, now: Timestamp) {
+        self.is_paused = true;
+        self.refused_at.get_or_insert(now);
+    }
+
+    /// One of its requests has left the pool's queue, or the bulk at its front has left the lane.
+    #[inline]
+    pub(super) fn note_progress(&mut self) {
+        (self.is_paused, self.refused_at) = (false, None);
+    }
+
+    /// Since when to count the timeout of a series of `len` requests, if it may pass a full queue.
+    #[inline]
+    pub(super) fn insistence(&self, len: usize, now: Timestamp) -> Option<Timestamp> {
+        (self.may_insist && self.requested as usize == len).then(|| self.refused_at.unwrap_or(now))
     }
 }
 
@@ -45,7 +70,15 @@ impl Lanes {
             let lane = this.find(group.profile()).unwrap_or(this.lanes.len() as u32);
             if lane as usize == this.lanes.len() {
                 let profile = intern(group.profile().clone())?;
-                this.lanes.push(Lane { profile, backlog: VecDeque::new(), requested: 0 });
+                let (backlog, requested, is_paused, refused_at, may_insist) = Default::default();
+                this.lanes.push(Lane {
+                    profile,
+                    backlog,
+                    requested,
+                    is_paused,
+                    refused_at,
+                    may_insist,
+                });
             }
             this.of_group.push(lane);
         }
@@ -54,6 +87,16 @@ impl Lanes {
 
     pub(super) fn find(&self, profile: &Profile) -> Option<u32> {
         self.lanes.iter().position(|lane| *lane.profile == *profile).map(|lane| lane as u32)
+    }
+
+    /// The pool's handle for `profile`, if a sharing group has it.
+    pub(in crate::job) fn profile(&self, profile: &Profile) -> Option<&ProfileRef> {
+        Some(&self.lanes[self.find(profile)? as usize].profile)
+    }
+
+    /// Ends every pause.
+    pub(super) fn resume(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.may_insist |= mem::take(&mut lane.is_paused));
     }
 
     /// Adds to `request` one slot of each lane given. Runs that have no hints go as one part.

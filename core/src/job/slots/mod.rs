@@ -11,6 +11,7 @@
 //! Bulks that follow each other in a lane, and each lack one place, ask as a series.
 
 mod bulks;
+mod draft;
 mod lanes;
 mod lists;
 mod places;

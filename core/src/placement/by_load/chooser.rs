@@ -45,6 +45,9 @@ impl<const SPREAD: bool> Chooser<SPREAD> {
         {
             return Some(slot);
         }
+        if let Some(shortlist) = free.shortlist() {
+            return shortlist.best(rank);
+        }
         if free.is_open_ended() {
             let overall = self.loads.overall();
             let found = self.best_in(overall, free, LEVELS)?;

@@ -16,18 +16,19 @@ pub(super) struct Expiry<'a, H: Host, P: Placement> {
     budget: Budget,
     /// Whether some requests have not been read, or have not had their turn.
     has_backlog: bool,
-    has_expired: bool,
+    /// Whether the counts of the pool have changed.
+    has_news: bool,
 }
 
 impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     #[inline]
     pub(super) fn new(parts: &'a mut Parts<H, P>, budget: Budget, has_backlog: bool) -> Self {
-        Self { parts, budget, has_backlog, has_expired: false }
+        Self { parts, budget, has_backlog, has_news: false }
     }
 
     #[inline]
-    pub(super) fn has_expired(&self) -> bool {
-        self.has_expired
+    pub(super) fn has_news(&self) -> bool {
+        self.has_news
     }
 
     #[inline]
@@ -96,6 +97,7 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     fn expire_or_keep(&mut self, mut dues: &[Due]) {
         while let Some(&Due { class, .. }) = dues.first() {
             if let Some(need) = self.need_for(class) {
+                self.has_news |= need.is_awaited();
                 return dues.iter().for_each(|&due| self.parts.inventory.keep_overdue(due, need));
             }
             let (surplus, rest) = dues.split_at(self.surplus(class).clamp(1, dues.len()));
@@ -106,15 +108,24 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
 
     /// How many slots of a class that is not needed can surely go, before that is asked again.
     #[inline]
-    fn surplus(&self, class: ClassId) -> usize {
-        let books = &self.parts.records.books;
+    fn surplus(&mut self, class: ClassId) -> usize {
+        let (unawaited, books) = (self.unawaited(class).unwrap_or(0), &self.parts.records.books);
         if self.parts.waitlist.earmarked() > 0 {
             1
         } else if self.parts.kernel().mode.books_to_demand() {
-            books.ledger().surplus(class, books.can_rebook())
+            books.ledger().surplus(class, books.can_rebook()).min(unawaited)
         } else {
-            usize::MAX
+            unawaited
         }
+    }
+
+    /// A gang for which too few slots exist earmarks none, but it would never get enough if those
+    /// that have come went again.
+    #[inline]
+    fn unawaited(&mut self, class: ClassId) -> Result<usize, Need> {
+        let ledger = self.parts.records.books.ledger_mut();
+        let is_gathering = self.parts.waitlist.has_shelved() || ledger.has_lacking();
+        if is_gathering { ledger.unawaited(class.own()) } else { Ok(usize::MAX) }
     }
 
     #[inline]
@@ -124,17 +135,18 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
             self.parts.inventory.flush();
         }
         let (kernel, books) = (&*self.parts.lessor.kernel, &self.parts.records.books);
-        let is_awaited = || self.has_backlog && kernel.table().gates.is_closed(class);
+        let is_behind_gate = || self.has_backlog && kernel.table().gates.is_closed(class);
         (kernel.mode.books_to_demand().then(|| books.ledger().need_for(class, books.can_rebook())))
             .flatten()
             .or_else(|| self.parts.waitlist.need_for(class.own(), kernel.table()))
-            .or_else(|| is_awaited().then_some(Need::Backlog))
+            .or_else(|| is_behind_gate().then_some(Need::Backlog))
+            .or_else(|| self.unawaited(class).err())
     }
 
     #[inline]
     fn expire(&mut self, dues: &[Due]) {
         let gone = self.parts.inventory.expire(dues, &mut self.parts.records);
         self.parts.waitlist.note_taken(dues[0].class, gone);
-        self.has_expired |= gone > 0;
+        self.has_news |= gone > 0;
     }
 }

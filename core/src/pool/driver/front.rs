@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::books::Books;
 use super::budget::Budget;
 use super::demand::DemandReport;
-use super::inventory::Inventory;
+use super::inventory::{Block, Inventory};
 use super::offer::Offer;
 use super::outbox::Outbox;
 use super::parts::Parts;
@@ -169,6 +169,13 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.recall(worker, Cause::Drained, None)
     }
 
+    /// [Drains](Self::drain_worker) a worker that will be gone at `deadline`, as when a spot machine
+    /// has had its notice. Leases that are still held then are lost, with the worker. Of several
+    /// deadlines the earliest stands.
+    pub fn drain_worker_by(&mut self, worker: WorkerRef, deadline: Timestamp) -> bool {
+        self.recall(worker, Cause::Drained, Some(deadline))
+    }
+
     /// Puts a worker on the blocklist until `until`, or extends its time there.
     ///
     /// Meanwhile its new slots are refused, and each of the others is returned as soon as it is
@@ -176,7 +183,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
     pub fn block_worker(&mut self, id: H::WorkerId, until: Timestamp) {
         self.command(|parts, _| {
             let mut budget = Budget::UNLIMITED;
-            parts.inventory.workers(&mut parts.records).block(id, until, &mut budget);
+            parts.inventory.workers(&mut parts.records).block(
+                id,
+                (until, Block::Firm),
+                &mut budget,
+            );
         });
     }
 
@@ -561,39 +572,5 @@ impl<H: Host, P: Placement> fmt::Debug for Driver<H, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kernel = self.parts.kernel();
         f.debug_tuple("Driver").field(&kernel.gauges.snapshot(kernel.table())).finish()
-    }
-}
-
-#[cfg(all(test, not(slotwheel_loom)))]
-mod tests {
-    use std::time::Duration;
-
-    use crate::time::{ManualClock, Timestamp};
-    use crate::{Cause, Event, Pool, Profile, Registration};
-
-    #[test]
-    fn a_recall_takes_what_is_still_held_at_its_deadline() {
-        let clock = ManualClock::new();
-        let (pool, mut driver) = Pool::builder().clock(clock.clone()).build().unwrap();
-        let any = pool.profile(Profile::Any).unwrap();
-        let worker = driver.register(1, Registration::new()).unwrap();
-        driver.offer(worker, &any, (0..3).map(|id| (id, ()))).unwrap();
-        let [released, kept] = [0, 1].map(|id| pool.reserve(pool.find(&id).unwrap()).unwrap());
-
-        driver.recall(worker, Cause::Drained, Some(Timestamp::from_millis(10)));
-        drop(released);
-        let mut told = |wait| {
-            clock.advance(Duration::from_millis(wait));
-            let describe = |event| match event {
-                Event::Returned(slot) => ("returned", slot.id, slot.cause),
-                Event::LeaseLost(lease) => ("lost", lease.id, lease.cause),
-                Event::WorkerLost { id, cause, .. } => ("worker", id, cause),
-                other => panic!("{other:?}"),
-            };
-            Vec::from_iter(driver.poll(100).map(describe))
-        };
-        assert_eq!(told(9), [("returned", 2, Cause::Drained), ("returned", 0, Cause::Drained)]);
-        assert_eq!(told(1), [("lost", 1, Cause::Drained), ("worker", 1, Cause::Drained)]);
-        assert!(kept.is_lost());
     }
 }

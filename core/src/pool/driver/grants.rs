@@ -1,22 +1,18 @@
-//! Carrying the waitlist's plan to the inventory: claiming the slots, and making the leases.
+//! Carrying the waitlist's plan to the inventory: having its slots claimed, and making the leases.
 //!
 //! The plan is made by counts, and says nothing of which slots a request for "unknown" gets. Those
 //! are claimed last, so that they take only what the concrete requirements leave.
 
 use std::mem;
 
-use smallvec::SmallVec;
-
 use super::budget::Budget;
+use super::claims::Claims;
 use super::parts::{Parts, Waiting};
 use super::waitlist::{Planned, Taken};
-use crate::fit::{ProfileId, ProfileSet};
 use crate::ids::Host;
-use crate::placement::{Hint, Placement};
+use crate::placement::Placement;
 use crate::pool::mailbox::KEPT_CAPACITY;
-use crate::pool::request::Request;
 use crate::table::geometry::{NONE, linked};
-use crate::table::{ClassId, Scan, Scope};
 use crate::time::Timestamp;
 
 /// A request of the plan, or a run from one series, on its way to its leases.
@@ -65,59 +61,61 @@ impl<H: Host, P: Placement> Grants<H, P> {
             }
             parts.waitlist.plan(&mut self.plan, books, table, &mut budget);
             if !self.plan.is_empty() {
-                let mut claims = Claims::new(parts, &mut for_recalled);
-                let failed = self.carry_out(&mut claims);
+                let (failed, has_given_up) = self.carry_out(parts, &mut for_recalled);
                 // A claim that fails corrects the counts, so another turn does not fail the same
                 // way.
-                budget =
-                    if claims.has_given_up() { Budget::new(0) } else { budget.at_least(failed) };
+                budget = if has_given_up { Budget::new(0) } else { budget.at_least(failed) };
             }
         }
     }
 
-    /// Says how many requests had to be put back.
-    fn carry_out(&mut self, claims: &mut Claims<'_, H, P>) -> usize {
-        claims.parts.waitlist.begin_claims(&self.plan, claims.parts.lessor.kernel.table());
+    /// Says how many requests had to be put back, and whether some must wait for a later poll.
+    fn carry_out(&mut self, parts: &mut Parts<H, P>, for_recalled: &mut Budget) -> (usize, bool) {
+        parts.waitlist.begin_claims(&self.plan, parts.lessor.kernel.table());
         for mut planned in self.plan.drain(..) {
             while !planned.run.is_empty() {
-                let taken = claims.parts.waitlist.take_planned(&mut planned);
+                let taken = parts.waitlist.take_planned(&mut planned);
                 let (start, served) = (self.cells.len(), taken.planned.run.len());
                 let len = served * taken.request.request.len();
                 self.cells.resize(start + len, NONE);
                 self.grants.push(Grant { taken, start, len, served });
             }
         }
+        let mut claims = Claims::new(parts, for_recalled);
         for is_unknown in [false, true] {
             for grant in self.grants.iter_mut().filter(|grant| grant.served > 0) {
-                claims.for_grant(grant, is_unknown, &mut self.cells[grant.start..][..grant.len]);
+                let cells = &mut self.cells[grant.start..][..grant.len];
+                if let Err(served) = claims.for_requests(&grant.taken, is_unknown, cells) {
+                    grant.served = served;
+                }
             }
         }
-        claims.report_taken();
+        let has_given_up = claims.end();
         let mut failed = 0;
         for Grant { mut taken, start, len, served } in self.grants.drain(..) {
             let mut cells = &self.cells[start..][..len];
             if served == taken.planned.run.len() {
-                lease(claims.parts, taken, cells);
+                lease(parts, taken, cells);
                 continue;
             }
             if served > 0 {
                 let (planned, request) = (taken.planned.take(served), taken.request.clone());
                 lease(
-                    claims.parts,
+                    parts,
                     Taken { planned, request, is_split_off: true, ..taken },
                     &cells[..served],
                 );
                 cells = &cells[served..];
             }
             failed += taken.planned.run.len();
-            put_back(claims.parts, taken, cells);
+            put_back(parts, taken, cells);
         }
         self.cells.clear();
         self.cells.shrink_to(KEPT_CAPACITY);
         self.plan.shrink_to(KEPT_CAPACITY);
         self.grants.shrink_to(KEPT_CAPACITY);
-        claims.parts.waitlist.end_plan(claims.parts.lessor.kernel.table());
-        failed
+        parts.waitlist.end_plan(parts.lessor.kernel.table());
+        (failed, has_given_up)
     }
 }
 
@@ -170,134 +168,4 @@ fn put_back<H: Host, P: Placement>(
         parts.records.timers.add_timeout(taken.request.deadline, taken.planned.run.last());
     }
     parts.waitlist.put_back(taken, &mut parts.records.books, table);
-}
-
-/// The claims for one plan. One fails only if a call that passed the gate before it closed has
-/// taken a slot or is moving one, or if the slots turn out to be recalled.
-struct Claims<'a, H: Host, P: Placement> {
-    parts: &'a mut Parts<H, P>,
-    /// The profiles of which no slot was found. Later requests must not get ahead by luck.
-    exhausted: ProfileSet,
-    /// Those of them that were left for a later poll, because too many of their slots were
-    /// recalled.
-    given_up: ProfileSet,
-    for_recalled: &'a mut Budget,
-    /// The latest slots of one class, of which the waitlist has yet to hear.
-    taken: Option<(ClassId, usize)>,
-    scan: Scan,
-}
-
-impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
-    fn new(parts: &'a mut Parts<H, P>, for_recalled: &'a mut Budget) -> Self {
-        let (exhausted, given_up, scan) = Default::default();
-        Self { parts, exhausted, given_up, for_recalled, taken: None, scan }
-    }
-
-    fn has_given_up(&self) -> bool {
-        !self.given_up.is_empty()
-    }
-
-    /// Claims the `cells` for those parts of the requests that are for "unknown", or for the others.
-    #[inline]
-    fn for_grant(&mut self, grant: &mut Grant<H, P>, is_unknown: bool, cells: &mut [u32]) {
-        let (Waiting { request, hints, .. }, run) = (&grant.taken.request, grant.taken.planned.run);
-        let [want] = &request.wants[..] else {
-            grant.served = self.for_parts(request, is_unknown, cells).map_or(0, |()| 1);
-            return;
-        };
-        if (want.profile.id == ProfileId::UNKNOWN) != is_unknown {
-            return;
-        }
-        for (position, (arrival, cell)) in (run.first()..).zip(cells).enumerate() {
-            let hint = hints.as_ref().and_then(|hints| hints.of(arrival)).unwrap_or(want.hint());
-            let Some(index) = self.for_requirement(want.profile.id, hint) else {
-                grant.served = position / want.count;
-                return;
-            };
-            *cell = index;
-        }
-    }
-
-    /// The same for one request of several parts.
-    fn for_parts(&mut self, request: &Request, is_unknown: bool, cells: &mut [u32]) -> Option<()> {
-        let mut start = 0;
-        let mut wants = SmallVec::<[_; 1]>::new();
-        for want in &request.wants {
-            wants.extend(
-                ((want.profile.id == ProfileId::UNKNOWN) == is_unknown).then_some((start, want)),
-            );
-            start += want.count;
-        }
-        if wants.len() > 1 {
-            // Those who can have their previous slot go first, before another part takes it.
-            let is_free = |slot| self.parts.table().is_free(slot);
-            wants.sort_by_cached_key(|(_, want)| !want.hint().previous_slot().is_some_and(is_free));
-        }
-        for (start, want) in wants {
-            for cell in &mut cells[start..][..want.count] {
-                *cell = self.for_requirement(want.profile.id, want.hint())?;
-            }
-        }
-        Some(())
-    }
-
-    /// As the plan has counted them: "any" slots only once the profile's own are gone.
-    #[inline]
-    fn for_requirement(&mut self, requirement: ProfileId, hint: &Hint) -> Option<u32> {
-        self.claim(requirement, requirement, hint).or_else(|| {
-            let may_overflow = requirement.is_concrete() && !self.given_up.contains(requirement);
-            may_overflow.then(|| self.claim(ProfileId::ANY, requirement, hint))?
-        })
-    }
-
-    #[inline]
-    fn claim(&mut self, own: ProfileId, requirement: ProfileId, hint: &Hint) -> Option<u32> {
-        while !self.exhausted.contains(own) {
-            let Parts { lessor, waitlist, records, .. } = &*self.parts;
-            let kernel = &*lessor.kernel;
-            let scope =
-                Scope::promised(own, kernel.mode.booking(own, requirement), waitlist.barred());
-            let exists = records.books.ledger().tally().slots(own) > 0;
-            let claim = exists.then(|| kernel.pick_next(scope, hint, &mut self.scan));
-            let Some(claim) = claim.flatten() else {
-                self.report_taken();
-                let waitlist = &mut self.parts.waitlist;
-                waitlist.note_none_left(own);
-                self.exhausted.insert(own);
-                break;
-            };
-            let index = claim.index();
-            self.note_taken(claim.class());
-            let Parts { inventory, records, .. } = &mut *self.parts;
-            let recall = inventory.is_sweeping().then(|| inventory.recall_of(index));
-            let Some(cause) = recall.flatten() else { return Some(index) };
-            inventory.return_recalled(index, cause, records);
-            if !self.for_recalled.spend() {
-                self.exhausted.insert(own);
-                self.given_up.insert(own);
-            }
-        }
-        None
-    }
-
-    #[inline]
-    fn note_taken(&mut self, class: ClassId) {
-        match &mut self.taken {
-            Some((same, slots)) if *same == class => *slots += 1,
-            _ => {
-                self.report_taken();
-                self.taken = Some((class, 1));
-                // Beside earmarks, each claim may bar a profile for the next.
-                if self.parts.waitlist.earmarked() > 0 {
-                    self.report_taken();
-                }
-            }
-        }
-    }
-
-    fn report_taken(&mut self) {
-        if let Some((class, slots)) = self.taken.take() {
-            self.parts.waitlist.note_taken(class, slots);
-        }
-    }
 }

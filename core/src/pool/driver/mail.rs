@@ -5,10 +5,13 @@
 
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::Arc;
 
 use super::books::AccountId;
 use super::budget::Budget;
+use super::inventory::Block;
 use super::parts::{Parts, Waiting};
+use super::suspects::Suspects;
 use crate::ids::Host;
 use crate::placement::Placement;
 use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission};
@@ -25,12 +28,19 @@ pub(super) struct Mail<H: Host, P: Placement> {
     has_finished_batch: bool,
     /// Clients that have closed and still have alarms.
     closed: VecDeque<ClientId>,
+    suspects: Suspects,
 }
 
 impl<H: Host, P: Placement> Mail<H, P> {
     pub(super) fn new() -> Self {
         let (batch, taken_at, read_up_to, has_finished_batch, closed) = Default::default();
-        Self { batch, taken_at, read_up_to, has_finished_batch, closed }
+        let suspects = Suspects::default();
+        Self { batch, taken_at, read_up_to, has_finished_batch, closed, suspects }
+    }
+
+    /// The workers that letters have asked to block on suspicion.
+    pub(super) fn suspects(&mut self) -> &mut Suspects {
+        &mut self.suspects
     }
 
     #[inline]
@@ -136,16 +146,19 @@ impl<H: Host, P: Placement> Mail<H, P> {
             Message::AcceptAll(accept) => records.books.set_accepting_all(account, accept),
             Message::SetTimer { tag, at } => records.timers.set_alarm(client, tag, Some(at)),
             Message::CancelTimer { tag } => records.timers.set_alarm(client, tag, None),
-            Message::Block { worker, until } => {
+            Message::Block { worker, until } => sweep_some(parts, budget, |parts, sweep| {
                 if let Some(index) = parts.inventory.resolve(worker) {
-                    let mut sweep = Budget::new(SLOTS_PER_LETTER);
-                    table.signal.shield(|| {
-                        let id = parts.inventory.worker_id(index).clone();
-                        parts.inventory.workers(records).block(id, until, &mut sweep);
-                    });
-                    budget.charge(SLOTS_PER_LETTER - *sweep.left());
+                    let id = parts.inventory.worker_id(index).clone();
+                    let mut workers = parts.inventory.workers(&mut parts.records);
+                    workers.block(id, (until, Block::Firm), sweep);
                 }
+            }),
+            Message::Suspect { worker, until, ground } => {
+                sweep_some(parts, budget, |parts, sweep| {
+                    self.suspects.charge(parts, (worker, until), (client, ground), sweep);
+                })
             }
+            Message::OfferSwaps => records.books.offer_swaps(account),
             Message::Close => {
                 parts.waitlist.abandon(account, &mut records.books, table);
                 self.closed.extend(records.timers.some_alarm(client).map(|_| client));
@@ -156,6 +169,17 @@ impl<H: Host, P: Placement> Mail<H, P> {
         }
         Some(account)
     }
+}
+
+/// Lets `block`, which runs the code of the host's ids, sweep some of a worker's slots.
+fn sweep_some<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    budget: &mut Budget,
+    block: impl FnOnce(&mut Parts<H, P>, &mut Budget),
+) {
+    let (kernel, mut sweep) = (Arc::clone(&parts.lessor.kernel), Budget::new(SLOTS_PER_LETTER));
+    kernel.table().signal.shield(|| block(parts, &mut sweep));
+    budget.charge(SLOTS_PER_LETTER - *sweep.left());
 }
 
 #[inline]

@@ -7,12 +7,13 @@
 //! | `books`, `timers`, `outbox` | the records: supply, demand and shares; the time; events and answers |
 //! | `inventory`, `waitlist` | workers and their slots; requests and their order |
 //! | `parts` | all of these, and the few steps that need both of the last two |
-//! | `mail`, `offer`, `grants`, `timeouts`, `expiry`, `demand` | one duty each |
+//! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `suspects`, `demand` | one duty each |
 //! | `poll` | the order of those duties, and their budgets |
 //! | `front` | the `Driver` itself, with the epoch and the waker |
 
 mod books;
 mod budget;
+mod claims;
 mod collections;
 mod demand;
 mod expiry;
@@ -27,6 +28,7 @@ mod parts;
 mod poll;
 mod records;
 mod status;
+mod suspects;
 mod timeouts;
 mod timers;
 mod waitlist;

@@ -18,19 +18,31 @@ pub(super) enum Need {
     AllEarmarked,
     /// All free "any" slots are earmarked.
     AnyEarmarked,
+    /// Those who are gathering slots need all that they can hope for.
+    AllAwaited,
+    /// They need all "any" slots, so none could stand in for it.
+    AnyAwaited,
     /// A request waits for it, and the driver has not come to that request yet.
     Backlog,
 }
 
 impl Need {
     /// The needs that can end without a change to the slot's own profile.
-    pub(super) const SHARED: [Self; 7] = [
+    pub(super) const SHARED: [Self; 9] = [
         Self::BookedToUnknown,
         Self::BookedToAny,
         Self::AllRequired,
         Self::AnyRequired,
         Self::AllEarmarked,
         Self::AnyEarmarked,
+        Self::AllAwaited,
+        Self::AnyAwaited,
         Self::Backlog,
     ];
+
+    /// Whether the slot is kept for a gang that has no earmark on it.
+    #[inline]
+    pub(super) fn is_awaited(self) -> bool {
+        matches!(self, Self::AllAwaited | Self::AnyAwaited)
+    }
 }

@@ -8,7 +8,7 @@ use super::inventory::{Incoming, Inventory};
 use super::records::Records;
 use super::waitlist::Waitlist;
 use crate::ids::{Host, RequestId};
-use crate::placement::Placement;
+use crate::placement::{Hint, Placement};
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::Lessor;
 use crate::pool::mailbox::Mailbox;
@@ -36,6 +36,15 @@ impl<H: Host, P: Placement> Clone for Waiting<H, P> {
     fn clone(&self) -> Self {
         let (request, hints) = (self.request.clone(), self.hints.clone());
         Self { request, hints, reply_to: self.reply_to.clone(), ..*self }
+    }
+}
+
+impl<H: Host, P: Placement> Waiting<H, P> {
+    /// The hint of one of the requests, or of its first part.
+    #[inline]
+    pub(super) fn hint(&self, arrival: u64) -> &Hint {
+        let own = self.hints.as_ref().and_then(|hints| hints.of(arrival));
+        own.unwrap_or(self.request.wants[0].hint())
     }
 }
 
@@ -138,7 +147,9 @@ impl<H: Host, P: Placement> Parts<H, P> {
         self.records.books.ledger_mut().publish(gauges);
         gauges.workers.set(self.inventory.worker_count() as u64);
         gauges.waiting.set(self.waitlist.len() as u64);
-        gauges.earmarked.set(self.waitlist.earmarked() as u64);
+        gauges
+            .earmarked
+            .set((self.waitlist.earmarked() + self.inventory.overdue().awaited()) as u64);
     }
 
     /// Hands over what this call has for other threads. The figures go first, for those that it

@@ -12,6 +12,7 @@ use super::expiry::Expiry;
 use super::grants::Grants;
 use super::mail::Mail;
 use super::parts::Parts;
+use super::suspects::Suspects;
 use super::timeouts::Timeouts;
 use super::timers::Timer;
 use crate::ids::Host;
@@ -93,14 +94,14 @@ impl<H: Host, P: Placement> Stages<H, P> {
         }
         let mut expiry = Expiry::new(parts, budget, false);
         expiry.expire_due(now);
-        let has_expired = expiry.has_expired();
+        let has_news = expiry.has_news();
         self.has_work_left = !expiry.is_done();
         // Without lines nobody has a share or waits, and the books can catch up once one does.
-        if has_expired && parts.records.books.has_lines() {
+        if has_news && parts.records.books.has_lines() {
             self.has_work_left |= !self.conclude(parts, budget, true);
         }
         let mut sequel = Sequel::default();
-        (sequel.is_eventful, sequel.may_report) = (has_expired, has_expired);
+        (sequel.is_eventful, sequel.may_report) = (has_news, has_news);
         sequel
     }
 
@@ -123,7 +124,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
         // Letters first: a slot that was released before a request was posted is then seen with it.
         let is_read = self.mail.read(parts, budget);
         let is_settled = self.settle_releases(parts, budget);
-        let mut is_done = fire_timers(parts, budget, &mut sequel);
+        let mut is_done = fire_timers(parts, self.mail.suspects(), budget, &mut sequel);
         let is_swept =
             parts.inventory.workers(&mut parts.records).sweep_all(budget.at_least(LEAST_SWEEP));
         is_done &= self.mail.clear_up(parts, budget) && is_swept;
@@ -211,19 +212,21 @@ impl<H: Host, P: Placement> Stages<H, P> {
 #[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 fn fire_timers<H: Host, P: Placement>(
     parts: &mut Parts<H, P>,
+    suspects: &mut Suspects,
     mut budget: Budget,
     sequel: &mut Sequel,
 ) -> bool {
     // The slots of a worker are left to the sweeps, which follow.
     const LATER: Budget = Budget::new(0);
-    let Parts { inventory, records, lessor, .. } = parts;
-    while let Some(timer) = records.timers.fire(&mut budget) {
+    while let Some(timer) = parts.records.timers.fire(&mut budget) {
+        let Parts { inventory, records, lessor, .. } = parts;
         match timer {
             Timer::Heartbeat(worker) => {
                 inventory.workers(records).lose(worker, Cause::HeartbeatTimeout, LATER)
             }
             Timer::Recall(worker) => inventory.workers(records).enforce_recall(worker),
             Timer::Unblock(id) => inventory.workers(records).end_block(*id, LATER),
+            Timer::Review => suspects.review(parts),
             Timer::Alarm(alarm) => match *alarm {
                 (ClientId::HOST, tag) => {
                     records.outbox.emit(Event::Timer(tag), &lessor.kernel.table().signal)

@@ -17,6 +17,8 @@ pub(super) enum Timer<H: Host> {
     /// The recall of this worker's slots has reached its deadline.
     Recall(u32),
     Unblock(Box<H::WorkerId>),
+    /// It is time to see whether the blocks of suspect workers starve the pool.
+    Review,
     /// A client's or the host's own timer, with its tag. Boxed, since every worker has a timer.
     Alarm(Box<(ClientId, u64)>),
     #[cfg(feature = "tracing")]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::request::Request;
 use crate::placement::Hint;
+use crate::time::Timestamp;
 
 /// Requests that differ only in their hints. It means the same as making them one after another.
 #[derive(Debug)]
@@ -13,19 +14,27 @@ pub(crate) struct Series {
     pub(super) len: usize,
     /// Up to the last request that has one.
     pub(super) hints: Vec<Hint>,
+    pub(super) refused_at: Option<Timestamp>,
 }
 
 impl Series {
     #[inline]
     pub(crate) fn of_one(request: Request) -> Self {
-        Self { request, len: 1, hints: Vec::new() }
+        Self { request, len: 1, hints: Vec::new(), refused_at: None }
     }
 
     /// `len` times a `request` for one slot. The first of them have the `hints`.
     #[inline]
     pub(crate) fn new(request: Request, len: usize, hints: Vec<Hint>) -> Self {
         debug_assert!(request.len() == 1 && len > 0 && hints.len() <= len);
-        Self { request, len, hints }
+        Self { request, len, hints, refused_at: None }
+    }
+
+    /// Has its first request taken even if the queue is full, which it was already at `refused_at`.
+    /// The timeout runs from then.
+    #[inline]
+    pub(crate) fn insisting(self, refused_at: Option<Timestamp>) -> Self {
+        Self { refused_at, ..self }
     }
 }
 

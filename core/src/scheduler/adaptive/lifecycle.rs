@@ -8,6 +8,8 @@ use crate::job::{Context, HookResult, SchedulerError};
 use crate::time::Timestamp;
 
 const TIMER: u64 = 0;
+/// After a swap the job may have been given the same slots again, and must not swap without end.
+const LEAST_COOLDOWN_AFTER_SWAP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
@@ -26,11 +28,12 @@ impl Settings {
         Timing { cooldown: Duration::ZERO, stabilization, max_trigger_delay: Duration::ZERO }
     }
 
-    fn executing(&self) -> Timing {
+    fn executing(&self, has_swapped: bool) -> Timing {
+        let least = if has_swapped { LEAST_COOLDOWN_AFTER_SWAP } else { Duration::ZERO };
         let checkpoints = self.max_checkpoint_failures.saturating_add(1);
         let default_delay = self.checkpoint_interval.saturating_mul(checkpoints);
         Timing {
-            cooldown: self.cooldown,
+            cooldown: self.cooldown.max(least),
             stabilization: self.rescale_stabilization,
             max_trigger_delay: self.max_trigger_delay.unwrap_or(default_delay),
         }
@@ -62,8 +65,14 @@ pub(super) enum State {
         phases: Phases,
         give_up_at: Timestamp,
     },
+    /// It has given back slots that another job needs. It asks for others only once the pool has
+    /// answered, so that the other job has had its turn.
+    Yielding(Plan),
     /// The slots are requested. Other jobs may still hold some.
-    Starting(Plan),
+    Starting {
+        plan: Plan,
+        has_swapped: bool,
+    },
     Executing(Executing),
     /// `target` is the plan that prompted a rescale.
     Restarting {
@@ -100,7 +109,7 @@ impl Step<'_> {
                 Some(phases.deadline().unwrap_or(Timestamp::MAX).min(*give_up_at))
             }
             State::Executing(executing) => executing.phases.deadline(),
-            State::Submitted | State::Starting(_) | State::Restarting { .. } => None,
+            _ => None,
         };
         match deadline.filter(|&at| at < Timestamp::MAX) {
             Some(at) => self.cx.set_timer(TIMER, at),
@@ -122,18 +131,24 @@ impl Step<'_> {
             (_, Event::Failover) => Ok(Some(State::Restarting { target: None })),
             (State::Submitted, _) => Ok((event == Event::Change).then(|| self.waiting())),
             (State::Waiting { phases, give_up_at }, _) => self.wait(phases, *give_up_at),
-            (State::Starting(plan), Event::Deployed) => Ok(Some(State::Executing(Executing {
-                plan: plan.clone(),
-                phases: Phases::new(self.settings.executing(), self.cx.now()),
-                failed_checkpoints: None,
-                postponed: false,
-            }))),
-            (State::Starting(plan), Event::Change) => {
+            (State::Yielding(plan), Event::Change) if self.can_start(plan) => {
+                self.ask(plan.clone(), true)
+            }
+            (State::Yielding(_), Event::Change) => self.resume(None),
+            (State::Starting { plan, has_swapped }, Event::Deployed) => {
+                Ok(Some(State::Executing(Executing {
+                    plan: plan.clone(),
+                    phases: Phases::new(self.settings.executing(*has_swapped), self.cx.now()),
+                    failed_checkpoints: None,
+                    postponed: false,
+                })))
+            }
+            (State::Starting { plan, .. }, Event::Change) => {
                 let target = self.demand.plan(self.cx, None).map(|(plan, _)| plan);
-                let given_up = !plan.is_covered(self.cx) && self.cx.restart_all();
+                let given_up = !self.can_start(plan) && self.cx.restart_all();
                 Ok(given_up.then_some(State::Restarting { target }))
             }
-            (State::Starting(_), _) => Ok(None),
+            (State::Yielding(_) | State::Starting { .. }, _) => Ok(None),
             (State::Executing(executing), _) => Ok(self.execute(executing, event)),
         }
     }
@@ -166,19 +181,29 @@ impl Step<'_> {
         Ok(None)
     }
 
+    fn can_start(&self, plan: &Plan) -> bool {
+        plan.is_covered(self.cx) && !self.cx.must_swap()
+    }
+
     fn start(&mut self, plan: Plan) -> Transition {
+        let swaps = self.cx.must_swap();
         self.cx.lay_out(|vertex, _| plan.parallelism[vertex.index()])?;
+        if swaps { Ok(Some(State::Yielding(plan))) } else { self.ask(plan, false) }
+    }
+
+    fn ask(&mut self, plan: Plan, has_swapped: bool) -> Transition {
         if plan.may_need_other_slots(self.cx) {
             self.cx.release_kept_slots();
         }
         self.cx.schedule_all()?;
-        Ok(Some(State::Starting(plan)))
+        Ok(Some(State::Starting { plan, has_swapped }))
     }
 
     fn execute(&mut self, state: &mut Executing, event: Event) -> Option<State> {
         let now = self.cx.now();
         let target = self.demand.plan(self.cx, Some(&state.plan));
-        let target = target.filter(|(plan, _)| plan.parallelism != state.plan.parallelism);
+        let target = target
+            .filter(|(plan, _)| plan.parallelism != state.plan.parallelism || self.cx.must_swap());
         let level = target.as_ref().map_or(Level::None, |&(_, level)| level);
         if matches!(event, Event::Entry | Event::Change) {
             state.phases.change(now, level);

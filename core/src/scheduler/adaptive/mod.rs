@@ -18,7 +18,8 @@ use crate::job::{Attempt, Context, Failover, HookResult, Scheduler, SchedulerErr
 ///
 /// Each vertex has bounds, at first its minimum parallelism and its parallelism. The job starts
 /// with the slots that are there, shrinks when a worker is lost or another job needs its share,
-/// and grows when slots come. Every rescale or failure restarts all tasks as new attempts, whose
+/// and grows when slots come. It also moves off slots that only another job is fussy about.
+/// Every rescale or failure restarts all tasks as new attempts, whose
 /// deployments name the last completed checkpoint.
 ///
 /// Give it a pool in [`Mode::Declared`](crate::Mode::Declared), or one whose idle timeout is
@@ -223,6 +224,7 @@ impl Scheduler for Adaptive {
         // It asks only for its share, which comes however long another job takes to shrink.
         cx.set_request_timeout(Duration::MAX);
         self.declare(cx, self.first_bounds(cx.graph())?);
+        cx.offer_swaps();
         self.state = State::Submitted;
         Ok(())
     }
@@ -233,7 +235,7 @@ impl Scheduler for Adaptive {
 
     fn on_task_deployed(&mut self, cx: &mut Context, _: &Attempt) -> HookResult {
         match self.state {
-            State::Starting(_) => self.handle(cx, Event::Deployed),
+            State::Starting { .. } => self.handle(cx, Event::Deployed),
             _ => Ok(()),
         }
     }

@@ -64,6 +64,9 @@ impl Layout {
                 continue;
             }
             let Some((parallelism, reads)) = self.decide(&graph, vertex) else { continue };
+            cx.lay_out_vertex(vertex, parallelism, reads)?;
+            // In a resumed job, the record's stands.
+            let parallelism = cx.execution().tasks(vertex).len() as u32;
             if self.groups.width(vertex).known.is_none() {
                 candidates.extend(self.groups.bind(vertex, parallelism));
             } else {
@@ -71,7 +74,6 @@ impl Layout {
                 let whole = inputs.filter(|&&edge| graph.edge(edge).partitioning().is_all_to_all());
                 whole.for_each(|edge| self.sizes[edge.index()].sum_rows());
             }
-            cx.lay_out_vertex(vertex, parallelism, reads)?;
             self.awaited[vertex.index()].tasks_unreported = parallelism;
             for &edge in graph.outputs(vertex) {
                 let consumer = graph.edge(edge).consumer();

@@ -4,21 +4,22 @@ mod readiness;
 
 use readiness::{Progress, Readiness};
 
-use crate::graph::{JobGraph, JobType, TaskId};
+use crate::graph::{JobType, TaskId};
 use crate::job::{Attempt, Context, HookResult, Produced, Scheduler, TaskState};
 
 /// Runs a job at its configured parallelism, region by region.
 ///
 /// A region is scheduled once every partition that it reads from outside itself can be read: a
 /// blocking one when its producer has finished, a hybrid one when its producer is deployed. It
-/// takes its slots all or none, and shares them as the sharing groups say.
+/// takes its slots all or none, and shares them as the sharing groups say. The regions of a streaming
+/// job take theirs together.
 ///
 /// It refuses a graph with an open parallelism. See [`Job`](crate::job::Job) for an example.
 #[derive(Clone, Debug, Default)]
 pub struct DefaultScheduler {
     readiness: Readiness,
-    /// Whether the regions that are ready ask for their slots as one. In a streaming job of several
-    /// profiles, one region might otherwise take for good the only slots that fit another.
+    /// Whether the regions that are ready ask for their slots as one. Those of a streaming job might
+    /// otherwise each hold for good a part that is of no use.
     asks_as_one: bool,
 }
 
@@ -51,19 +52,11 @@ impl DefaultScheduler {
     }
 }
 
-fn has_several_profiles(graph: &JobGraph) -> bool {
-    let mut profiles =
-        graph.vertices().map(|(id, _)| graph.sharing_group(graph.sharing_group_of(id)).profile());
-    let first = profiles.next();
-    profiles.any(|profile| Some(profile) != first)
-}
-
 impl Scheduler for DefaultScheduler {
     fn start(&mut self, cx: &mut Context) -> HookResult {
         cx.lay_out_as_configured()?;
         self.readiness = Readiness::new(cx.execution());
-        self.asks_as_one =
-            cx.graph().job_type() == JobType::Streaming && has_several_profiles(cx.graph());
+        self.asks_as_one = cx.graph().job_type() == JobType::Streaming;
         cx.execution().regions().for_each(|region| self.readiness.consider(region));
         self.schedule_ready(cx)
     }

@@ -1,13 +1,14 @@
 //! Further attempts for the slow tasks of a batch job.
 
+mod blame;
 mod detector;
 mod watch;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
+use self::blame::Blame;
 pub use self::detector::{Baseline, SlowTaskDetector, TaskTime};
-use self::watch::{Watch, time_of};
+use self::watch::{Time, Watch, time_of};
 use super::batch::{AdaptiveBatch, HybridStart};
 use crate::graph::TaskId;
 use crate::job::{Attempt, AttemptState, Context, HookResult, Produced, Scheduler, SchedulerError};
@@ -19,7 +20,8 @@ const MAX_WAITING_ATTEMPTS: u32 = 8;
 /// Wraps [`AdaptiveBatch`], and races its slow tasks against further attempts on other workers.
 ///
 /// The first attempt to finish is the one whose result counts, and the job cancels the others.
-/// The workers of slow attempts are blocked for a time, for every job on the pool.
+/// The workers of slow attempts are [blocked on suspicion](Context::suspect_worker) for a time, for
+/// every job on the pool. A task that is slow on two workers blames neither.
 ///
 /// ```
 /// use slotwheel::Pool;
@@ -47,6 +49,7 @@ pub struct Speculative {
     block_duration: Duration,
     max_concurrent_attempts: u32,
     watch: Watch,
+    blame: Blame,
     check_pending: bool,
 }
 
@@ -70,6 +73,7 @@ impl Speculative {
             block_duration: Duration::from_mins(1),
             max_concurrent_attempts: 2,
             watch: Watch::default(),
+            blame: Blame::default(),
             check_pending: false,
         }
     }
@@ -86,7 +90,8 @@ impl Speculative {
     }
 
     /// Sets how long a worker stays blocked after the last check that found a slow attempt on it.
-    /// The default is 1 min. Zero blocks none, and further attempts may then land on the slow worker.
+    /// The default is 1 min. Zero blocks none, and a further attempt then lands on the slow worker
+    /// if no other has a free slot.
     pub fn block_duration(self, block_duration: Duration) -> Self {
         Self { block_duration, ..self }
     }
@@ -104,9 +109,7 @@ impl Speculative {
     fn check(&mut self, cx: &mut Context) -> HookResult {
         let slow = self.watch.slow_attempts(cx, |task| self.batch.input_bytes(cx, task));
         if !self.block_duration.is_zero() {
-            let workers: BTreeSet<_> = slow.iter().filter_map(Attempt::worker).collect();
-            let until = cx.now() + self.block_duration;
-            workers.into_iter().for_each(|worker| cx.block_worker(worker, until));
+            self.blame.assign(cx, &slow, cx.now() + self.block_duration);
         }
         for task in slow.iter().map(Attempt::task) {
             if cx.allows_concurrent_attempts(task.vertex()) {
@@ -144,6 +147,7 @@ impl Scheduler for Speculative {
             return Err(SchedulerError::Refused(flaw.to_owned()));
         }
         self.watch.start(cx.graph().vertices().len());
+        self.blame = Blame::default();
         self.check_pending = false;
         Ok(())
     }
@@ -165,12 +169,14 @@ impl Scheduler for Speculative {
         produced: &Produced,
     ) -> HookResult {
         let taken = time_of(attempt, cx.now(), self.batch.input_bytes(cx, attempt.task()));
-        self.watch.set_time(cx, attempt.task(), Some(taken));
+        let time = if attempt.is_recovered() { Time::Unknown } else { Time::Taken(taken) };
+        self.watch.set_time(cx, attempt.task(), time);
+        self.blame.forget(attempt.task());
         self.batch.on_task_finished(cx, attempt, produced)
     }
 
     fn on_failover(&mut self, cx: &mut Context, tasks: &[TaskId]) -> HookResult {
-        tasks.iter().for_each(|&task| self.watch.set_time(cx, task, None));
+        tasks.iter().for_each(|&task| self.watch.set_time(cx, task, Time::Unfinished));
         self.batch.on_failover(cx, tasks)
     }
 

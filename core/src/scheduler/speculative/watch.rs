@@ -18,10 +18,18 @@ pub(super) struct Watch {
     finished: Vec<Finished>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Time {
+    Unfinished,
+    /// It finished before the job was resumed.
+    Unknown,
+    Taken(TaskTime),
+}
+
 #[derive(Clone, Debug, Default)]
 struct Finished {
     /// By task index.
-    times: Vec<Option<TaskTime>>,
+    times: Vec<Time>,
     /// What the detector made of `times`, until they change.
     verdict: Option<Option<Baseline>>,
 }
@@ -36,10 +44,9 @@ impl Watch {
         self.young.extend(attempt.deployed_at().map(|at| (attempt.id(), at)));
     }
 
-    /// Sets what `task` took to finish, or clears it when its result is void.
-    pub(super) fn set_time(&mut self, cx: &Context, task: TaskId, time: Option<TaskTime>) {
+    pub(super) fn set_time(&mut self, cx: &Context, task: TaskId, time: Time) {
         let finished = &mut self.finished[task.vertex().index()];
-        finished.times.resize(cx.execution().tasks(task.vertex()).len(), None);
+        finished.times.resize(cx.execution().tasks(task.vertex()).len(), Time::Unfinished);
         finished.times[task.index() as usize] = time;
         finished.verdict = None;
     }
@@ -83,8 +90,11 @@ impl Finished {
         detector: &SlowTaskDetector,
     ) -> Option<Baseline> {
         *self.verdict.get_or_insert_with(|| {
-            let times: Vec<_> = self.times.iter().flatten().copied().collect();
-            detector.baseline(cx.execution().tasks(vertex).len() as u32, &times)
+            let taken =
+                |time: &Time| if let Time::Taken(taken) = *time { Some(taken) } else { None };
+            let times: Vec<_> = self.times.iter().filter_map(taken).collect();
+            let unknown = self.times.iter().filter(|&&time| time == Time::Unknown).count();
+            detector.baseline((cx.execution().tasks(vertex).len() - unknown).max(1) as u32, &times)
         })
     }
 }

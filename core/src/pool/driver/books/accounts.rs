@@ -31,6 +31,8 @@ pub(super) struct Account {
     pub(super) client: ClientId,
     pub(super) weight: u32,
     pub(super) has_declared: bool,
+    /// Whether it gives back, within its share too, the slots that only others are fussy about.
+    pub(super) swaps: bool,
     /// Whether its minimum fits into the pool, beside those of older clients.
     pub(super) is_admitted: bool,
     is_open: bool,
@@ -70,6 +72,7 @@ impl Accounts {
             client,
             weight,
             has_declared: false,
+            swaps: false,
             is_admitted: true,
             is_open: true,
             lines: SmallVec::new(),
@@ -85,7 +88,7 @@ impl Accounts {
             self.change(line, ledger, |line| line.declare(0, 0));
         }
         let entry = &mut self.accounts[account];
-        (entry.is_open, entry.has_declared) = (false, false);
+        (entry.is_open, entry.has_declared, entry.swaps) = (false, false, false);
         self.by_client.remove(&entry.client);
         self.remove_if_unused(account);
     }
@@ -114,6 +117,10 @@ impl Accounts {
         if !mem::replace(&mut self.accounts[account].has_declared, true) {
             self.note_all_changed(account);
         }
+    }
+
+    pub(super) fn note_swaps(&mut self, account: AccountId) {
+        self.accounts[account].swaps = true;
     }
 
     pub(super) fn set_admitted(&mut self, account: AccountId, is_admitted: bool) {
@@ -190,9 +197,9 @@ impl Accounts {
         change: impl FnOnce(&mut Line),
     ) {
         let Entry { profile, line, .. } = &mut self.lines[id];
-        let old = [line.demand(), line.waiting()];
+        let old = line.sums();
         change(line);
-        ledger.replace_line(*profile, old, [line.demand(), line.waiting()]);
+        ledger.replace_line(*profile, old, line.sums());
         self.note_change(id);
     }
 

@@ -11,6 +11,7 @@ pub(in crate::pool::driver) enum Reader {
     Shelf,
     Pressure,
     Overdue,
+    Awaited,
     Demand,
     Tidy,
 }

@@ -8,11 +8,12 @@ use super::ledger::Ledger;
 use super::line::Minimum;
 use super::minimums::Minimums;
 use super::shares::{Shares, Stake};
+use super::swaps::{Leeway, Reserves, Swaps};
 use crate::fit::ProfileId;
 use crate::pool::driver::budget::Budget;
 use crate::pool::driver::collections::IdMap;
 use crate::pool::mailbox::ClientId;
-use crate::pool::share::Share;
+use crate::pool::share::{Share, WantedBack};
 
 /// Shares are told once they have settled. Any one change settles in fewer steps than this for each
 /// line, so beyond it they are changing as fast as they settle, and are told as they stand.
@@ -24,6 +25,7 @@ pub(super) struct Division {
     /// As `minimums` last heard of them. Only those that are not zero.
     entered: IdMap<LineId, Minimum>,
     shares: Shares,
+    swaps: Swaps,
     /// The steps since the shares were last told.
     steps: usize,
     /// The lines of which more, or less, may be coming.
@@ -44,6 +46,14 @@ impl Division {
 
     pub(super) fn forget(&mut self, client: ClientId) {
         self.told.remove(&client);
+    }
+
+    pub(super) fn swaps(&mut self) -> &mut Swaps {
+        &mut self.swaps
+    }
+
+    pub(super) fn reserves(&self, ledger: &Ledger) -> Reserves {
+        self.swaps.reserves(self.shares.tally(), ledger.required())
     }
 
     /// Takes in the changes to slots and lines, and says whether it got through them. It adds the
@@ -110,10 +120,12 @@ impl Division {
         budget: &mut Budget,
         mut send: impl FnMut(AccountId, Share),
     ) -> bool {
+        self.revise_swaps(accounts);
         let mut for_lines = *budget;
         while !self.to_expect.is_empty() && for_lines.spend() {
             let line = self.to_expect.pop_first().expect("there is one");
-            accounts.line_mut(line).expect_down_to(self.shares.of(line), ledger);
+            let wanted_back = Vec::from_iter(self.swaps.wanted_from(line));
+            accounts.line_mut(line).expect_down_to(self.shares.of(line), &wanted_back, ledger);
         }
         while !self.to_tell.is_empty() && budget.spend() {
             let client = self.to_tell.pop_front().expect("there is one");
@@ -122,7 +134,14 @@ impl Division {
             let lines = accounts.lines_of(account).iter().rev();
             let slots = lines.map(|&(profile, line)| (profile, self.shares.of(line)));
             let named = |(profile, slots)| (ledger.profile(profile).clone(), slots);
-            let share = Share { by_profile: slots.filter(|part| part.1 > 0).map(named).collect() };
+            let wanted_back = accounts.lines_of(account).iter().flat_map(|&(requirement, line)| {
+                let wanted = self.swaps.wanted_from(line);
+                wanted.map(move |(own, slots)| WantedBack { requirement, own, slots })
+            });
+            let share = Share {
+                by_profile: slots.filter(|part| part.1 > 0).map(named).collect(),
+                wanted_back: wanted_back.collect(),
+            };
             if self.told.get(&client) != Some(&share) {
                 self.told.insert(client, share.clone());
                 send(account, share);
@@ -141,6 +160,21 @@ impl Division {
         for line in accounts.lines().filter(is_entered) {
             let entered = self.entered.get(line).copied().unwrap_or_default();
             assert_eq!(entered, stake(accounts, line).1, "the minimum of {line:?}");
+        }
+    }
+
+    fn revise_swaps(&mut self, accounts: &Accounts) {
+        if !self.to_expect.is_empty() {
+            self.swaps.note_change();
+        }
+        let leeway = |line| {
+            let account = accounts.get(accounts.owner(line).0);
+            let excess = accounts.line(line).excess(self.shares.of(line));
+            Leeway { excess: if account.has_declared { excess } else { 0 }, swaps: account.swaps }
+        };
+        for line in self.swaps.revise(self.shares.tally(), leeway) {
+            self.to_expect.insert(line);
+            self.tell(accounts.get(accounts.owner(line).0).client);
         }
     }
 
@@ -177,6 +211,7 @@ impl Division {
             self.tell(stake.client);
         }
         self.shares.remove(line);
+        self.swaps.forget(line);
         self.entered.remove(line);
         self.to_expect.remove(&line);
         accounts.remove_line(line, ledger);

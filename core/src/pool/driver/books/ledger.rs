@@ -19,6 +19,8 @@ pub(in crate::pool::driver) struct Entry {
     /// The sum of the clients' demands.
     demanded: usize,
     waiting: usize,
+    /// What clients have declared as sufficient, and have neither for good nor asked for.
+    lacking: usize,
     /// While requests wait: those, and the booked slots that are leased. Leases that were taken on
     /// the pool itself are in nobody's demand, and would otherwise hide that more slots are needed.
     pressure: usize,
@@ -35,6 +37,10 @@ impl Entry {
 
     pub(in crate::pool::driver) fn waiting(&self) -> usize {
         self.waiting
+    }
+
+    pub(in crate::pool::driver) fn lacking(&self) -> usize {
+        self.lacking
     }
 
     #[inline]
@@ -65,8 +71,12 @@ pub(in crate::pool::driver) struct Ledger {
     required: ProfileSet,
     unmet: ProfileSet,
     indefinite: PerProfile<Indefinite>,
-    /// The slots that requests wait for, of all profiles.
+    /// The slots that are not held indefinitely, against what is waited for or lacking. It is
+    /// brought up to date only when it is read.
+    awaited: Tally,
+    /// The slots that requests wait for, and those that are lacking, of all profiles.
     waiting: usize,
+    lacking: usize,
     lines: usize,
     accepted: u64,
     gone: u64,
@@ -78,9 +88,9 @@ impl Ledger {
     pub(in crate::pool::driver) fn open(&mut self, profile: &ProfileRef) {
         let entry = self.entries.get_mut(profile.id);
         if entry.is_none() {
-            let (profile, uses, booked) = (profile.clone(), 0, 0);
+            let (profile, [uses, booked, demanded, waiting, lacking]) = (profile.clone(), [0; 5]);
             self.changes.note(profile.id);
-            *entry = Some(Entry { profile, uses, booked, demanded: 0, waiting: 0, pressure: 0 });
+            *entry = Some(Entry { profile, uses, booked, demanded, waiting, lacking, pressure: 0 });
         }
     }
 
@@ -166,6 +176,30 @@ impl Ledger {
         let beyond_demand = |entry: &Entry| entry.booked.saturating_sub(entry.required());
         let booked = self.get(class.booking()).map_or(usize::MAX, beyond_demand);
         if can_rebook { booked.min(self.tally.room(class.own())) } else { booked }
+    }
+
+    /// Whether some client cannot ask yet for the slots that it has declared as sufficient.
+    #[inline]
+    pub(in crate::pool::driver) fn has_lacking(&self) -> bool {
+        self.lacking > 0
+    }
+
+    /// How many slots of `own` can go before the rest are too few for those who are gathering
+    /// slots. If none can, why not.
+    pub(in crate::pool::driver) fn unawaited(&mut self, own: ProfileId) -> Result<usize, Need> {
+        while let Some(profile) = self.changes.unread(Reader::Awaited).pop() {
+            let wanted = self.get(profile).map_or(0, |entry| entry.waiting + entry.lacking);
+            self.awaited.set_wanted(profile, wanted);
+            if profile != ProfileId::UNKNOWN {
+                let slots = self.tally.slots(profile) - self.indefinite.of(profile).held;
+                self.awaited.set_slots(profile, slots);
+            }
+        }
+        match self.awaited.room(own) {
+            0 if self.awaited.total_room() <= 0 => Err(Need::AllAwaited),
+            0 => Err(Need::AnyAwaited),
+            slots => Ok(slots),
+        }
     }
 
     #[inline]
@@ -258,18 +292,21 @@ impl Ledger {
         self.entry_mut(profile).uses -= 1;
     }
 
-    /// Replaces what one line demands, and what it waits for.
+    /// Replaces one line's [sums](super::line::Line::sums).
     #[inline]
-    pub(super) fn replace_line(&mut self, profile: ProfileId, old: [usize; 2], new: [usize; 2]) {
+    pub(super) fn replace_line(&mut self, profile: ProfileId, old: [usize; 3], new: [usize; 3]) {
         self.waiting = self.waiting - old[1] + new[1];
+        self.lacking = self.lacking - old[2] + new[2];
         self.change_required(profile, |entry| {
             entry.demanded = entry.demanded - old[0] + new[0];
             entry.waiting = entry.waiting - old[1] + new[1];
+            entry.lacking = entry.lacking - old[2] + new[2];
         });
     }
 
     pub(super) fn change_indefinite(&mut self, own: ProfileId, change: impl Fn(&mut Indefinite)) {
         change(self.indefinite.get_mut(own));
+        self.changes.note(own);
         self.changes.note_supply(own);
     }
 
@@ -277,7 +314,8 @@ impl Ledger {
     pub(super) fn check(&self, recount: &Self) {
         for (id, _) in self.entries.iter().chain(recount.entries.iter()) {
             let figures = |ledger: &Self| {
-                let entry = ledger.get(id).map(|e| [e.uses, e.booked, e.demanded, e.waiting]);
+                let entry =
+                    ledger.get(id).map(|e| [e.uses, e.booked, e.demanded, e.waiting, e.lacking]);
                 (entry.unwrap_or_default(), ledger.tally.slots(id), ledger.indefinite.of(id))
             };
             assert_eq!(figures(self), figures(recount), "the figures of {id:?}");
@@ -286,7 +324,8 @@ impl Ledger {
             assert_eq!(kept, (required, required > 0, unmet > 0), "what {id:?} requires");
         }
         let all = ProfileId::UNKNOWN;
-        assert_eq!((self.waiting, self.lines), (recount.waiting, recount.lines));
+        let sums = |ledger: &Self| [ledger.waiting, ledger.lacking, ledger.lines];
+        assert_eq!(sums(self), sums(recount));
         assert_eq!(self.indefinite.of(all), recount.indefinite.of(all));
         assert_eq!(self.accepted - self.gone, recount.tally.slots(all) as u64);
     }

@@ -47,6 +47,14 @@ impl Line {
         self.desired.max(self.waiting + self.held)
     }
 
+    /// What the ledger adds up: its demand, what it waits for, and what it lacks of the sufficient
+    /// slots beyond that.
+    #[inline]
+    pub(super) fn sums(&self) -> [usize; 3] {
+        let lacking = self.sufficient.saturating_sub(self.held_indefinitely + self.waiting);
+        [self.demand(), self.waiting, lacking]
+    }
+
     #[inline]
     pub(super) fn desired(&self) -> usize {
         self.desired
@@ -63,7 +71,12 @@ impl Line {
     }
 
     pub(super) fn has_coming(&self) -> bool {
-        self.coming > 0
+        self.coming > 0 || self.holdings.iter().any(|holding| holding.coming > 0)
+    }
+
+    /// What it holds indefinitely beyond `share`.
+    pub(super) fn excess(&self, share: usize) -> usize {
+        self.held_indefinitely.saturating_sub(share)
     }
 
     /// What it has declared as sufficient, or else what it wants indefinitely. A share that is
@@ -155,14 +168,19 @@ impl Line {
         }
     }
 
-    /// Counts what it holds indefinitely beyond `share` as coming, unless it is asking for more.
+    /// Counts its [`excess`](Self::excess) as coming, unless it is asking for more, and so many slots
+    /// of each profile as are `wanted_back`.
     ///
-    /// Which slots it will give up is not known, so they count for each profile that it holds. That
-    /// may keep a request waiting until they have come, but fails none that could be served.
-    pub(super) fn expect_down_to(&mut self, share: usize, ledger: &mut Ledger) {
-        let excess = self.held_indefinitely.saturating_sub(share);
-        let coming = if self.waiting == 0 { excess } else { 0 };
-        if coming + self.coming == 0 {
+    /// Which other slots it will give up is not known, so they count for each profile that it holds.
+    /// That may keep a request waiting until they have come, but fails none that could be served.
+    pub(super) fn expect_down_to(
+        &mut self,
+        share: usize,
+        wanted_back: &[(ProfileId, usize)],
+        ledger: &mut Ledger,
+    ) {
+        let coming = if self.waiting == 0 { self.excess(share) } else { 0 };
+        if coming == 0 && wanted_back.is_empty() && !self.has_coming() {
             return;
         }
         let mut replace = |profile, old: usize, new: usize| {
@@ -171,7 +189,9 @@ impl Line {
             }
         };
         for holding in &mut self.holdings {
-            let own_coming = coming.min(holding.held as usize);
+            let wanted = wanted_back.iter().find(|wanted| wanted.0 == holding.own);
+            let own_coming = wanted.map_or(coming, |wanted| wanted.1.max(coming));
+            let own_coming = own_coming.min(holding.held as usize);
             replace(holding.own, holding.coming as usize, own_coming);
             holding.coming = own_coming as u32;
         }
@@ -190,9 +210,9 @@ impl Line {
         };
         assert_eq!(figures(self), figures(recount), "a client's line");
         assert!(self.coming <= self.held_indefinitely, "{self:?}");
+        assert!(self.holdings.iter().all(|holding| holding.coming <= holding.held), "{self:?}");
         let by_profile = self.holdings.iter().map(|h| (h.own, h.coming as usize));
         for (profile, coming) in by_profile.chain([(ProfileId::UNKNOWN, self.coming)]) {
-            assert!(coming == 0 || self.coming > 0, "{self:?}");
             ledger.change_indefinite(profile, |slots| slots.coming += coming);
         }
     }

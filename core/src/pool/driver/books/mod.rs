@@ -1,7 +1,8 @@
 //! Supply, demand, who holds what, and what each client may fairly hold.
 //!
 //! The `ledger` counts by profile and the `accounts` by client. `rank` is the rule for who is
-//! served. `division` keeps the `minimums` and `shares` that follow from it up to date.
+//! served. `division` keeps the `minimums` and `shares` that follow from it up to date, and the
+//! `swaps` that those need.
 
 mod accounts;
 mod age_tree;
@@ -13,6 +14,7 @@ mod line;
 mod minimums;
 mod rank;
 mod shares;
+mod swaps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,6 +26,8 @@ use holders::{Holder, Holders};
 pub(super) use ledger::Ledger;
 use line::Line;
 pub(super) use rank::Rank;
+use swaps::Loan;
+pub(super) use swaps::Reserves;
 
 use super::budget::Budget;
 use crate::fit::{Needs, ProfileId};
@@ -150,6 +154,17 @@ impl Books {
         self.division.answer(self.client(account));
     }
 
+    /// The client gives back what is wanted back from now on, and is told its share again.
+    pub(super) fn offer_swaps(&mut self, account: AccountId) {
+        self.accounts.note_swaps(account);
+        self.division.swaps().note_change();
+        self.division.answer(self.client(account));
+    }
+
+    pub(super) fn reserves(&self) -> Reserves {
+        self.division.reserves(&self.ledger)
+    }
+
     /// The ledger has an entry for `profile`.
     pub(super) fn change_hosts_demand(
         &mut self,
@@ -268,7 +283,9 @@ impl Books {
     ) {
         self.holders.insert(index, holder);
         if holder.is_indefinite {
-            self.accounts.line_mut(holder.line).add_holding(own(), &mut self.ledger);
+            let loan = Loan { own: own(), requirement: self.accounts.owner(holder.line).1 };
+            self.accounts.line_mut(holder.line).add_holding(loan.own, &mut self.ledger);
+            self.division.swaps().add(holder.line, loan);
         }
     }
 
@@ -279,12 +296,20 @@ impl Books {
         self.accounts.change(line, &mut self.ledger, |line| line.remove_held(1, is_indefinite));
         if is_indefinite {
             self.accounts.line_mut(line).remove_holding(own, &mut self.ledger);
+            self.division
+                .swaps()
+                .remove(line, Loan { own, requirement: self.accounts.owner(line).1 });
         }
         Some(self.accounts.owner(line).0)
     }
 
-    pub(super) fn counts_lease(&self, index: u32) -> bool {
-        self.holders.get(index).is_some()
+    /// Whose the cell's lease is, if it is counted.
+    pub(super) fn holder_of(&self, index: u32) -> Option<AccountId> {
+        self.holders.get(index).map(|holder| self.accounts.owner(holder.line).0)
+    }
+
+    pub(super) fn is_held_indefinitely(&self, index: u32) -> bool {
+        self.holders.get(index).is_some_and(|holder| holder.is_indefinite)
     }
 
     /// Brings the minimums up to date, and says whether it got through that. It adds the lines to
@@ -349,7 +374,7 @@ impl Books {
             assert_eq!(self.line(account, profile), Some(id));
             line.check(&lines.remove(&id).unwrap_or_default(), &mut ledger);
             ledger.add_line(profile);
-            ledger.replace_line(profile, [0, 0], [line.demand(), line.waiting()]);
+            ledger.replace_line(profile, [0; 3], line.sums());
         }
         self.ledger.check(&ledger);
         self.division.check(&self.accounts);

@@ -95,6 +95,11 @@ impl Shares {
         self.len
     }
 
+    /// The slots that exist, against the shares.
+    pub(super) fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
     pub(super) fn of(&self, line: LineId) -> usize {
         self.parts.get(line).map_or(0, |part| part.share)
     }

@@ -11,8 +11,21 @@ use crate::pool::driver::timers::{Timer, Timers};
 use crate::table::Signal;
 use crate::time::Timestamp;
 
-/// Each id has the timer that ends its block.
-pub(super) struct Blocklist<H: Host>(HashMap<H::WorkerId, Key>);
+/// Whether a block stands whatever becomes of the pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::pool::driver) enum Block {
+    Firm,
+    /// It is only for a suspicion, and can be lifted.
+    Guarded,
+}
+
+struct Entry {
+    /// The timer that ends the block.
+    key: Key,
+    firm_until: Timestamp,
+}
+
+pub(super) struct Blocklist<H: Host>(HashMap<H::WorkerId, Entry>);
 
 impl<H: Host> Blocklist<H> {
     pub(super) fn new() -> Self {
@@ -35,22 +48,33 @@ impl<H: Host> Blocklist<H> {
     pub(super) fn extend(
         &mut self,
         id: &H::WorkerId,
-        until: Timestamp,
+        (until, block): (Timestamp, Block),
         timers: &mut Timers<H>,
     ) -> bool {
         if until <= timers.now() {
             return false;
         }
-        if let Some(&key) = self.0.get(id) {
-            return Some(until) > timers.deadline(key) && timers.move_to(key, until);
+        let firm_until = if block == Block::Firm { until } else { Timestamp::ZERO };
+        if let Some(entry) = self.0.get_mut(id) {
+            entry.firm_until = entry.firm_until.max(firm_until);
+            return Some(until) > timers.deadline(entry.key) && timers.move_to(entry.key, until);
         }
         // The id's code may panic, so it runs before anything changes.
         let (unblock, entry) = (Timer::Unblock(Box::new(id.clone())), self.0.entry(id.clone()));
-        entry.insert(timers.set(until, unblock));
+        entry.insert(Entry { key: timers.set(until, unblock), firm_until });
         true
     }
 
+    /// Has a block end at `until`, or else as soon after that as it is no longer firm.
+    pub(super) fn shorten(&self, id: &H::WorkerId, until: Timestamp, timers: &mut Timers<H>) {
+        if let Some(&Entry { key, firm_until }) = self.0.get(id)
+            && Some(until.max(firm_until)) < timers.deadline(key)
+        {
+            timers.move_to(key, until.max(firm_until));
+        }
+    }
+
     pub(super) fn remove(&mut self, id: &H::WorkerId, timers: &mut Timers<H>, signal: &Signal) {
-        signal.shield(|| timers.cancel(self.0.remove(id)));
+        signal.shield(|| timers.cancel(self.0.remove(id).map(|entry| entry.key)));
     }
 }

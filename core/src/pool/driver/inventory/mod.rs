@@ -21,6 +21,7 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 use std::time::Duration;
 
+pub(super) use blocklist::Block;
 use idle::Idle;
 pub(super) use idle::{BATCH_LEN, Batch, Due};
 use lifetimes::Lifetimes;
@@ -101,6 +102,12 @@ impl<H: Host, P: Placement> Inventory<H, P> {
 
     pub(super) fn blocked_count(&self) -> usize {
         self.workers.blocklist().len()
+    }
+
+    /// Has the worker's block end at `until`, as far as it is not firm.
+    pub(super) fn shorten_block(&self, worker: u32, until: Timestamp, timers: &mut Timers<H>) {
+        let shorten = || self.workers.blocklist().shorten(self.worker_id(worker), until, timers);
+        self.table().signal.shield(shorten);
     }
 
     pub(super) fn heartbeat(&mut self, worker: u32, now: Timestamp, timers: &mut Timers<H>) {

@@ -13,16 +13,30 @@ struct List {
     cells: Vec<u32>,
 }
 
+impl List {
+    fn awaited(&self) -> usize {
+        if self.need.is_some_and(Need::is_awaited) { self.cells.len() } else { 0 }
+    }
+}
+
 #[derive(Default)]
 pub(in crate::pool::driver) struct Overdue {
     lists: BTreeMap<ClassId, List>,
     by_need: BTreeSet<(Option<Need>, ClassId)>,
+    /// The cells that are filed under a need that [is awaited](Need::is_awaited).
+    awaited: usize,
 }
 
 impl Overdue {
     #[inline]
     pub(in crate::pool::driver) fn is_empty(&self) -> bool {
         self.lists.is_empty()
+    }
+
+    /// How many slots are kept for gangs that have no earmark on them. Some may be in use.
+    #[inline]
+    pub(in crate::pool::driver) fn awaited(&self) -> usize {
+        self.awaited
     }
 
     /// A class that is filed under `need`.
@@ -34,6 +48,7 @@ impl Overdue {
     /// Puts in doubt the needs of the classes that depend on the figures of `profile`.
     pub(in crate::pool::driver) fn doubt(&mut self, profile: ProfileId) {
         for (&class, list) in self.lists.range_mut(ClassId::around(profile)) {
+            self.awaited -= list.awaited();
             self.by_need.remove(&(list.need.take(), class));
             self.by_need.insert((None, class));
         }
@@ -45,7 +60,9 @@ impl Overdue {
         if list.need != need {
             self.by_need.remove(&(list.need, class));
             self.by_need.insert((need, class));
+            self.awaited -= list.awaited();
             list.need = need;
+            self.awaited += list.awaited();
         }
     }
 
@@ -57,6 +74,7 @@ impl Overdue {
         });
         Filing::Overdue(list.cells.len()).write_to(cell);
         list.cells.push(index);
+        self.awaited += usize::from(list.need.is_some_and(Need::is_awaited));
         self.refile(cell.class(), Some(need));
     }
 
@@ -70,6 +88,7 @@ impl Overdue {
 
     pub(super) fn remove(&mut self, table: &Table, class: ClassId, position: usize) {
         let list = self.lists.get_mut(&class).expect("an overdue cell is in its class's list");
+        self.awaited -= usize::from(list.need.is_some_and(Need::is_awaited));
         Filing::Nowhere.write_to(table.cell(list.cells.swap_remove(position)));
         if let Some(&moved) = list.cells.get(position) {
             Filing::Overdue(position).write_to(table.cell(moved));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use slotwheel_timer::Key;
 
-use super::blocklist::Blocklist;
+use super::blocklist::{Block, Blocklist};
 use super::recall::{Deadline, Recall, Sweep, Sweeps};
 use super::roster::Roster;
 use super::slots::Slots;
@@ -140,6 +140,9 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
         {
             return;
         }
+        // A later recall does not put off the deadline of an earlier one.
+        let earlier = self.own.recall_timers.get(&worker).and_then(|&key| timers.deadline(key));
+        let until = until.into_iter().chain(earlier).min().filter(|&at| at < Timestamp::MAX);
         let deadline = match until {
             None => Deadline::Never,
             Some(at) if at <= timers.now() => Deadline::Passed,
@@ -180,11 +183,11 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
     pub(in crate::pool::driver) fn block(
         &mut self,
         id: H::WorkerId,
-        until: Timestamp,
+        (until, block): (Timestamp, Block),
         budget: &mut Budget,
     ) {
         let worker = self.own.roster.find(&id, self.slots.owner());
-        if self.own.blocklist.extend(&id, until, &mut self.records.timers) {
+        if self.own.blocklist.extend(&id, (until, block), &mut self.records.timers) {
             self.records
                 .outbox
                 .emit(Event::WorkerBlocked { id, until }, &self.slots.table().signal);
@@ -301,10 +304,19 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                     }
                 }
                 Some(Recall { reason, .. }) => {
-                    slots.recall(index, reason, &mut own.roster, records)
+                    slots.recall(index, reason, &mut own.roster, records);
+                    if let Some(holder) = records.books.holder_of(index) {
+                        let slot = slots.table().slot_ref(index, slots.table().cell(index));
+                        records.outbox.send(holder, ClientEvent::Recalled { slot });
+                    }
                 }
-                None if records.books.counts_lease(index) => {}
-                None => slots.owner_mut().cancel_recall(index),
+                None => match records.books.holder_of(index) {
+                    Some(holder) => {
+                        let slot = slots.table().slot_ref(index, slots.table().cell(index));
+                        records.outbox.send(holder, ClientEvent::RecallEnded { slot });
+                    }
+                    None => slots.owner_mut().cancel_recall(index),
+                },
             }
         }
         for (client, slot) in sweep.take_lost_leases() {

@@ -104,6 +104,12 @@ impl<R: Clone> Waitlist<R> {
         self.line_up.spare().all_promised()
     }
 
+    /// Whether too few slots exist for some request for several.
+    #[inline]
+    pub(super) fn has_shelved(&self) -> bool {
+        self.line_up.shelf().has_any()
+    }
+
     /// How many turns there have been.
     pub(super) fn turns(&self) -> u64 {
         self.turns
@@ -340,6 +346,11 @@ impl<R: Clone> Waitlist<R> {
         self.line_up.reopen(class.own(), table);
     }
 
+    /// Takes note that a claim has left the slot of `own` that it was promised, for an "any" slot.
+    pub(super) fn note_passed_over(&mut self, own: ProfileId, table: &Table) {
+        self.line_up.reopen(own, table);
+    }
+
     /// Takes note that a claim has found no slot of `own`, or for "unknown" none at all.
     pub(super) fn note_none_left(&mut self, own: ProfileId) {
         self.line_up.spare_mut().note_none_left(own);
@@ -386,6 +397,12 @@ impl<R: Clone> Waitlist<R> {
         let groups = self.line_up.groups();
         let hopeless = groups.indefinite().filter(|&g| books.is_hopeless(&groups.kind(g).needs));
         hopeless.flat_map(|group| groups.arrivals(group))
+    }
+
+    /// What each kind of request needs, with the requests of that kind.
+    pub(super) fn kinds(&self) -> impl Iterator<Item = (&Needs, impl Iterator<Item = u64>)> {
+        let groups = self.line_up.groups();
+        groups.iter().map(|group| (&groups.kind(group).needs, groups.arrivals(group)))
     }
 
     /// # Panics

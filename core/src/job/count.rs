@@ -1,0 +1,78 @@
+//! Which failures count against the restart strategy.
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+use super::restart::{Restart, RestartStrategy, RestartTracker};
+use crate::WorkerRef;
+use crate::time::Timestamp;
+
+/// What a failure is put down to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Blame {
+    Job,
+    /// The loss of this worker or of its results, which counts once however often it is felt.
+    Loss(WorkerRef),
+    Nobody,
+    /// Something that no restart can mend.
+    Fatal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Verdict {
+    Fail,
+    Restart(Restart),
+    /// It is part of an earlier failure, of whose delay this much is left.
+    Join(Duration),
+}
+
+#[derive(Debug)]
+pub(super) struct FailureCount {
+    tracker: RestartTracker,
+    uncounted_delay: Duration,
+    /// The losses that have been counted or excused, each with the end of its delay.
+    losses: HashMap<WorkerRef, Timestamp>,
+    last_global: Option<u64>,
+}
+
+impl FailureCount {
+    pub(super) fn new(strategy: &RestartStrategy, last_global: Option<u64>) -> Self {
+        let tracker = RestartTracker::new(strategy.clone());
+        Self {
+            tracker,
+            uncounted_delay: strategy.first_delay(),
+            losses: HashMap::new(),
+            last_global,
+        }
+    }
+
+    pub(super) fn judge(&mut self, now: Timestamp, blame: Blame) -> Verdict {
+        let restart = match blame {
+            Blame::Fatal => None,
+            Blame::Nobody => Some(Restart { delay: self.uncounted_delay, new_attempt: false }),
+            Blame::Job => self.tracker.on_failure(now),
+            Blame::Loss(worker) => {
+                if let Some(due) = self.losses.get(&worker) {
+                    return Verdict::Join(due.duration_since(now));
+                }
+                let restart = self.tracker.on_failure(now);
+                self.losses.extend(restart.map(|restart| (worker, now + restart.delay)));
+                restart
+            }
+        };
+        restart.map_or(Verdict::Fail, Verdict::Restart)
+    }
+
+    /// Has the loss of `worker` not count, unless it has been counted.
+    pub(super) fn excuse(&mut self, worker: WorkerRef, now: Timestamp) {
+        self.losses.entry(worker).or_insert(now + self.uncounted_delay);
+    }
+
+    /// Says whether the global failure of this number is news.
+    pub(super) fn note_global(&mut self, number: u64) -> bool {
+        let is_news = Some(number) > self.last_global;
+        self.last_global = self.last_global.max(Some(number));
+        is_news
+    }
+}

@@ -1,0 +1,225 @@
+//! Asking the pool for slots, and what the job makes of the pool's news.
+
+use std::time::Duration;
+
+use super::recovery::{self, Incident};
+use super::{attempts, ending};
+use crate::graph::JobType;
+use crate::job::action::Outcome;
+use crate::job::alarms::Alarm;
+use crate::job::attempt::AttemptId;
+use crate::job::count::Blame;
+use crate::job::failure::Failure;
+use crate::job::locality::Wishes;
+use crate::job::parts::Parts;
+use crate::pool::Series;
+use crate::{Request, RequestError, SlotRef, WaitReason, WorkerRef};
+
+/// How long to wait when the pool's queue is full.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// Slots that a task has turned down are held this long, so that it is not given the same again at
+/// once, and so that the pool asks for others.
+const DECLINED_FOR: Duration = Duration::from_secs(1);
+/// How long a task turns slots down while the pool has no other that fits, but has other workers.
+const PATIENCE_FOR_OFFERS: Duration = Duration::from_secs(10);
+/// The longest that it does so for slots that are busy, whatever its request timeout.
+const MAX_PATIENCE: Duration = Duration::from_hours(1);
+
+pub(in crate::job) fn request_for(parts: &mut Parts, bulk: u32) -> Series {
+    let (terms, has_state) = (terms(parts, bulk), parts.checkpoints.latest().is_some());
+    let mut wishes = Wishes::new(&parts.tasks, &parts.bad_workers, has_state);
+    parts.slots.request(bulk, (terms, parts.outbox.now()), |key, hint| wishes.add(key, hint))
+}
+
+/// The request of `bulk`, as yet without slots.
+fn terms(parts: &Parts, bulk: u32) -> Request {
+    let mut request = Request::new();
+    let is_streaming = parts.tasks.graph().job_type() == JobType::Streaming;
+    if is_streaming {
+        request = request.indefinite();
+    }
+    // The pool ends a patient request after one timeout only if it was hopeless on arrival.
+    // A streaming region can become hopeless just after, as the job's other regions take
+    // their slots for good. So it is patient only once it has found the slots merely busy.
+    if !is_streaming || parts.tasks.execution().regions().len() == 1 || parts.slots.was_busy(bulk) {
+        request = request.patient();
+    }
+    match parts.options.request_timeout {
+        Some(timeout) => request.timeout(timeout),
+        None => request,
+    }
+}
+
+/// Deploys a bulk that is ready or was just granted. `keys` is empty before and after.
+pub(in crate::job) fn deploy(parts: &mut Parts, bulk: u32, keys: &mut Vec<u32>) {
+    parts.slots.seat(bulk, keys);
+    let mut tasks = keys.iter().map(|&key| parts.tasks.attempt(key).task());
+    match tasks.find_map(|task| Some((task, parts.results.lost_input(task, &parts.tasks)?))) {
+        Some((task, producer)) => {
+            let blame = recovery::blame_for_lost(parts, producer);
+            let incident = Incident::new(Failure::InputLost { task, producer }, blame);
+            recovery::fail_attempts(parts, &ids(parts, keys), incident);
+        }
+        None => {
+            for &key in keys.iter() {
+                let (_, slot, worker) = parts.slots.seat_of(key).expect("it was just seated");
+                attempts::deploy(parts, key, slot, worker);
+            }
+        }
+    }
+    keys.clear();
+}
+
+/// Deploys a bulk in one step, if all its attempts run in this slot, which it has just been
+/// granted. Gives the place under which to hold the lease.
+#[inline]
+pub(in crate::job) fn deploy_in_one(
+    parts: &mut Parts,
+    bulk: u32,
+    (slot, worker): (SlotRef, WorkerRef),
+) -> Option<u32> {
+    if !parts.results.lost().is_empty() {
+        return None;
+    }
+    let (first, place) = parts.slots.seat_in_one(bulk, slot, worker)?;
+    let mut next = Some(first);
+    while let Some(key) = next {
+        attempts::deploy(parts, key, slot, worker);
+        next = parts.slots.occupant_after(place, key);
+    }
+    Some(place)
+}
+
+/// Has a bulk that lacks one slot ask again, if it has been granted that on a worker where one of its
+/// tasks keeps failing, and another may do. Gives the place under which to hold the lease meanwhile.
+#[cold]
+pub(in crate::job) fn decline(
+    parts: &mut Parts,
+    bulk: u32,
+    (slot, worker): (SlotRef, WorkerRef),
+    pools_timeout: Duration,
+) -> Option<u32> {
+    let Parts { tasks, slots, bad_workers, outlook, .. } = parts;
+    let (place, now) = (slots.only_wanted(bulk)?, parts.outbox.now());
+    let (task, shunned) = (slots.members(bulk).map(|key| tasks.attempt(key).task()))
+        .map(|task| (task, bad_workers.shunned_by(task)))
+        .find(|(_, shunned)| shunned.contains(&worker))?;
+    let patience = if outlook.has_slot_elsewhere(slots.requirement_of(place), &shunned) {
+        parts.options.request_timeout.unwrap_or(pools_timeout).min(MAX_PATIENCE)
+    } else {
+        outlook.has_worker_besides(&shunned).then_some(PATIENCE_FOR_OFFERS)?
+    };
+    bad_workers.may_decline(task, now, patience).then(|| {
+        slots.decline(bulk, slot, worker);
+        parts.alarms.ensure(Alarm::Declined, now + DECLINED_FOR);
+        place
+    })
+}
+
+/// The pool has refused `bulk`. Gives the attempts that must fail for it, and why.
+pub(in crate::job) fn refused(
+    parts: &mut Parts,
+    bulk: u32,
+    error: RequestError,
+) -> Option<(Vec<AttemptId>, RequestError)> {
+    match error {
+        RequestError::QueueFull { .. } => {
+            parts.slots.postpone(bulk, parts.outbox.now());
+            parts.alarms.ensure(Alarm::Retry, parts.outbox.now() + RETRY_AFTER);
+        }
+        RequestError::TimedOut(WaitReason::Busy) => parts.slots.ask_again(bulk),
+        _ => {
+            let keys = parts.slots.refused(bulk);
+            return Some((ids(parts, &keys), error));
+        }
+    }
+    None
+}
+
+/// Counts one failure for attempts that got no slots.
+pub(in crate::job) fn fail_unserved(
+    parts: &mut Parts,
+    mut ids: Vec<AttemptId>,
+    error: RequestError,
+) {
+    let failure = match error {
+        RequestError::TimedOut(ref reason) | RequestError::Unavailable(ref reason) => {
+            shortage(parts, reason).unwrap_or_else(|| Failure::Request(Box::new(error)))
+        }
+        RequestError::Closed => {
+            return ending::begin(parts, Outcome::Failed(Failure::Request(Box::new(error))));
+        }
+        _ => Failure::Request(Box::new(error)),
+    };
+    // A further attempt that never ran has cost its task nothing.
+    ids.retain(|&id| {
+        let Some(key) = parts.tasks.find(id) else { return false };
+        let has_rival = parts.tasks.attempts(id.task()).any(|other| other.state.is_deployed());
+        if has_rival {
+            attempts::cancel(parts, key);
+        }
+        !has_rival
+    });
+    if !ids.is_empty() {
+        // A part of a streaming job is of no use, and may hold for good what another job lacks, or
+        // the only slots that fit the rest.
+        let is_streaming = parts.tasks.graph().job_type() == JobType::Streaming;
+        let incident = Incident::new(failure, Blame::Job).afresh_if(is_streaming);
+        recovery::fail_attempts(parts, &ids, incident);
+        parts.slots.places_mut().release_kept();
+    }
+}
+
+/// Restates the shortage of one request as that of the job.
+fn shortage(parts: &Parts, reason: &WaitReason) -> Option<Failure> {
+    let (WaitReason::TooFewSlots { profile, needed, existing: count }
+    | WaitReason::HeldIndefinitely { profile, needed, available: count }) = reason
+    else {
+        return None;
+    };
+    // A streaming job needs all its slots at once, also when it asks for only some regions.
+    let (all, held) = match parts.tasks.graph().job_type() {
+        JobType::Streaming => parts.slots.places().needed_and_held(profile, parts.slots.lanes()),
+        JobType::Batch => (0, 0),
+    };
+    let is_own_left_out = matches!(reason, WaitReason::HeldIndefinitely { .. });
+    Some(Failure::TooFewSlots {
+        profile: Box::new(profile.clone()),
+        needed: all.max(needed + held),
+        existing: count + if is_own_left_out { held } else { 0 },
+    })
+}
+
+/// The pool has lost `slot`. Gives its occupants, which must [fail](fail_evicted).
+pub(in crate::job) fn lose(parts: &mut Parts, slot: SlotRef) -> Vec<AttemptId> {
+    let Some(place) = parts.slots.places().of_slot(slot) else { return Vec::new() };
+    let occupants = ids(parts, &Vec::from_iter(parts.slots.occupants(place)));
+    parts.slots.places_mut().lose(place);
+    occupants
+}
+
+/// Fails the occupants of lost slots, as one failure for each worker.
+pub(in crate::job) fn fail_evicted(parts: &mut Parts, mut evicted: Vec<(WorkerRef, AttemptId)>) {
+    evicted.sort_by_key(|&(worker, _)| worker);
+    for of_one_worker in evicted.chunk_by(|a, b| a.0 == b.0) {
+        let ids: Vec<_> = of_one_worker.iter().map(|&(_, attempt)| attempt).collect();
+        let (worker, attempt) = of_one_worker[0];
+        let blame = if parts.outlook.is_gone(worker) { Blame::Loss(worker) } else { Blame::Job };
+        let incident = Incident::new(Failure::SlotLost { attempt, worker }, blame);
+        recovery::fail_attempts(parts, &ids, incident);
+    }
+}
+
+/// Keeps new attempts out of a slot whose worker is draining or blocked. One that is co-located with
+/// an occupant has nowhere else to go.
+pub(in crate::job) fn recall(Parts { slots, tasks, .. }: &mut Parts, slot: SlotRef) {
+    let Some(place) = slots.places().of_slot(slot) else { return };
+    let is_colocated =
+        |key| tasks.graph().colocation_of(tasks.attempt(key).task().vertex).is_some();
+    let stays_shared = slots.occupants(place).any(is_colocated);
+    slots.places_mut().recall(place, stays_shared);
+}
+
+fn ids(parts: &Parts, keys: &[u32]) -> Vec<AttemptId> {
+    keys.iter().map(|&key| parts.tasks.attempt(key).id).collect()
+}

@@ -1,0 +1,117 @@
+//! What a job can find out about its pool at once, without the driver.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Weak};
+
+use super::kernel::Kernel;
+use crate::fit::ProfileId;
+use crate::ids::{Host, SlotRef, WorkerRef};
+use crate::placement::{FreeSlots, Hint, Placement, Shortlist, SlotInfo};
+use crate::table::{Scope, Table};
+
+/// The kernel without its types.
+trait Erased: Send + Sync {
+    fn table(&self) -> &Table;
+    fn workers(&self) -> usize;
+    fn attainable(&self, requirement: ProfileId) -> usize;
+    fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool>;
+}
+
+/// It does not keep the pool alive, since a job that has ended may be kept for long. The kernel
+/// catches all panics in the code that it runs, so none can leave it half changed.
+pub(crate) struct Outlook(AssertUnwindSafe<Weak<dyn Erased>>);
+
+impl Outlook {
+    pub(super) fn new<H: Host, P: Placement>(kernel: &Arc<Kernel<H, P>>) -> Self {
+        let weak: Weak<Kernel<H, P>> = Arc::downgrade(kernel);
+        Self(AssertUnwindSafe(weak))
+    }
+
+    /// Whether that registration has ended, or never was this pool's.
+    pub(crate) fn is_gone(&self, worker: WorkerRef) -> bool {
+        self.0.upgrade().is_none_or(|kernel| is_gone(kernel.table(), worker))
+    }
+
+    /// The own profile of a slot that the caller holds.
+    pub(crate) fn profile_of(&self, held: SlotRef) -> Option<ProfileId> {
+        self.0.upgrade().map(|kernel| kernel.table().cell(held.index).class().own())
+    }
+
+    /// Whether some worker other than these is registered.
+    pub(crate) fn has_worker_besides(&self, workers: &[WorkerRef]) -> bool {
+        self.0.upgrade().is_some_and(|kernel| {
+            let present = workers.iter().filter(|&&worker| !is_gone(kernel.table(), worker));
+            present.count() < kernel.workers()
+        })
+    }
+
+    /// Whether a slot that fits is free, or will be, on a worker other than these.
+    pub(crate) fn has_slot_elsewhere(&self, requirement: ProfileId, workers: &[WorkerRef]) -> bool {
+        let Some(kernel) = self.0.upgrade() else { return false };
+        let (table, attainable) = (kernel.table(), kernel.attainable(requirement));
+        let present = workers.iter().filter(|&&worker| !is_gone(table, worker));
+        let extents = present.flat_map(|worker| table.workers.extents(worker.index));
+        let cells = extents.flat_map(|(_, cells)| cells).filter_map(|index| table.get(index));
+        let fitting =
+            cells.filter(|cell| cell.word().is_in_pool() && cell.class().own().fits(requirement));
+        fitting.take(attainable).count() < attainable
+    }
+
+    /// For each slot that the caller holds, whether the placement would choose it as one of `count`
+    /// if they were all free, and no others. Where it has no opinion, the first are chosen.
+    pub(crate) fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool> {
+        let first = || (0..held.len()).map(|position| position < count).collect();
+        self.0.upgrade().map_or_else(first, |kernel| kernel.choose(held, count))
+    }
+}
+
+fn is_gone(table: &Table, worker: WorkerRef) -> bool {
+    worker.pool != table.id
+        || table.workers.is_lost(worker.index)
+        || table.workers.generation(worker.index) != Some(worker.generation)
+}
+
+impl<H: Host, P: Placement> Erased for Kernel<H, P> {
+    fn table(&self) -> &Table {
+        self.table()
+    }
+
+    fn workers(&self) -> usize {
+        self.gauges.workers.get() as usize
+    }
+
+    fn attainable(&self, requirement: ProfileId) -> usize {
+        let slots = |own| self.gauges.attainable.get(own);
+        slots(requirement) + if requirement.is_concrete() { slots(ProfileId::ANY) } else { 0 }
+    }
+
+    /// The placement is told that the slots are released, and that each is acquired again as it is
+    /// chosen. So one that goes by load sees the loads that it would have seen.
+    fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool> {
+        let table = self.table();
+        let notify = |hook: fn(&P, SlotInfo), position: usize| {
+            self.notify(hook, held[position].index, table.cell(held[position].index));
+        };
+        let describe = |slot: &SlotRef| SlotInfo::of(table, slot.index, table.cell(slot.index));
+        let mut shortlist = Shortlist::new(held.iter().map(describe).collect());
+        (0..held.len()).for_each(|position| notify(P::on_release, position));
+        let mut is_chosen = vec![false; held.len()];
+        for _ in 0..count.min(held.len()) {
+            let free = FreeSlots::new(table, Scope::EVERY, table.home_in(0)).only(&shortlist);
+            let proposal = table.signal.shield(|| self.placement.propose(&free, &Hint::new()));
+            let position = shortlist.take(proposal.flatten());
+            is_chosen[position] = true;
+            notify(P::on_acquire, position);
+        }
+        let others = (0..held.len()).filter(|&position| !is_chosen[position]);
+        others.for_each(|position| notify(P::on_acquire, position));
+        is_chosen
+    }
+}
+
+impl fmt::Debug for Outlook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outlook").finish_non_exhaustive()
+    }
+}
