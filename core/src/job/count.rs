@@ -8,12 +8,17 @@ use super::restart::{Restart, RestartStrategy, RestartTracker};
 use crate::WorkerRef;
 use crate::time::Timestamp;
 
+/// How long the pool may take to notice that a worker has died, after its partitions were missed.
+const TIME_TO_NOTICE: Duration = Duration::from_mins(2);
+
 /// What a failure is put down to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Blame {
     Job,
     /// The loss of this worker or of its results, which counts once however often it is felt.
     Loss(WorkerRef),
+    /// The loss of one partition on this worker, which may be the first sign of its loss.
+    Partition(WorkerRef),
     Nobody,
     /// Something that no restart can mend.
     Fatal,
@@ -33,6 +38,8 @@ pub(super) struct FailureCount {
     uncounted_delay: Duration,
     /// The losses that have been counted or excused, each with the end of its delay.
     losses: HashMap<WorkerRef, Timestamp>,
+    /// The same for the last partition that was counted on each worker.
+    partitions: HashMap<WorkerRef, Timestamp>,
     last_global: Option<u64>,
 }
 
@@ -43,6 +50,7 @@ impl FailureCount {
             tracker,
             uncounted_delay: strategy.first_delay(),
             losses: HashMap::new(),
+            partitions: HashMap::new(),
             last_global,
         }
     }
@@ -53,11 +61,22 @@ impl FailureCount {
             Blame::Nobody => Some(Restart { delay: self.uncounted_delay, new_attempt: false }),
             Blame::Job => self.tracker.on_failure(now),
             Blame::Loss(worker) => {
+                let sign =
+                    self.partitions.remove(&worker).filter(|&due| now <= due + TIME_TO_NOTICE);
+                self.losses.extend(sign.map(|due| (worker, due)));
                 if let Some(due) = self.losses.get(&worker) {
                     return Verdict::Join(due.duration_since(now));
                 }
                 let restart = self.tracker.on_failure(now);
                 self.losses.extend(restart.map(|restart| (worker, now + restart.delay)));
+                restart
+            }
+            Blame::Partition(worker) => {
+                if let Some(due) = self.partitions.get(&worker).filter(|&&due| now < due) {
+                    return Verdict::Join(due.duration_since(now));
+                }
+                let restart = self.tracker.on_failure(now);
+                self.partitions.extend(restart.map(|restart| (worker, now + restart.delay)));
                 restart
             }
         };

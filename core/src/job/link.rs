@@ -91,9 +91,18 @@ impl<H: Host, P: Placement> Link<H, P> {
         self.flush(parts);
         let first = &leases.as_slice()[0];
         let at = (first.slot(), first.worker());
-        let declined = (!parts.bad_workers.is_empty())
-            .then(|| requests::decline(parts, bulk, at, self.client.request_timeout()));
-        if let Some(place) = declined.flatten().or_else(|| requests::deploy_in_one(parts, bulk, at))
+        let declined = (!parts.bad_workers.is_empty()).then(|| {
+            let granted = leases.as_slice().iter().take(parts.slots.wanted(bulk).count());
+            requests::declines(
+                parts,
+                bulk,
+                granted.map(OwnedLease::worker),
+                self.client.request_timeout(),
+            )
+        });
+        let declined = declined.flatten();
+        if declined.is_none()
+            && let Some(place) = requests::deploy_in_one(parts, bulk, at)
         {
             self.hold(place, leases.next());
             return;
@@ -104,7 +113,10 @@ impl<H: Host, P: Placement> Link<H, P> {
             self.hold(place, Some(lease));
             at
         });
-        requests::deploy(parts, bulk, &mut self.seated);
+        match declined {
+            Some(workers) => parts.slots.decline(bulk, &workers),
+            None => requests::deploy(parts, bulk, &mut self.seated),
+        }
     }
 
     #[inline]

@@ -46,7 +46,7 @@ impl<'a> Wishes<'a> {
         let (task, mut so_far) = (self.tasks.attempt(key).task(), hint.take().unwrap_or_default());
         let has_rival = self.tasks.has_rival(key);
         if has_rival || !self.bad_workers.is_empty() {
-            let mut avoided = self.bad_workers.avoided_by(task);
+            let mut avoided = self.bad_workers.avoided_by(self.tasks.leader(task));
             let failed = avoided.len();
             avoided.extend(self.tasks.attempts(task).filter_map(|attempt| attempt.worker()));
             if !avoided.is_empty() {

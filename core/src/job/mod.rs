@@ -10,6 +10,7 @@ mod action;
 mod alarms;
 mod attempt;
 mod bad_workers;
+mod block_rule;
 mod checkpoints;
 mod context;
 mod count;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::bad_workers::BlockRule;
 use super::restart::RestartStrategy;
 use crate::graph::Packing;
 
@@ -37,7 +36,7 @@ pub struct JobOptions {
     pub(super) packing: Packing,
     pub(super) keep_slots: bool,
     pub(super) resume_from: Option<u64>,
-    pub(super) block_rule: Option<BlockRule>,
+    pub(super) block_rule: Option<(u32, Duration)>,
     pub(super) task_time_limit: Option<Duration>,
     pub(super) record: bool,
     /// Whether the scheduler restarts the job for slots that the pool wants back.
@@ -108,7 +107,7 @@ impl JobOptions {
     /// Has a worker [blocked on suspicion](super::Context::suspect_worker) for `duration`, once so
     /// many different `tasks` have failed on it within that time. Off by default. Zero counts as 1.
     pub fn block_failing_workers(self, tasks: u32, duration: Duration) -> Self {
-        Self { block_rule: Some(BlockRule { tasks, duration }), ..self }
+        Self { block_rule: Some((tasks, duration)), ..self }
     }
 
     /// How long an attempt may take from its deployment. One that takes longer is canceled, which

@@ -2,6 +2,7 @@
 
 use super::alarms::Alarms;
 use super::bad_workers::BadWorkers;
+use super::block_rule::BlockRule;
 use super::checkpoints::Checkpoints;
 use super::count::FailureCount;
 use super::failovers::Failovers;
@@ -31,6 +32,7 @@ pub(super) struct Parts {
     pub(super) failovers: Failovers,
     pub(super) count: FailureCount,
     pub(super) bad_workers: BadWorkers,
+    pub(super) block_rule: Option<BlockRule>,
     pub(super) time_limit: Option<TimeLimit>,
     pub(super) recorder: Option<Box<Recorder>>,
     /// Only while the job is being resumed.
@@ -67,7 +69,8 @@ impl Parts {
             results: Results::new(graph),
             failovers: Failovers::default(),
             count: FailureCount::new(&options.restart_strategy, last_global),
-            bad_workers: BadWorkers::new(is_batch, options.block_rule),
+            bad_workers: BadWorkers::default(),
+            block_rule: options.block_rule.map(BlockRule::new),
             time_limit: options.task_time_limit.map(TimeLimit::new),
             recorder: recorder.map(Box::new),
             replay: earlier.map(|record| Box::new(Replay::new(record))),

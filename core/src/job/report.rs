@@ -30,7 +30,8 @@ pub enum Report {
     ResultsLost(WorkerRef),
     /// A failure that belongs to no task, after which all of them must restart.
     GlobalFailure {
-        /// Rises from one such failure to the next, which is how a repeated report is known.
+        /// Rises from one such failure to the next, which is how a repeated report is known. It
+        /// must go on rising in a [resumed](super::Job::resume) job.
         number: u64,
         /// What went wrong.
         cause: String,

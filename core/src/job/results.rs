@@ -82,14 +82,19 @@ impl Results {
         self.lost_with_worker.clear();
     }
 
+    /// Whether what began on `worker` in `era` has been reported lost.
+    #[inline]
+    pub(super) fn is_lost(&self, worker: WorkerRef, era: Era) -> bool {
+        !self.reported.is_empty() && self.reported.get(&worker).is_some_and(|&last| era <= last)
+    }
+
     /// Takes note of a winner, which began in `era`.
     #[inline]
     pub(super) fn add(&mut self, winner: AttemptId, worker: WorkerRef, era: Era, graph: &JobGraph) {
         if !self.stores[winner.task().vertex().index()] {
             return;
         }
-        if !self.reported.is_empty() && self.reported.get(&worker).is_some_and(|&last| era <= last)
-        {
+        if self.is_lost(worker, era) {
             return self.lose_all_of(winner.task(), graph);
         }
         let before = self.last_winner.insert(worker, self.winners.len() as u32);

@@ -59,6 +59,11 @@ impl<T> Slab<T> {
         self.cells.len() == self.vacant.len()
     }
 
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.cells.len() - self.vacant.len()
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(&self.cells).filter_map(|(key, cell)| Some((key, cell.as_ref()?)))
     }

@@ -187,6 +187,11 @@ impl Tasks {
         &self.rows[self.execution.task_number(task)]
     }
 
+    /// The first task of the region, which stands for them all.
+    pub(super) fn leader(&self, task: TaskId) -> TaskId {
+        self.execution.region_tasks(self.execution.region_of(task))[0]
+    }
+
     /// The row of a live attempt's task.
     #[inline]
     pub(super) fn row_of(&self, key: u32) -> &Row {

@@ -139,7 +139,8 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::Suspect { worker, until, ground });
     }
 
-    /// Promises to give back whatever its share names as wanted back, and has that share told anew.
+    /// Promises to take the slots that it declares from now on, and to give back whatever its share
+    /// names as wanted back. That share is told anew.
     pub(crate) fn offer_swaps(&self) {
         self.send(Message::OfferSwaps);
     }

@@ -4,17 +4,20 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
+use super::counts::Gauges;
 use super::kernel::Kernel;
-use crate::fit::ProfileId;
+use crate::fit::{Needs, PerProfile, ProfileId};
 use crate::ids::{Host, SlotRef, WorkerRef};
 use crate::placement::{FreeSlots, Hint, Placement, Shortlist, SlotInfo};
 use crate::table::{Scope, Table};
 
+/// Beyond this many, some worker is taken to fit.
+const WORKERS_LOOKED_AT: u32 = 1024;
+
 /// The kernel without its types.
 trait Erased: Send + Sync {
     fn table(&self) -> &Table;
-    fn workers(&self) -> usize;
-    fn attainable(&self, requirement: ProfileId) -> usize;
+    fn gauges(&self) -> &Gauges;
     fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool>;
 }
 
@@ -38,24 +41,34 @@ impl Outlook {
         self.0.upgrade().map(|kernel| kernel.table().cell(held.index).class().own())
     }
 
-    /// Whether some worker other than these is registered.
-    pub(crate) fn has_worker_besides(&self, workers: &[WorkerRef]) -> bool {
-        self.0.upgrade().is_some_and(|kernel| {
-            let present = workers.iter().filter(|&&worker| !is_gone(kernel.table(), worker));
-            present.count() < kernel.workers()
-        })
+    /// Whether a worker other than these may have slots for one of `needs`, in the pool or not.
+    pub(crate) fn has_worker_besides(&self, needs: &Needs, workers: &[WorkerRef]) -> bool {
+        let Some(kernel) = self.0.upgrade() else { return false };
+        let (table, count) = (kernel.table(), kernel.gauges().workers.get());
+        let registered = (0..WORKERS_LOOKED_AT).filter(|&index| !table.workers.is_lost(index));
+        let mut seen = 0;
+        let is_candidate = |index| {
+            seen += 1;
+            let own = table.workers.only_profile(index).unwrap_or(ProfileId::ANY);
+            !workers.contains(&table.worker_at(index))
+                && needs.profiles().any(|need| own.fits(need))
+        };
+        registered.take(count as usize).any(is_candidate) || seen < count
     }
 
-    /// Whether a slot that fits is free, or will be, on a worker other than these.
-    pub(crate) fn has_slot_elsewhere(&self, requirement: ProfileId, workers: &[WorkerRef]) -> bool {
+    /// Whether slots for `needs` are free, or will be, on workers other than these.
+    pub(crate) fn has_slots_elsewhere(&self, needs: &Needs, workers: &[WorkerRef]) -> bool {
         let Some(kernel) = self.0.upgrade() else { return false };
-        let (table, attainable) = (kernel.table(), kernel.attainable(requirement));
+        let (table, mut theirs) = (kernel.table(), PerProfile::<usize>::default());
         let present = workers.iter().filter(|&&worker| !is_gone(table, worker));
         let extents = present.flat_map(|worker| table.workers.extents(worker.index));
         let cells = extents.flat_map(|(_, cells)| cells).filter_map(|index| table.get(index));
-        let fitting =
-            cells.filter(|cell| cell.word().is_in_pool() && cell.class().own().fits(requirement));
-        fitting.take(attainable).count() < attainable
+        for cell in cells.filter(|cell| cell.word().is_in_pool()) {
+            *theirs.get_mut(cell.class().own()) += 1;
+            *theirs.get_mut(ProfileId::UNKNOWN) += 1;
+        }
+        let supply = |own| kernel.gauges().attainable.get(own).saturating_sub(theirs.of(own));
+        needs.shortage(supply).is_none()
     }
 
     /// For each slot that the caller holds, whether the placement would choose it as one of `count`
@@ -77,13 +90,8 @@ impl<H: Host, P: Placement> Erased for Kernel<H, P> {
         self.table()
     }
 
-    fn workers(&self) -> usize {
-        self.gauges.workers.get() as usize
-    }
-
-    fn attainable(&self, requirement: ProfileId) -> usize {
-        let slots = |own| self.gauges.attainable.get(own);
-        slots(requirement) + if requirement.is_concrete() { slots(ProfileId::ANY) } else { 0 }
+    fn gauges(&self) -> &Gauges {
+        &self.gauges
     }
 
     /// The placement is told that the slots are released, and that each is acquired again as it is

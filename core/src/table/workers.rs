@@ -28,7 +28,7 @@ struct Entry {
     /// The table's term when the worker registered. `Relaxed`: it publishes nothing, and the slots
     /// of a lost worker are flagged one by one as well.
     term: AtomicU32,
-    /// The profile of all slots that the worker has had, or `MIXED`, or at first `NONE`.
+    /// The profile of all slots that the worker has offered, or `MIXED`, or at first `NONE`.
     profile: AtomicU32,
 }
 
@@ -93,9 +93,9 @@ impl Workers {
         entry.is_none_or(|entry| entry.term.load(Relaxed) & !LOST != self.term.load(Relaxed))
     }
 
-    /// Notes that the worker is about to get a slot of `own`.
+    /// Notes that the worker is about to get a slot of `own`, or has offered one in vain.
     #[inline]
-    pub(super) fn note_profile(&self, worker: u32, own: ProfileId) {
+    pub(crate) fn note_profile(&self, worker: u32, own: ProfileId) {
         let profile = &self.entries.get_or_grow(worker).profile;
         match profile.load(Relaxed) {
             NONE => profile.store(own.0.into(), Relaxed),

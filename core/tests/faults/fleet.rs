@@ -17,10 +17,12 @@ pub(crate) struct Worker {
     /// How many slots it has of each kind.
     slots: Vec<(Kind, u64)>,
     is_slow: bool,
+    /// Every task fails on it, in the calm too.
+    pub(crate) is_broken: bool,
     pub(crate) is_alive: bool,
-    attempt: u64,
+    pub(crate) attempt: u64,
     epoch: u64,
-    handle: Option<WorkerRef>,
+    pub(crate) handle: Option<WorkerRef>,
     /// Each with the time from which it can finish. Those that have ended are remembered.
     tasks: BTreeMap<Work, (Status, Timestamp)>,
 }
@@ -29,10 +31,12 @@ pub(crate) fn fleet(rng: &mut Rng) -> Vec<Worker> {
     let is_mixed = rng.u8(..4) > 0;
     let kinds: &[_] = if is_mixed { &[Kind::Any, Kind::Cpu, Kind::Gpu] } else { &[Kind::Any] };
     let count = rng.u64(2..6);
+    let broken = rng.u64(..3 * count);
     let worker = |id| Worker {
         id,
         slots: (0..rng.u8(1..3)).map(|_| (*rng.choice(kinds).unwrap(), rng.u64(1..4))).collect(),
         is_slow: rng.u8(..4) == 0,
+        is_broken: id == broken,
         is_alive: true,
         attempt: 0,
         epoch: 0,
@@ -42,8 +46,9 @@ pub(crate) fn fleet(rng: &mut Rng) -> Vec<Worker> {
     (0..count).map(worker).collect()
 }
 
+/// The slots in which tasks can finish.
 pub(crate) fn capacity(fleet: &[Worker]) -> Tally {
-    let slots = fleet.iter().flat_map(|worker| &worker.slots);
+    let slots = fleet.iter().filter(|worker| !worker.is_broken).flat_map(|worker| &worker.slots);
     slots.flat_map(|&(kind, count)| iter::repeat_n(kind, count as usize)).collect()
 }
 
@@ -95,7 +100,9 @@ impl Worker {
                     self.tasks.entry(work).or_insert((Status::Initializing, site.now() + takes));
                 *status = match *status {
                     ended @ (Status::Finished | Status::Failed | Status::Canceled) => ended,
-                    _ if site.is_stormy && site.rng.u8(..40) == 0 => Status::Failed,
+                    _ if self.is_broken || (site.is_stormy && site.rng.u8(..40) == 0) => {
+                        Status::Failed
+                    }
                     _ if *ready_at <= site.now() && can_finish(work) => Status::Finished,
                     _ if is_new => Status::Initializing,
                     _ => Status::Running,

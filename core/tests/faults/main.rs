@@ -6,8 +6,10 @@
 //! `SLOTWHEEL_SEEDS` is the number of seeds, and `SLOTWHEEL_FIRST_SEED` the first. A run of one
 //! seed prints all its steps.
 
+mod archive;
 mod audit;
 mod books;
+mod crash;
 mod fleet;
 mod journal;
 mod network;
@@ -59,6 +61,13 @@ const MUST_BE_REACHED: &[&str] = &[
     "leader changed",
     "bulk granted",
     "request timed out",
+    "finished task spared",
+    "finished task reopened",
+    "record cut off",
+    "finished beside a broken worker",
+    "several endless jobs",
+    "time limit",
+    "unrecoverable",
 ];
 
 /// One seed in this many runs twice, for promise 8.

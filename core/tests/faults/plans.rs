@@ -26,14 +26,13 @@ pub(crate) struct Plan {
     pub(crate) weight: u32,
     /// Its tasks never finish, so it must be stopped with a savepoint.
     pub(crate) is_endless: bool,
+    pub(crate) has_broken_worker: bool,
     pub(crate) has_limited_restarts: bool,
     pub(crate) has_limited_patience: bool,
 }
 
 impl Plan {
-    /// Two endless jobs of the default scheduler can each hold a part of what they need for good,
-    /// as the manual says. So the caller lets only one be.
-    pub(crate) fn new(rng: &mut Rng, capacity: Tally, may_hold_for_good: bool) -> Self {
+    pub(crate) fn new(rng: &mut Rng, capacity: Tally, has_broken_worker: bool) -> Self {
         let has_limited_patience = rng.u8(..8) == 0;
         let (scheduler, job_type): (AnyScheduler, _) = match rng.u8(..6) {
             0 => (DefaultScheduler::new().into(), JobType::Streaming),
@@ -46,19 +45,29 @@ impl Plan {
         let graph = graphs.find(|graph| fits(graph, &scheduler, capacity)).unwrap();
         let is_adaptive = matches!(scheduler, AnyScheduler::Adaptive(_));
         let has_limited_restarts = rng.u8(..6) == 0;
-        let options = JobOptions::new()
+        let mut options = JobOptions::new()
+            .record(true)
             .restart_strategy(restarts(rng, has_limited_restarts))
             .keep_slots(rng.u8(..4) > 0)
             .packing(if rng.bool() { Packing::Local } else { Packing::Balanced })
             .failover(if rng.u8(..5) == 0 { Failover::Full } else { Failover::Region });
+        // Only a task that has a slot to itself gets away from a broken worker by its own means.
+        if has_broken_worker && (rng.bool() || is_adaptive || scheduler.name() == "Default") {
+            options = options.block_failing_workers(1, some_time(rng, 60, 90));
+        } else if rng.u8(..4) == 0 {
+            options = options.block_failing_workers(rng.u32(1..4), some_time(rng, 0, 30));
+        }
+        let is_endless = job_type == JobType::Streaming && rng.bool();
+        if !is_endless && rng.u8(..3) == 0 {
+            options = options.task_time_limit(some_time(rng, 50, 70));
+        }
         Self {
             graph,
             scheduler,
             options,
             weight: rng.u32(1..4),
-            is_endless: job_type == JobType::Streaming
-                && (is_adaptive || may_hold_for_good)
-                && rng.bool(),
+            is_endless,
+            has_broken_worker,
             has_limited_restarts,
             has_limited_patience: has_limited_patience && is_adaptive,
         }

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use slotwheel::graph::{EdgeId, Exchange, TaskId, VertexId};
+use slotwheel::graph::{EdgeId, Exchange, JobType, TaskId, VertexId};
 use slotwheel::job::{
-    Action, AttemptId, Deployment, Failure, Job, Outcome, Produced, Report, SchedulerError,
+    Action, AttemptId, Deployment, Failure, Fault, Job, Outcome, Produced, Report, SchedulerError,
     TaskState,
 };
 use slotwheel::{SlotRef, WorkerRef};
 
+use crate::archive::{Archive, Progress, survivors};
 use crate::network::{Message, Network, Status, ToHost, ToWorker};
 use crate::plans::{Plan, all_at_once, kind_of};
 use crate::site::{Host, Site};
 use crate::supply::Tally;
-use crate::traps::{Bell, Brittle, Fuse, PLANNED_PANIC, Spy};
+use crate::traps::{Bell, Brittle, Failures, Fuse, PLANNED_PANIC, Spy};
 
 /// A deployed attempt whose end has not been reported.
 struct Order {
@@ -33,14 +34,20 @@ struct News {
 pub(crate) struct Run {
     number: usize,
     pub(crate) plan: Plan,
-    pub(crate) job: Job<Brittle, (), Host, Spy>,
+    pub(crate) job: Job<Brittle, Failures, Host, Spy>,
     pub(crate) bell: Arc<Bell>,
     pub(crate) has_ended: bool,
     /// The outcomes that the host has asked for.
     asked_for: Vec<Outcome>,
     orders: BTreeMap<AttemptId, Order>,
     deployed: BTreeMap<AttemptId, Deployment>,
+    /// The id of the worker of each attempt, and its handle in the present pool if it has one.
+    homes: BTreeMap<AttemptId, (u64, Option<WorkerRef>)>,
     finished: BTreeSet<AttemptId>,
+    archive: Archive,
+    /// The tasks that a crash is no reason to run again. Only a later failure or loss is.
+    spared: BTreeSet<TaskId>,
+    is_doomed: bool,
     savepoint: Option<u32>,
     told: News,
     /// As `told`, when the job last had no action queued. Every later deployment must heed it.
@@ -54,13 +61,21 @@ impl Run {
         let options = resume.into_iter().fold(plan.options.clone(), |o, at| o.resume_from(at));
         let client = site.pool.client(plan.weight);
         let mut job =
-            Job::with_options(plan.graph.clone(), scheduler, client, options, ()).unwrap();
+            Job::with_options(plan.graph.clone(), scheduler, client, options, Failures::default())
+                .unwrap();
+        let mut archive = Archive::default();
+        archive.store(&job.take_record(), job.context());
         let bell = Bell::new(&site.fuse);
         job.set_waker(&Arc::clone(&bell).into());
         let told = News { checkpoint: resume, lost: BTreeSet::new() };
         let (asked_for, orders, deployed, finished, savepoint, has_ended) = Default::default();
+        let (homes, spared, is_doomed) = Default::default();
         Self {
             absorbed: told.clone(),
+            homes,
+            archive,
+            spared,
+            is_doomed,
             number,
             plan,
             job,
@@ -72,6 +87,64 @@ impl Run {
             finished,
             savepoint,
             told,
+        }
+    }
+
+    /// Takes over after a crash. `holders` has the new handle of each worker that has been found.
+    pub(crate) fn resume(
+        &mut self,
+        site: &mut Site<'_>,
+        network: &mut Network,
+        holders: &[Option<WorkerRef>],
+    ) {
+        let (record, certain) =
+            self.archive.salvage(site, &self.job.take_record(), self.job.context());
+        for (attempt, _) in std::mem::take(&mut self.orders) {
+            let status = if site.rng.bool() { Status::Finished } else { Status::Failed };
+            network
+                .send(site, Message::Host(ToHost::Status { work: (self.number, attempt), status }));
+        }
+        for (&attempt, (id, handle)) in &mut self.homes {
+            let edges = self.plan.graph.outputs(attempt.task().vertex()).iter();
+            let mut partitions = edges.map(|&edge| (edge, attempt));
+            let is_whole = !partitions.clone().any(|partition| self.told.lost.contains(&partition));
+            *handle = holders[*id as usize].filter(|_| is_whole);
+            self.told.lost.extend(partitions.by_ref().filter(|_| handle.is_none()));
+        }
+        let scheduler = Brittle { inner: self.plan.scheduler.clone(), fuse: Fuse::default() };
+        let options = self
+            .told
+            .checkpoint
+            .into_iter()
+            .fold(self.plan.options.clone(), |o, at| o.resume_from(at));
+        let (graph, client) = (self.plan.graph.clone(), site.pool.client(self.plan.weight));
+        let held = |attempt| self.homes[&attempt].1;
+        self.job =
+            Job::resume(graph, scheduler, client, options, Failures::default(), &record, held)
+                .unwrap();
+        self.bell = Bell::new(&site.fuse);
+        self.job.set_waker(&Arc::clone(&self.bell).into());
+        (self.savepoint, self.asked_for, self.is_doomed) = Default::default();
+        self.absorbed.clone_from(&self.told);
+        if self.plan.graph.job_type() == JobType::Batch {
+            self.check_resumption(site, &certain);
+        }
+    }
+
+    fn check_resumption(&mut self, site: &Site<'_>, certain: &Progress) {
+        let now = Progress::of(self.job.context());
+        let mut widths = certain.parallelisms.iter().zip(&now.parallelisms);
+        assert!(widths.all(|(old, new)| old.is_none() || old == new), "a parallelism has changed");
+        let is_lost = |task| certain.winners.get(&task).is_none_or(|id| self.homes[id].1.is_none());
+        self.spared =
+            survivors(self.job.execution(), certain.winners.keys().copied().collect(), is_lost);
+        site.note(format_args!("job {} resumes with {:?}", self.number, now.winners.values()));
+        for task in &self.spared {
+            assert_eq!(now.winners.get(task), certain.winners.get(task), "{task} must run again");
+            site.journal.reach("finished task spared");
+        }
+        if certain.winners.keys().any(|task| !now.winners.contains_key(task)) {
+            site.journal.reach("finished task reopened");
         }
     }
 
@@ -92,10 +165,12 @@ impl Run {
         assert!(was_woken, "promise 5: a job was not woken for {action:?}");
         assert!(!self.has_ended, "{action:?} came after the end");
         self.bell.set(true);
+        self.archive.store(&self.job.take_record(), self.job.context());
         match action {
             Action::Deploy(deployment) => {
                 let attempt = deployment.attempt();
                 let worker_id = self.check_deployment(site, deployment);
+                self.homes.insert(attempt, (worker_id, Some(deployment.worker())));
                 self.orders.insert(attempt, Order { deployment, worker_id, is_canceled: false });
                 self.send(site, network, attempt);
             }
@@ -174,7 +249,16 @@ impl Run {
         if status == Status::Finished {
             self.finished.insert(id);
         }
-        self.report(site, report);
+        let fault = match site.rng.u8(..100) {
+            0 if site.is_stormy => Fault::Unrecoverable,
+            1..10 => Fault::External,
+            _ => return self.report(site, report),
+        };
+        site.note(format_args!("job {} hears {report:?} as {fault:?}", self.number));
+        self.is_doomed |=
+            fault == Fault::Unrecoverable && matches!(status, Status::Failed | Status::Canceled);
+        self.job.handle_as(report, fault);
+        self.bell.set(true);
     }
 
     pub(crate) fn report_stale(&mut self, site: &Site<'_>, report: Report) {
@@ -226,8 +310,9 @@ impl Run {
             edges.filter(is_stored).map(move |&edge| (edge, attempt))
         });
         let mut lost: Vec<_> = stored.collect();
+        self.spared.clear();
         if let Some(worker) = worker {
-            lost.retain(|(_, attempt)| self.deployed[attempt].worker() == worker);
+            lost.retain(|(_, attempt)| self.homes[attempt].1 == Some(worker));
             self.told.lost.extend(lost);
             self.report(site, Report::ResultsLost(worker));
         } else if let Some((edge, attempt)) = site.rng.choice(lost) {
@@ -285,6 +370,8 @@ impl Run {
         assert_eq!((lease.slot(), lease.worker()), (new.slot(), new.worker()));
         let fits = site.kind(&lease.profile()).fits(kind_of(graph, task.vertex()));
         assert!(fits, "{attempt} was deployed to a slot that does not fit");
+        let has_failed = !self.job.observer().0.is_empty();
+        assert!(has_failed || !self.spared.contains(&task), "{task} survived, and runs twice");
 
         // The job forgets the attempts in a lost slot at once, and the host at its next tick.
         for other in self.orders.values().filter(|_| !lease.is_lost()).map(|o| o.deployment) {
@@ -362,11 +449,19 @@ impl Run {
                 SchedulerError::Refused(_) => (self.plan.has_limited_patience, "job gave up"),
                 _ => (false, "scheduler failed"),
             },
+            (Outcome::Failed(Failure::Task { .. }), _) if self.is_doomed => (true, "unrecoverable"),
             (Outcome::Failed(_), _) => (self.plan.has_limited_restarts, "job failed"),
             (Outcome::Canceled, _) => (self.asked_for.contains(outcome), "job canceled"),
             _ => (self.asked_for.contains(outcome), "job suspended"),
         };
         assert!(is_justified, "a job had no cause to end as {outcome:?}");
         site.journal.reach(case);
+        if self.plan.has_broken_worker && *outcome == Outcome::Finished {
+            site.journal.reach("finished beside a broken worker");
+        }
+        if self.job.observer().0.iter().any(|failure| matches!(failure, Failure::TimeLimit { .. }))
+        {
+            site.journal.reach("time limit");
+        }
     }
 }

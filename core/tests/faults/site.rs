@@ -63,8 +63,8 @@ pub(crate) fn some_time(rng: &mut Rng, least_seconds: u64, most_seconds: u64) ->
 }
 
 impl<'a> Site<'a> {
-    pub(crate) fn new(seed: u64, journal: &'a Journal) -> Self {
-        let (mut rng, clock, fuse) = (Rng::with_seed(seed), ManualClock::new(), Arc::default());
+    pub(crate) fn new(mut rng: Rng, clock: ManualClock, journal: &'a Journal) -> Self {
+        let fuse = Arc::default();
         let mode = if rng.bool() { Mode::Declared } else { Mode::OnRequest };
         let silence = if rng.u8(..8) == 0 { Duration::MAX } else { some_time(&mut rng, 3, 9) };
         let books = Books::new(mode, some_time(&mut rng, 1, 8), silence);

@@ -48,7 +48,11 @@ impl World<'_> {
                 "is removed"
             }
             5 => {
-                assert!(site.driver.drain_worker(worker));
+                let deadline = site.now() + some_time(&mut site.rng, 0, 4);
+                assert!(match site.rng.bool() {
+                    true => site.driver.drain_worker(worker),
+                    false => site.driver.drain_worker_by(worker, deadline),
+                });
                 self.draining.push(worker);
                 "is drained"
             }
@@ -115,6 +119,7 @@ impl World<'_> {
         let epoch = site.driver.epoch();
         match site.rng.u8(..16) {
             0 => self.change_leader(),
+            14.. => self.crash(),
             1 => site.clock.advance(Duration::from_millis(1 << site.rng.u8(14..42))),
             2 => site.driver.disconnect_resource_manager(epoch).unwrap(),
             3..8 => site.driver.connect_resource_manager(epoch).unwrap(),

@@ -8,9 +8,12 @@ use std::task::Wake;
 
 use slotwheel::SlotRef;
 use slotwheel::graph::TaskId;
-use slotwheel::job::{Attempt, Context, HookResult, Produced, Scheduler};
+use slotwheel::job::{
+    Attempt, Context, Failure, HookResult, Observer, Produced, Restart, Scheduler,
+};
 use slotwheel::placement::{Attributes, FreeSlots, Hint, Placement, SlotInfo};
 use slotwheel::scheduler::AnyScheduler;
+use slotwheel::time::Timestamp;
 
 pub(crate) const PLANNED_PANIC: &str = "a planned panic";
 
@@ -118,6 +121,16 @@ impl Placement for Spy {
     }
 
     spy_on!(on_offer: Offer, on_acquire: Acquire, on_release: Release, on_loss: Loss);
+}
+
+/// The failures that a job has told of.
+#[derive(Default)]
+pub(crate) struct Failures(pub(crate) Vec<Failure>);
+
+impl Observer for Failures {
+    fn on_failure(&mut self, _: Timestamp, failure: &Failure, _: Option<Restart>) {
+        self.0.push(failure.clone());
+    }
 }
 
 /// Wraps a built-in scheduler. It panics after a hook's work, with that work half delivered.

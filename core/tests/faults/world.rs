@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fastrand::Rng;
 use slotwheel::job::Report;
-use slotwheel::time::Timestamp;
+use slotwheel::time::{ManualClock, Timestamp};
 use slotwheel::{Mode, RegisterError, Registration, WorkerRef};
 
 use crate::audit::{self, Holder};
@@ -20,7 +21,7 @@ use crate::traps::Hook;
 
 const TICK: Duration = Duration::from_secs(1);
 /// The most ticks that the jobs may take to end, and the most steps between two ticks.
-const PATIENCE: (u32, u32) = (1000, 20_000);
+const PATIENCE: (u32, u32) = (5000, 20_000);
 
 pub(crate) struct World<'a> {
     pub(crate) site: Site<'a>,
@@ -28,7 +29,7 @@ pub(crate) struct World<'a> {
     pub(crate) runs: Vec<Run>,
     pub(crate) tenants: Tenants,
     pub(crate) draining: Vec<WorkerRef>,
-    network: Network,
+    pub(crate) network: Network,
     /// Whether workers offer slots that no demand calls for.
     are_workers_eager: bool,
     next_tick: Timestamp,
@@ -36,7 +37,7 @@ pub(crate) struct World<'a> {
 
 impl<'a> World<'a> {
     pub(crate) fn new(seed: u64, journal: &'a Journal) -> Self {
-        let mut site = Site::new(seed, journal);
+        let mut site = Site::new(Rng::with_seed(seed), ManualClock::new(), journal);
         let (fleet, are_workers_eager) = (fleet(&mut site.rng), site.rng.u8(..3) == 0);
         journal.note(format_args!("eager: {are_workers_eager}, {fleet:?}"));
         let network = Network::new(site.rng.choice([0, 3, 10, 25]).unwrap());
@@ -67,10 +68,13 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn submit(&mut self) {
-        let holds = |run: &Run| run.plan.is_endless && run.plan.scheduler.name() == "Default";
-        let may_hold = !self.runs.iter().any(|run| holds(run) && !run.has_ended);
-        let plan = Plan::new(&mut self.site.rng, capacity(&self.fleet), may_hold);
+        let has_broken_worker = self.fleet.iter().any(|worker| worker.is_broken);
+        let plan = Plan::new(&mut self.site.rng, capacity(&self.fleet), has_broken_worker);
         self.runs.push(Run::start(&self.site, self.runs.len(), plan, None));
+        let is_fixed = |run: &&Run| run.plan.is_endless && run.plan.scheduler.name() == "Default";
+        if self.runs.iter().filter(is_fixed).filter(|run| !run.has_ended).count() > 1 {
+            self.site.journal.reach("several endless jobs");
+        }
     }
 
     /// Lets one party that is ready act, or else time pass. Says whether that was a tick.

@@ -106,3 +106,34 @@ fn a_block_outlasts_a_new_registration() {
     f.worker(1, 0..1);
     assert_eq!(told(&f.run_at(100)), ["lose worker 1 Replaced", "unblock 1"]);
 }
+
+#[test]
+fn a_drain_takes_what_is_still_held_at_its_earliest_deadline() {
+    let mut f = on_request();
+    let worker = f.worker(1, 0..3);
+    let [released, kept] = [0, 1].map(|id| f.lease(id));
+    assert!(f.driver.drain_worker_by(worker, at(10)));
+    assert!(f.driver.drain_worker_by(worker, at(99)) && f.driver.drain_worker(worker));
+    drop(released);
+    assert_eq!(told(&f.run_at(9)), ["return 2 Drained", "return 0 Drained"]);
+    assert_eq!(told(&f.run_at(10)), ["lose lease 1 Drained", "lose worker 1 Drained"]);
+    assert!(kept.is_lost());
+}
+
+#[test]
+fn a_client_hears_that_its_slot_is_recalled_and_that_the_block_has_ended() {
+    let mut f = on_request();
+    f.worker(1, 0..1);
+    let client = f.pool.client(1);
+    client.request(Request::new().slots(&f.cpu, 1)).unwrap();
+    f.run();
+    let slot = granted(&client).pop().unwrap();
+    f.driver.block_worker(1, at(10));
+    assert!(
+        matches!(client.next_event(), Some(ClientEvent::Recalled { slot: it, .. }) if it == slot.slot())
+    );
+    f.run_at(10);
+    assert!(
+        matches!(client.next_event(), Some(ClientEvent::RecallEnded { slot: it, .. }) if it == slot.slot())
+    );
+}

@@ -11,8 +11,8 @@ use crate::job::report::Produced;
 
 /// What a job had done when its last entry was stored, for [`Job::resume`](crate::job::Job::resume).
 ///
-/// A job adds an entry for each layout that it decides, each task that finishes, and each restart of
-/// tasks that had finished. The host [takes](crate::job::Job::take_record) them and appends them to
+/// A job adds an entry for each layout that it decides, each task that finishes, each restart of
+/// tasks that had finished, and each global failure. The host [takes](crate::job::Job::take_record) them and appends them to
 /// its store. Any number of whole entries from the first on is a record, of an earlier moment.
 ///
 /// ```

@@ -18,8 +18,6 @@ pub(in crate::job) struct Recorder {
     numbers_below: u32,
     /// A streaming job resumes from its checkpoints, and its rescales would add up over time.
     keeps_work: bool,
-    /// It is written only with the next work, for the same reason.
-    global_failure: Option<u64>,
 }
 
 impl Recorder {
@@ -39,7 +37,7 @@ impl Recorder {
 
     fn at(sum: u32, numbers_below: u32, graph: &JobGraph) -> Self {
         let keeps_work = graph.job_type() == JobType::Batch;
-        Self { entries: Vec::new(), sum, numbers_below, keeps_work, global_failure: None }
+        Self { entries: Vec::new(), sum, numbers_below, keeps_work }
     }
 
     pub(in crate::job) fn take(&mut self) -> Vec<RecordEntry> {
@@ -92,15 +90,12 @@ impl Recorder {
     }
 
     pub(in crate::job) fn global_failure(&mut self, number: u64) {
-        self.global_failure = Some(number);
+        self.write(Event::GlobalFailure { number });
     }
 
     fn write_work(&mut self, event: impl FnOnce() -> Event) {
         if self.keeps_work {
             self.write(event());
-            if let Some(number) = self.global_failure.take() {
-                self.write(Event::GlobalFailure { number });
-            }
         }
     }
 

@@ -413,15 +413,16 @@ impl Slots {
         self.lanes.lanes[self.bulks[bulk].lane as usize].pause(now);
     }
 
-    /// The place that `bulk` has asked for, if it is just one.
-    pub(in crate::job) fn only_wanted(&self, bulk: u32) -> Option<u32> {
-        self.bulks[bulk].wanted.only()
+    /// The places that `bulk` has asked for, in the order asked.
+    pub(in crate::job) fn wanted(&self, bulk: u32) -> impl Iterator<Item = u32> {
+        self.place_links.iter(self.bulks[bulk].wanted)
     }
 
-    /// Sets aside the one slot that `bulk` has been granted, and has it ask again.
-    pub(in crate::job) fn decline(&mut self, bulk: u32, slot: SlotRef, worker: WorkerRef) {
-        let place = self.end_request(bulk).only().expect("it has asked for one place");
-        self.places.decline(place, slot, worker);
+    /// Has `bulk` ask again in place of taking what it has just been [filled](Self::fill) with. The
+    /// slots on the `shunned` workers are set aside, and the others are given back.
+    pub(in crate::job) fn decline(&mut self, bulk: u32, shunned: &[WorkerRef]) {
+        let granted = self.end_request(bulk);
+        self.place_links.iter(granted).for_each(|place| self.places.decline(place, shunned));
         self.requeue(bulk);
     }
 
@@ -447,6 +448,10 @@ impl Slots {
         self.stop_asking(bulk);
         self.requeue(bulk);
         self.bulks[bulk].was_busy = true;
+    }
+
+    pub(in crate::job) fn has_one_bulk(&self) -> bool {
+        self.bulks.len() == 1
     }
 
     pub(in crate::job) fn was_busy(&self, bulk: u32) -> bool {

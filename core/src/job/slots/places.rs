@@ -111,9 +111,12 @@ impl Places {
         self.by_slot.insert(slot.index, place);
     }
 
-    /// Fills a place that no attempt is to have, until [`release_declined`](Self::release_declined).
-    pub(super) fn decline(&mut self, place: u32, slot: SlotRef, worker: WorkerRef) {
-        self.fill(place, slot, worker);
+    /// Closes an empty place, or if it is on a `shunned` worker holds it for no attempt until
+    /// [`release_declined`](Self::release_declined).
+    pub(super) fn decline(&mut self, place: u32, shunned: &[WorkerRef]) {
+        let Some((slot, _)) = self.table[place].held().filter(|at| shunned.contains(&at.1)) else {
+            return self.close(place);
+        };
         self.unshare(place);
         self.table[place].shared = None;
         self.declined.push(slot);

@@ -78,7 +78,9 @@ pub(super) fn finish(parts: &mut Parts, key: u32, produced: Produced) {
     if tasks.end_attempt(key).has_live_attempt() {
         cancel_all_of(parts, attempt.task());
     }
-    parts.bad_workers.forget(attempt.task());
+    if !parts.bad_workers.is_empty() {
+        parts.bad_workers.note_finish(parts.tasks.leader(attempt.task()), at.1, parts.outbox.now());
+    }
     if let Some(recorder) = &mut parts.recorder {
         recorder.finished(attempt.id, &produced);
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{attempts, ending};
-use crate::graph::{Activity, Exchange, TaskId};
+use crate::graph::{Activity, Exchange, JobType, TaskId};
 use crate::job::action::Outcome;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::count::{Blame, Verdict};
@@ -68,10 +68,17 @@ pub(super) fn give_up_on(parts: &mut Parts, key: u32, incident: Incident) {
 
 /// Holds the failure of a deployed attempt against its worker.
 pub(super) fn hold_against_worker(parts: &mut Parts, key: u32) {
-    let attempt = parts.tasks.attempt(key);
-    if let Some(worker) = attempt.worker()
-        && let Some(until) =
-            parts.bad_workers.note_failure(attempt.task(), worker, parts.outbox.now())
+    let (attempt, now) = (*parts.tasks.attempt(key), parts.outbox.now());
+    let Some(worker) = attempt.worker() else { return };
+    // One that is being canceled may have failed only with another, so it merely adds to a doubt.
+    let is_first_hand = attempt.state != AttemptState::Canceling;
+    // A streaming task goes back to its state instead.
+    if is_first_hand && parts.tasks.graph().job_type() == JobType::Batch {
+        parts.bad_workers.note_failure(parts.tasks.leader(attempt.task()), worker);
+    }
+    if let Some(rule) = &mut parts.block_rule
+        && (is_first_hand || rule.has_doubts(worker, now))
+        && let Some(until) = rule.note_failure(attempt.task(), worker, now)
     {
         parts.outbox.command(Command::Suspect(worker, until, Ground::Failures));
     }
@@ -79,10 +86,9 @@ pub(super) fn hold_against_worker(parts: &mut Parts, key: u32) {
 
 /// What the loss of the producer's partition is put down to.
 pub(super) fn blame_for_lost(parts: &Parts, producer: TaskId) -> Blame {
-    let worker = parts.tasks.result(producer).map(|(_, worker)| worker);
-    let is_lost =
-        |&worker: &_| parts.results.was_lost_with_worker(producer) || parts.outlook.is_gone(worker);
-    worker.filter(is_lost).map_or(Blame::Job, Blame::Loss)
+    let Some((_, worker)) = parts.tasks.result(producer) else { return Blame::Job };
+    let is_lost = parts.results.was_lost_with_worker(producer) || parts.outlook.is_gone(worker);
+    if is_lost { Blame::Loss(worker) } else { Blame::Partition(worker) }
 }
 
 /// Counts the incident, then restarts what `failed` affects, or with `None` everything.

@@ -32,7 +32,12 @@ pub(in crate::job) fn handle(parts: &mut Parts, report: Report, fault: Fault) {
             Some((key, _)) => attempts::finish(parts, key, produced),
             None => {}
         },
-        Report::Failed(id, cause) => stopped(parts, id, fault, || cause),
+        Report::Failed(id, cause) => {
+            if let Some((key, Canceling)) = reported(&parts.tasks, id) {
+                recovery::hold_against_worker(parts, key);
+            }
+            stopped(parts, id, fault, || cause);
+        }
         Report::Canceled(id) => stopped(parts, id, fault, || "its worker canceled it".into()),
         Report::PartitionLost(edge, producer) => {
             parts.results.lose_partition(edge, producer, &parts.tasks);
@@ -110,7 +115,9 @@ fn stopped(parts: &mut Parts, attempt: AttemptId, fault: Fault, cause: impl FnOn
         None => return,
     };
     // The pool's word of the loss may be on its way.
-    let gone = parts.tasks.attempt(key).worker().filter(|&worker| parts.outlook.is_gone(worker));
+    let era = parts.tasks.announced_in(key).unwrap_or(parts.results.era());
+    let is_gone = |&worker: &_| parts.outlook.is_gone(worker) || parts.results.is_lost(worker, era);
+    let gone = parts.tasks.attempt(key).worker().filter(is_gone);
     let ordinary = match (gone, parts.results.lost_input(attempt.task(), &parts.tasks)) {
         (Some(worker), _) => Blame::Loss(worker),
         (None, Some(producer)) => recovery::blame_for_lost(parts, producer),

@@ -8,6 +8,7 @@ use crate::graph::JobType;
 use crate::job::action::Outcome;
 use crate::job::alarms::Alarm;
 use crate::job::attempt::AttemptId;
+use crate::job::bad_workers::Avoided;
 use crate::job::count::Blame;
 use crate::job::failure::Failure;
 use crate::job::locality::Wishes;
@@ -20,8 +21,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// Slots that a task has turned down are held this long, so that it is not given the same again at
 /// once, and so that the pool asks for others.
 const DECLINED_FOR: Duration = Duration::from_secs(1);
-/// How long a task turns slots down while the pool has no other that fits, but has other workers.
-const PATIENCE_FOR_OFFERS: Duration = Duration::from_secs(10);
+/// How long a task turns slots down for other workers to make an offer.
+const SHORT_PATIENCE: Duration = Duration::from_secs(10);
 /// The longest that it does so for slots that are busy, whatever its request timeout.
 const MAX_PATIENCE: Duration = Duration::from_hours(1);
 
@@ -39,9 +40,9 @@ fn terms(parts: &Parts, bulk: u32) -> Request {
         request = request.indefinite();
     }
     // The pool ends a patient request after one timeout only if it was hopeless on arrival.
-    // A streaming region can become hopeless just after, as the job's other regions take
-    // their slots for good. So it is patient only once it has found the slots merely busy.
-    if !is_streaming || parts.tasks.execution().regions().len() == 1 || parts.slots.was_busy(bulk) {
+    // A streaming region can become hopeless just after, as others of the job that ask beside it
+    // take their slots for good. So it is patient only once it has found the slots merely busy.
+    if !is_streaming || parts.slots.has_one_bulk() || parts.slots.was_busy(bulk) {
         request = request.patient();
     }
     match parts.options.request_timeout {
@@ -90,29 +91,36 @@ pub(in crate::job) fn deploy_in_one(
     Some(place)
 }
 
-/// Has a bulk that lacks one slot ask again, if it has been granted that on a worker where one of its
-/// tasks keeps failing, and another may do. Gives the place under which to hold the lease meanwhile.
+/// The workers on which `bulk` turns down the slots that it has been granted, if it does. That is where
+/// its tasks have failed, while other workers may do.
 #[cold]
-pub(in crate::job) fn decline(
+pub(in crate::job) fn declines(
     parts: &mut Parts,
     bulk: u32,
-    (slot, worker): (SlotRef, WorkerRef),
+    mut granted: impl Iterator<Item = WorkerRef>,
     pools_timeout: Duration,
-) -> Option<u32> {
+) -> Option<Avoided> {
     let Parts { tasks, slots, bad_workers, outlook, .. } = parts;
-    let (place, now) = (slots.only_wanted(bulk)?, parts.outbox.now());
-    let (task, shunned) = (slots.members(bulk).map(|key| tasks.attempt(key).task()))
-        .map(|task| (task, bad_workers.shunned_by(task)))
-        .find(|(_, shunned)| shunned.contains(&worker))?;
-    let patience = if outlook.has_slot_elsewhere(slots.requirement_of(place), &shunned) {
-        parts.options.request_timeout.unwrap_or(pools_timeout).min(MAX_PATIENCE)
-    } else {
-        outlook.has_worker_besides(&shunned).then_some(PATIENCE_FOR_OFFERS)?
+    let (attempt, avoided) = (slots.members(bulk).map(|key| tasks.attempt(key).id))
+        .map(|attempt| (attempt, bad_workers.avoided_by(tasks.leader(attempt.task()))))
+        .find(|(_, avoided)| !avoided.is_empty())?;
+    let (worker, now) = (granted.find(|worker| avoided.contains(worker))?, parts.outbox.now());
+    let needs = slots.wanted(bulk).map(|place| (slots.requirement_of(place), 1)).collect();
+    let is_busy_elsewhere = outlook.has_slots_elsewhere(&needs, &avoided);
+    let timeout = parts.options.request_timeout.unwrap_or(pools_timeout);
+    // One failure may be chance, and not worth a long wait. After more there must still be a limit,
+    // since the other slots may be held by someone who waits for this task.
+    let patience = |failures: u32| match failures.checked_sub(2) {
+        Some(more) if is_busy_elsewhere => {
+            timeout.saturating_mul(2_u32.saturating_pow(more)).min(MAX_PATIENCE)
+        }
+        _ if outlook.has_worker_besides(&needs, &avoided) => SHORT_PATIENCE,
+        _ => Duration::ZERO,
     };
-    bad_workers.may_decline(task, now, patience).then(|| {
-        slots.decline(bulk, slot, worker);
+    let attempt = AttemptId::new(tasks.leader(attempt.task()), attempt.number());
+    bad_workers.may_decline((attempt, worker), now, patience).then(|| {
         parts.alarms.ensure(Alarm::Declined, now + DECLINED_FOR);
-        place
+        avoided
     })
 }
 

@@ -1,5 +1,6 @@
 //! Beginning the attempts that the scheduler asks for.
 
+use crate::fit::Needs;
 use crate::graph::{ExecutionGraph, TaskId};
 use crate::job::failure::SchedulerError;
 use crate::job::observer::Note;
@@ -86,11 +87,11 @@ fn move_away(parts: &mut Parts, task: TaskId, shared: u32) {
     let Parts { tasks, slots, bad_workers, outlook, .. } = parts;
     let Some((place, worker)) = slots.places().held_for(shared) else { return };
     let is_colocated = |task: TaskId| tasks.graph().colocation_of(task.vertex).is_some();
-    let avoided = bad_workers.avoided_by(task);
+    let avoided = bad_workers.avoided_by(tasks.leader(task));
     if avoided.contains(&worker)
         && !is_colocated(task)
         && !slots.occupants(place).any(|key| is_colocated(tasks.attempt(key).task()))
-        && outlook.has_slot_elsewhere(slots.requirement_of(place), &avoided)
+        && outlook.has_slots_elsewhere(&Needs::of(slots.requirement_of(place), 1), &avoided)
     {
         slots.places_mut().unshare(place);
     }

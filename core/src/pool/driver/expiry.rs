@@ -124,7 +124,7 @@ impl<'a, H: Host, P: Placement> Expiry<'a, H, P> {
     #[inline]
     fn unawaited(&mut self, class: ClassId) -> Result<usize, Need> {
         let ledger = self.parts.records.books.ledger_mut();
-        let is_gathering = self.parts.waitlist.has_shelved() || ledger.has_lacking();
+        let is_gathering = self.parts.waitlist.has_shelved() || ledger.has_expected();
         if is_gathering { ledger.unawaited(class.own()) } else { Ok(usize::MAX) }
     }
 

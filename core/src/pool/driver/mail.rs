@@ -28,18 +28,18 @@ pub(super) struct Mail<H: Host, P: Placement> {
     has_finished_batch: bool,
     /// Clients that have closed and still have alarms.
     closed: VecDeque<ClientId>,
-    suspects: Suspects,
+    suspects: Suspects<H>,
 }
 
 impl<H: Host, P: Placement> Mail<H, P> {
     pub(super) fn new() -> Self {
         let (batch, taken_at, read_up_to, has_finished_batch, closed) = Default::default();
-        let suspects = Suspects::default();
+        let suspects = Suspects::new();
         Self { batch, taken_at, read_up_to, has_finished_batch, closed, suspects }
     }
 
     /// The workers that letters have asked to block on suspicion.
-    pub(super) fn suspects(&mut self) -> &mut Suspects {
+    pub(super) fn suspects(&mut self) -> &mut Suspects<H> {
         &mut self.suspects
     }
 

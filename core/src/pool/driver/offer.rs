@@ -83,6 +83,9 @@ impl<'a, H: Host, P: Placement> Offer<'a, H, P> {
                 expected -= 1;
             }
             if len < LOOKAHEAD {
+                if let Ok(worker) = self.worker {
+                    self.parts.inventory.end_offer(worker, self.own, refused.len());
+                }
                 return refused;
             }
         }

@@ -137,7 +137,12 @@ impl<H: Host, P: Placement> Stages<H, P> {
             // What is hopeless depends on the shares, since they say which slots are coming.
             let is_divided = self.divide(parts, budget, has_come_round);
             parts.publish();
-            self.timeouts.end_due(parts, self.releases_seen_at, is_served, budget);
+            self.timeouts.end_due(
+                (parts, self.mail.suspects()),
+                self.releases_seen_at,
+                is_served,
+                budget,
+            );
             let has_caught_up = self.timeouts.catch_up(has_come_round, has_settled_list);
             if is_swept && (has_caught_up || (is_current && is_divided)) {
                 self.timeouts.end_unavailable(parts, budget);
@@ -212,7 +217,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
 #[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 fn fire_timers<H: Host, P: Placement>(
     parts: &mut Parts<H, P>,
-    suspects: &mut Suspects,
+    suspects: &mut Suspects<H>,
     mut budget: Budget,
     sequel: &mut Sequel,
 ) -> bool {

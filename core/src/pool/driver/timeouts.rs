@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::budget::Budget;
 use super::parts::Parts;
+use super::suspects::Suspects;
 use crate::ids::Host;
 use crate::placement::Placement;
 use crate::pool::request_error::RequestError;
@@ -37,7 +38,7 @@ impl Timeouts {
     /// Ends the requests that were due by `time`. `is_served` says that all have had their chance.
     pub(super) fn end_due<H: Host, P: Placement>(
         &mut self,
-        parts: &mut Parts<H, P>,
+        (parts, suspects): (&mut Parts<H, P>, &mut Suspects<H>),
         time: Timestamp,
         is_served: bool,
         mut budget: Budget,
@@ -48,7 +49,7 @@ impl Timeouts {
             && for_deferred.spend()
         {
             let (_, arrival) = self.deferred.pop_front().expect("there is one");
-            time_out(parts, arrival);
+            time_out(parts, suspects, arrival);
         }
         self.deferred.shrink_to(2 * self.deferred.len().next_power_of_two());
         while parts.records.timers.has_timeout_by(time) && budget.spend() {
@@ -64,7 +65,7 @@ impl Timeouts {
             if !is_served && waitlist.is_open(arrival, books) && is_hopeful() {
                 self.deferred.push_back((turns + 2 * waitlist.len() as u64, arrival));
             } else {
-                time_out(parts, arrival);
+                time_out(parts, suspects, arrival);
             }
         }
     }
@@ -102,15 +103,21 @@ impl Timeouts {
     }
 }
 
-/// A patient request gets another timeout, unless too few slots exist for the second time running.
-/// The request has been isolated.
-fn time_out<H: Host, P: Placement>(parts: &mut Parts<H, P>, arrival: u64) {
-    let Some(waiting) = parts.waitlist.get_mut(arrival) else { return };
+/// A patient request gets another timeout, unless too few slots exist for the second time running and
+/// no suspect worker is about to bring more. The request has been isolated.
+fn time_out<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    suspects: &mut Suspects<H>,
+    arrival: u64,
+) {
+    let Some((_, waiting)) = parts.waitlist.get(arrival) else { return };
     let is_hopeless = parts.records.books.is_hopeless(&waiting.request.needs());
-    if !waiting.request.patient || (is_hopeless && waiting.was_hopeless) {
+    if !waiting.request.patient || (is_hopeless && waiting.was_hopeless && !suspects.appeal(parts))
+    {
         return parts
             .fail(arrival, |parts, request| RequestError::TimedOut(parts.wait_reason(request)));
     }
+    let waiting = parts.waitlist.get_mut(arrival).expect("it has been isolated");
     let timeout = waiting.request.timeout.unwrap_or(parts.mailbox.request_timeout);
     let timers = &mut parts.records.timers;
     waiting.deadline = timers.after(timers.now(), timeout.max(Duration::from_millis(1)));

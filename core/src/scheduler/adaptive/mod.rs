@@ -22,8 +22,7 @@ use crate::job::{Attempt, Context, Failover, HookResult, Scheduler, SchedulerErr
 /// Every rescale or failure restarts all tasks as new attempts, whose
 /// deployments name the last completed checkpoint.
 ///
-/// Give it a pool in [`Mode::Declared`](crate::Mode::Declared), or one whose idle timeout is
-/// longer than a rescale may wait. Otherwise new slots expire before the job takes them.
+/// In either [`Mode`](crate::Mode), the slots that it is going to take do not expire as idle.
 ///
 /// ```
 /// use slotwheel::graph::{JobGraph, JobType, Vertex};
@@ -223,8 +222,8 @@ impl Scheduler for Adaptive {
         cx.set_failover(Failover::Full);
         // It asks only for its share, which comes however long another job takes to shrink.
         cx.set_request_timeout(Duration::MAX);
-        self.declare(cx, self.first_bounds(cx.graph())?);
         cx.offer_swaps();
+        self.declare(cx, self.first_bounds(cx.graph())?);
         self.state = State::Submitted;
         Ok(())
     }

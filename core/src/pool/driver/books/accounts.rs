@@ -196,11 +196,22 @@ impl Accounts {
         ledger: &mut Ledger,
         change: impl FnOnce(&mut Line),
     ) {
+        self.change_sums(id, ledger, change);
+        self.note_change(id);
+    }
+
+    /// The same for what bears on no share.
+    #[inline]
+    pub(super) fn change_sums(
+        &mut self,
+        id: LineId,
+        ledger: &mut Ledger,
+        change: impl FnOnce(&mut Line),
+    ) {
         let Entry { profile, line, .. } = &mut self.lines[id];
         let old = line.sums();
         change(line);
         ledger.replace_line(*profile, old, line.sums());
-        self.note_change(id);
     }
 
     #[inline]

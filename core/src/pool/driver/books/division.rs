@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::line::Minimum;
 use super::minimums::Minimums;
 use super::shares::{Shares, Stake};
-use super::swaps::{Leeway, Reserves, Swaps};
+use super::swaps::{Reserves, Swaps};
 use crate::fit::ProfileId;
 use crate::pool::driver::budget::Budget;
 use crate::pool::driver::collections::IdMap;
@@ -120,12 +120,14 @@ impl Division {
         budget: &mut Budget,
         mut send: impl FnMut(AccountId, Share),
     ) -> bool {
-        self.revise_swaps(accounts);
         let mut for_lines = *budget;
-        while !self.to_expect.is_empty() && for_lines.spend() {
-            let line = self.to_expect.pop_first().expect("there is one");
-            let wanted_back = Vec::from_iter(self.swaps.wanted_from(line));
-            accounts.line_mut(line).expect_down_to(self.shares.of(line), &wanted_back, ledger);
+        self.expect(accounts, ledger, &mut for_lines);
+        if self.to_expect.is_empty() {
+            for line in self.swaps.revise(self.shares.tally()) {
+                self.to_expect.insert(line);
+                self.tell(accounts.get(accounts.owner(line).0).client);
+            }
+            self.expect(accounts, ledger, &mut for_lines);
         }
         while !self.to_tell.is_empty() && budget.spend() {
             let client = self.to_tell.pop_front().expect("there is one");
@@ -163,18 +165,21 @@ impl Division {
         }
     }
 
-    fn revise_swaps(&mut self, accounts: &Accounts) {
-        if !self.to_expect.is_empty() {
-            self.swaps.note_change();
-        }
-        let leeway = |line| {
-            let account = accounts.get(accounts.owner(line).0);
-            let excess = accounts.line(line).excess(self.shares.of(line));
-            Leeway { excess: if account.has_declared { excess } else { 0 }, swaps: account.swaps }
-        };
-        for line in self.swaps.revise(self.shares.tally(), leeway) {
-            self.to_expect.insert(line);
-            self.tell(accounts.get(accounts.owner(line).0).client);
+    /// Works out what is coming of the lines for which that may have changed.
+    fn expect(&mut self, accounts: &mut Accounts, ledger: &mut Ledger, budget: &mut Budget) {
+        while !self.to_expect.is_empty() && budget.spend() {
+            let line = self.to_expect.pop_first().expect("there is one");
+            let (share, wanted_back) =
+                (self.shares.of(line), Vec::from_iter(self.swaps.wanted_from(line)));
+            accounts.line_mut(line).expect_down_to(share, &wanted_back, ledger);
+            let is_told = accounts.get(accounts.owner(line).0).has_declared;
+            let excess = if is_told { accounts.line(line).excess(share) } else { 0 };
+            self.swaps.set_excess(line, excess);
+            let to_swap =
+                wanted_back.iter().map(|wanted| wanted.1).sum::<usize>().saturating_sub(excess);
+            if to_swap != accounts.line(line).to_swap() {
+                accounts.change_sums(line, ledger, |line| line.set_to_swap(to_swap));
+            }
         }
     }
 

@@ -21,6 +21,8 @@ pub(in crate::pool::driver) struct Entry {
     waiting: usize,
     /// What clients have declared as sufficient, and have neither for good nor asked for.
     lacking: usize,
+    /// The same, of the slots that they will take if those come.
+    expected: usize,
     /// While requests wait: those, and the booked slots that are leased. Leases that were taken on
     /// the pool itself are in nobody's demand, and would otherwise hide that more slots are needed.
     pressure: usize,
@@ -71,12 +73,12 @@ pub(in crate::pool::driver) struct Ledger {
     required: ProfileSet,
     unmet: ProfileSet,
     indefinite: PerProfile<Indefinite>,
-    /// The slots that are not held indefinitely, against what is waited for or lacking. It is
+    /// The slots that are not held indefinitely, against what is waited for or expected. It is
     /// brought up to date only when it is read.
     awaited: Tally,
-    /// The slots that requests wait for, and those that are lacking, of all profiles.
+    /// The slots that requests wait for, and those that are expected, of all profiles.
     waiting: usize,
-    lacking: usize,
+    expected: usize,
     lines: usize,
     accepted: u64,
     gone: u64,
@@ -88,9 +90,19 @@ impl Ledger {
     pub(in crate::pool::driver) fn open(&mut self, profile: &ProfileRef) {
         let entry = self.entries.get_mut(profile.id);
         if entry.is_none() {
-            let (profile, [uses, booked, demanded, waiting, lacking]) = (profile.clone(), [0; 5]);
+            let (profile, [uses, booked, demanded, waiting, lacking, expected]) =
+                (profile.clone(), [0; 6]);
             self.changes.note(profile.id);
-            *entry = Some(Entry { profile, uses, booked, demanded, waiting, lacking, pressure: 0 });
+            *entry = Some(Entry {
+                profile,
+                uses,
+                booked,
+                demanded,
+                waiting,
+                lacking,
+                expected,
+                pressure: 0,
+            });
         }
     }
 
@@ -178,17 +190,17 @@ impl Ledger {
         if can_rebook { booked.min(self.tally.room(class.own())) } else { booked }
     }
 
-    /// Whether some client cannot ask yet for the slots that it has declared as sufficient.
+    /// Whether some client has declared slots that it has yet to ask for.
     #[inline]
-    pub(in crate::pool::driver) fn has_lacking(&self) -> bool {
-        self.lacking > 0
+    pub(in crate::pool::driver) fn has_expected(&self) -> bool {
+        self.expected > 0
     }
 
     /// How many slots of `own` can go before the rest are too few for those who are gathering
     /// slots. If none can, why not.
     pub(in crate::pool::driver) fn unawaited(&mut self, own: ProfileId) -> Result<usize, Need> {
         while let Some(profile) = self.changes.unread(Reader::Awaited).pop() {
-            let wanted = self.get(profile).map_or(0, |entry| entry.waiting + entry.lacking);
+            let wanted = self.get(profile).map_or(0, |entry| entry.waiting + entry.expected);
             self.awaited.set_wanted(profile, wanted);
             if profile != ProfileId::UNKNOWN {
                 let slots = self.tally.slots(profile) - self.indefinite.of(profile).held;
@@ -294,13 +306,14 @@ impl Ledger {
 
     /// Replaces one line's [sums](super::line::Line::sums).
     #[inline]
-    pub(super) fn replace_line(&mut self, profile: ProfileId, old: [usize; 3], new: [usize; 3]) {
+    pub(super) fn replace_line(&mut self, profile: ProfileId, old: [usize; 4], new: [usize; 4]) {
         self.waiting = self.waiting - old[1] + new[1];
-        self.lacking = self.lacking - old[2] + new[2];
+        self.expected = self.expected - old[3] + new[3];
         self.change_required(profile, |entry| {
             entry.demanded = entry.demanded - old[0] + new[0];
             entry.waiting = entry.waiting - old[1] + new[1];
             entry.lacking = entry.lacking - old[2] + new[2];
+            entry.expected = entry.expected - old[3] + new[3];
         });
     }
 
@@ -314,8 +327,9 @@ impl Ledger {
     pub(super) fn check(&self, recount: &Self) {
         for (id, _) in self.entries.iter().chain(recount.entries.iter()) {
             let figures = |ledger: &Self| {
-                let entry =
-                    ledger.get(id).map(|e| [e.uses, e.booked, e.demanded, e.waiting, e.lacking]);
+                let entry = ledger
+                    .get(id)
+                    .map(|e| [e.uses, e.booked, e.demanded, e.waiting, e.lacking, e.expected]);
                 (entry.unwrap_or_default(), ledger.tally.slots(id), ledger.indefinite.of(id))
             };
             assert_eq!(figures(self), figures(recount), "the figures of {id:?}");
@@ -324,7 +338,7 @@ impl Ledger {
             assert_eq!(kept, (required, required > 0, unmet > 0), "what {id:?} requires");
         }
         let all = ProfileId::UNKNOWN;
-        let sums = |ledger: &Self| [ledger.waiting, ledger.lacking, ledger.lines];
+        let sums = |ledger: &Self| [ledger.waiting, ledger.expected, ledger.lines];
         assert_eq!(sums(self), sums(recount));
         assert_eq!(self.indefinite.of(all), recount.indefinite.of(all));
         assert_eq!(self.accepted - self.gone, recount.tally.slots(all) as u64);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::ledger::Ledger;
-use crate::fit::ProfileId;
+use crate::fit::{Needs, ProfileId};
 
 /// The slots of one profile of their own that a line holds indefinitely.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,27 @@ struct Holding {
     own: ProfileId,
     held: u32,
     coming: u32,
+}
+
+/// What one request asks for of one profile.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Part {
+    pub(super) slots: usize,
+    is_indefinite: bool,
+    is_of_bulk: bool,
+}
+
+impl Part {
+    #[inline]
+    pub(super) fn all(
+        needs: &Needs,
+        is_indefinite: bool,
+    ) -> impl Iterator<Item = (ProfileId, Self)> {
+        let is_of_bulk = needs.is_bulk();
+        needs
+            .iter()
+            .map(move |(profile, slots)| (profile, Self { slots, is_indefinite, is_of_bulk }))
+    }
 }
 
 /// What is set aside for a line before the rest of the pool is divided.
@@ -33,12 +54,16 @@ pub(super) struct Line {
     /// The parts of `waiting` and of `held` that belong to indefinite requests.
     waiting_indefinitely: usize,
     held_indefinitely: usize,
-    /// How many waiting requests ask for each number of slots above one.
+    /// Of the waiting requests for several slots, how many ask for each number of this profile.
     bulks: BTreeMap<usize, usize>,
     /// By rising profile.
     holdings: SmallVec<[Holding; 1]>,
     /// How many of the slots that it holds indefinitely it is to give up.
     coming: usize,
+    /// Whether its client rescales into all that it desires.
+    is_elastic: bool,
+    /// How many of its slots it is to exchange for others.
+    to_swap: usize,
 }
 
 impl Line {
@@ -47,12 +72,14 @@ impl Line {
         self.desired.max(self.waiting + self.held)
     }
 
-    /// What the ledger adds up: its demand, what it waits for, and what it lacks of the sufficient
-    /// slots beyond that.
+    /// What the ledger adds up: its demand, what it waits for, and what it has yet to ask for of the
+    /// sufficient slots and of those that it is sure to take.
     #[inline]
-    pub(super) fn sums(&self) -> [usize; 3] {
-        let lacking = self.sufficient.saturating_sub(self.held_indefinitely + self.waiting);
-        [self.demand(), self.waiting, lacking]
+    pub(super) fn sums(&self) -> [usize; 4] {
+        let to_come = |slots: usize| slots.saturating_sub(self.held_indefinitely + self.waiting);
+        let to_swap = self.to_swap.min(self.held_indefinitely);
+        let taken = if self.is_elastic { self.desired + to_swap } else { self.sufficient };
+        [self.demand(), self.waiting, to_come(self.sufficient), to_come(taken)]
     }
 
     #[inline]
@@ -101,20 +128,34 @@ impl Line {
         (self.sufficient, self.desired) = (sufficient, desired);
     }
 
+    pub(super) fn set_elastic(&mut self, is_elastic: bool) {
+        self.is_elastic = is_elastic;
+    }
+
+    pub(super) fn to_swap(&self) -> usize {
+        self.to_swap
+    }
+
+    pub(super) fn set_to_swap(&mut self, slots: usize) {
+        self.to_swap = slots;
+    }
+
     #[inline]
-    pub(super) fn add_waiting(&mut self, slots: usize, requests: usize, is_indefinite: bool) {
+    pub(super) fn add_waiting(&mut self, part: Part, requests: usize) {
+        let Part { slots, is_indefinite, is_of_bulk } = part;
         self.waiting += slots * requests;
         self.waiting_indefinitely += if is_indefinite { slots * requests } else { 0 };
-        if slots > 1 {
+        if is_of_bulk {
             *self.bulks.entry(slots).or_default() += requests;
         }
     }
 
     #[inline]
-    pub(super) fn remove_waiting(&mut self, slots: usize, requests: usize, is_indefinite: bool) {
+    pub(super) fn remove_waiting(&mut self, part: Part, requests: usize) {
+        let Part { slots, is_indefinite, is_of_bulk } = part;
         self.waiting -= slots * requests;
         self.waiting_indefinitely -= if is_indefinite { slots * requests } else { 0 };
-        if slots > 1 {
+        if is_of_bulk {
             let left = self.bulks.get_mut(&slots).expect("the requests are counted");
             *left -= requests;
             if *left == 0 {

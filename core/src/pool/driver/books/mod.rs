@@ -24,7 +24,7 @@ pub(super) use changes::Reader;
 use division::Division;
 use holders::{Holder, Holders};
 pub(super) use ledger::Ledger;
-use line::Line;
+use line::{Line, Part};
 pub(super) use rank::Rank;
 use swaps::Loan;
 pub(super) use swaps::Reserves;
@@ -149,16 +149,22 @@ impl Books {
     ) {
         self.ledger.open(profile);
         let line = self.accounts.open_line(account, profile.id, &mut self.ledger);
-        self.accounts.change(line, &mut self.ledger, |line| line.declare(sufficient, desired));
+        let is_elastic = self.accounts.get(account).swaps;
+        self.accounts.change(line, &mut self.ledger, |line| {
+            line.declare(sufficient, desired);
+            line.set_elastic(is_elastic);
+        });
         self.accounts.note_declared(account);
         self.division.answer(self.client(account));
     }
 
-    /// The client gives back what is wanted back from now on, and is told its share again.
+    /// The client rescales into what it declares from now on, and gives back what is wanted back. It
+    /// is told its share again.
     pub(super) fn offer_swaps(&mut self, account: AccountId) {
         self.accounts.note_swaps(account);
-        self.division.swaps().note_change();
-        self.division.answer(self.client(account));
+        if self.accounts.get(account).has_declared {
+            self.division.answer(self.client(account));
+        }
     }
 
     pub(super) fn reserves(&self) -> Reserves {
@@ -212,10 +218,9 @@ impl Books {
         (needs, count): (&Needs, usize),
         is_indefinite: bool,
     ) {
-        for (profile, slots) in needs.iter() {
+        for (profile, part) in Part::all(needs, is_indefinite) {
             let line = self.accounts.open_line(account, profile, &mut self.ledger);
-            self.accounts
-                .change(line, &mut self.ledger, |l| l.add_waiting(slots, count, is_indefinite));
+            self.accounts.change(line, &mut self.ledger, |l| l.add_waiting(part, count));
         }
     }
 
@@ -226,7 +231,7 @@ impl Books {
         needs: &Needs,
         is_indefinite: bool,
     ) {
-        self.each_line(account, needs, |line, slots| line.remove_waiting(slots, 1, is_indefinite));
+        self.each_line(account, (needs, is_indefinite), |line, part| line.remove_waiting(part, 1));
     }
 
     /// Counts `count` requests as granted, before their slots are claimed.
@@ -238,11 +243,11 @@ impl Books {
         is_indefinite: bool,
     ) {
         let is_counted = self.counts_leases(account, is_indefinite);
-        for (profile, slots) in needs.iter() {
+        for (profile, part) in Part::all(needs, is_indefinite) {
             let line = self.line_in_use(account, profile);
             self.accounts.change(line, &mut self.ledger, |line| {
-                line.remove_waiting(slots, count, is_indefinite);
-                line.add_held(if is_counted { slots * count } else { 0 }, is_indefinite);
+                line.remove_waiting(part, count);
+                line.add_held(if is_counted { part.slots * count } else { 0 }, is_indefinite);
             });
             self.accounts.note_served(line, count);
         }
@@ -256,9 +261,9 @@ impl Books {
         is_indefinite: bool,
     ) {
         let is_counted = self.counts_leases(account, is_indefinite);
-        self.each_line(account, needs, |line, slots| {
-            line.add_waiting(slots, count, is_indefinite);
-            line.remove_held(if is_counted { slots * count } else { 0 }, is_indefinite);
+        self.each_line(account, (needs, is_indefinite), |line, part| {
+            line.add_waiting(part, count);
+            line.remove_held(if is_counted { part.slots * count } else { 0 }, is_indefinite);
         });
     }
 
@@ -283,9 +288,10 @@ impl Books {
     ) {
         self.holders.insert(index, holder);
         if holder.is_indefinite {
-            let loan = Loan { own: own(), requirement: self.accounts.owner(holder.line).1 };
+            let (account, requirement) = self.accounts.owner(holder.line);
+            let loan = Loan { own: own(), requirement };
             self.accounts.line_mut(holder.line).add_holding(loan.own, &mut self.ledger);
-            self.division.swaps().add(holder.line, loan);
+            self.division.swaps().add(holder.line, loan, self.accounts.get(account).swaps);
         }
     }
 
@@ -364,9 +370,9 @@ impl Books {
         }
         assert_eq!(self.holders.count(), leases, "a lease is counted whose slot has gone");
         for (account, needs, is_indefinite) in requests {
-            for (profile, slots) in needs.iter() {
+            for (profile, part) in Part::all(&needs, is_indefinite) {
                 let line = lines.entry(self.line_in_use(account, profile)).or_default();
-                line.add_waiting(slots, 1, is_indefinite);
+                line.add_waiting(part, 1);
             }
         }
         for id in self.accounts.lines() {
@@ -374,7 +380,7 @@ impl Books {
             assert_eq!(self.line(account, profile), Some(id));
             line.check(&lines.remove(&id).unwrap_or_default(), &mut ledger);
             ledger.add_line(profile);
-            ledger.replace_line(profile, [0; 3], line.sums());
+            ledger.replace_line(profile, [0; 4], line.sums());
         }
         self.ledger.check(&ledger);
         self.division.check(&self.accounts);
@@ -392,10 +398,15 @@ impl Books {
     }
 
     #[inline]
-    fn each_line(&mut self, account: AccountId, needs: &Needs, change: impl Fn(&mut Line, usize)) {
-        for (profile, slots) in needs.iter() {
+    fn each_line(
+        &mut self,
+        account: AccountId,
+        (needs, is_indefinite): (&Needs, bool),
+        change: impl Fn(&mut Line, Part),
+    ) {
+        for (profile, part) in Part::all(needs, is_indefinite) {
             let line = self.line_in_use(account, profile);
-            self.accounts.change(line, &mut self.ledger, |line| change(line, slots));
+            self.accounts.change(line, &mut self.ledger, |line| change(line, part));
         }
     }
 }

@@ -24,19 +24,15 @@ pub(super) struct Loan {
 struct Borrowers {
     slots: usize,
     lines: BTreeMap<LineId, usize>,
-}
-
-/// How many of its slots a line can be asked for.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Leeway {
-    /// Those beyond its share, which it gives up anyway.
-    pub(super) excess: usize,
-    pub(super) swaps: bool,
+    /// Those of them that give slots back within their share too.
+    swapping: BTreeSet<LineId>,
 }
 
 #[derive(Default)]
 pub(super) struct Swaps {
     loans: BTreeMap<Loan, Borrowers>,
+    /// The lines that are about to give up slots anyway, and how many.
+    shrinking: BTreeMap<LineId, usize>,
     wanted_back: BTreeMap<(LineId, ProfileId), usize>,
     /// What `wanted_back` was worked out from, apart from the lines.
     claims: (usize, Vec<(Loan, usize)>),
@@ -45,11 +41,12 @@ pub(super) struct Swaps {
 
 impl Swaps {
     /// Notes a slot that is held indefinitely, if it is borrowed.
-    pub(super) fn add(&mut self, line: LineId, loan: Loan) {
+    pub(super) fn add(&mut self, line: LineId, loan: Loan, swaps: bool) {
         if loan.own != loan.requirement {
             let borrowers = self.loans.entry(loan).or_default();
             borrowers.slots += 1;
             *borrowers.lines.entry(line).or_default() += 1;
+            borrowers.swapping.extend(swaps.then_some(line));
             self.have_lines_changed = true;
         }
     }
@@ -60,6 +57,7 @@ impl Swaps {
         (*slots, borrowers.slots) = (*slots - 1, borrowers.slots - 1);
         if *slots == 0 {
             borrowers.lines.remove(&line);
+            borrowers.swapping.remove(&line);
         }
         if borrowers.slots == 0 {
             self.loans.remove(&loan);
@@ -67,9 +65,13 @@ impl Swaps {
         self.have_lines_changed = true;
     }
 
-    /// Notes that the [`Leeway`] of some line may have changed.
-    pub(super) fn note_change(&mut self) {
-        self.have_lines_changed = true;
+    /// Sets how many slots the line has been told to give up.
+    pub(super) fn set_excess(&mut self, line: LineId, excess: usize) {
+        let old = match excess {
+            0 => self.shrinking.remove(&line),
+            _ => self.shrinking.insert(line, excess),
+        };
+        self.have_lines_changed |= old.unwrap_or(0) != excess;
     }
 
     /// What is wanted back from the line, by the slots' own profile.
@@ -80,17 +82,14 @@ impl Swaps {
 
     /// Drops what is wanted of a line that is about to go.
     pub(super) fn forget(&mut self, line: LineId) {
+        self.shrinking.remove(&line);
         let own = (line, UNKNOWN)..=(line, ProfileId(u16::MAX));
         self.wanted_back.extract_if(own, |_, _| true).for_each(drop);
     }
 
     /// Works out what is wanted back under these `shares`, and gives the lines for which that has
     /// changed. It looks at lines only while some slots are in the wrong hands.
-    pub(super) fn revise(
-        &mut self,
-        shares: &Tally,
-        leeway: impl Fn(LineId) -> Leeway,
-    ) -> BTreeSet<LineId> {
+    pub(super) fn revise(&mut self, shares: &Tally) -> BTreeSet<LineId> {
         let missing = if self.loans.is_empty() { 0 } else { self.any_room(shares).min(0) };
         let claims = match missing {
             0 => Default::default(),
@@ -100,7 +99,7 @@ impl Swaps {
             return BTreeSet::new();
         }
         self.claims = claims;
-        let new = self.share_out(leeway);
+        let new = self.share_out();
         let old = mem::replace(&mut self.wanted_back, new);
         let differs = |key: &&(LineId, ProfileId)| old.get(key) != self.wanted_back.get(key);
         old.keys().chain(self.wanted_back.keys()).filter(differs).map(|key| key.0).collect()
@@ -164,30 +163,32 @@ impl Swaps {
     }
 
     /// Those who shrink anyway are asked first, since that restarts nobody else.
-    fn share_out(&self, leeway: impl Fn(LineId) -> Leeway) -> BTreeMap<(LineId, ProfileId), usize> {
+    fn share_out(&self) -> BTreeMap<(LineId, ProfileId), usize> {
         let (mut missing, mut claims) = self.claims.clone();
         let mut wanted_back = BTreeMap::<_, usize>::new();
-        let mut asked = BTreeMap::<LineId, usize>::new();
-        for may_swap in [false, true] {
-            for (loan, of_use) in &mut claims {
-                for (&line, &held) in &self.loans[loan].lines {
-                    if missing.min(*of_use) == 0 {
-                        break;
-                    }
-                    let Leeway { excess, swaps } = leeway(line);
-                    let most = match may_swap && swaps {
-                        true => usize::MAX,
-                        false => excess.saturating_sub(asked.get(&line).copied().unwrap_or(0)),
-                    };
-                    let left = held - wanted_back.get(&(line, loan.own)).unwrap_or(&0);
-                    let slots = left.min(most).min(*of_use).min(missing);
-                    if slots > 0 {
-                        *wanted_back.entry((line, loan.own)).or_default() += slots;
-                        *asked.entry(line).or_default() += slots;
-                        (*of_use, missing) = (*of_use - slots, missing - slots);
-                    }
-                }
+        if claims.is_empty() {
+            return wanted_back;
+        }
+        // Gives how many it has asked for, or `None` once no more of that loan are of use.
+        let mut ask = |line, (loan, of_use): &mut (Loan, usize), most: usize| {
+            let held = self.loans[loan].lines.get(&line).unwrap_or(&0);
+            let left =
+                held - wanted_back.get(&(line, loan.own)).filter(|_| *held > 0).unwrap_or(&0);
+            let slots = Some(missing.min(*of_use)).filter(|&slots| slots > 0)?.min(left).min(most);
+            if slots > 0 {
+                *wanted_back.entry((line, loan.own)).or_default() += slots;
+                (*of_use, missing) = (*of_use - slots, missing - slots);
             }
+            Some(slots)
+        };
+        for (&line, &excess) in &self.shrinking {
+            claims
+                .iter_mut()
+                .fold(excess, |left, claim| left - ask(line, claim, left).unwrap_or(0));
+        }
+        for claim in &mut claims {
+            let lines = self.loans[&claim.0].swapping.iter();
+            lines.map_while(|&line| ask(line, claim, usize::MAX)).for_each(drop);
         }
         wanted_back
     }

@@ -65,13 +65,18 @@ impl<H: Host> Blocklist<H> {
         true
     }
 
-    /// Has a block end at `until`, or else as soon after that as it is no longer firm.
-    pub(super) fn shorten(&self, id: &H::WorkerId, until: Timestamp, timers: &mut Timers<H>) {
-        if let Some(&Entry { key, firm_until }) = self.0.get(id)
-            && Some(until.max(firm_until)) < timers.deadline(key)
-        {
-            timers.move_to(key, until.max(firm_until));
-        }
+    /// Has a block end at `until`, or else as soon after that as it is no longer firm. Says whether it
+    /// has been moved to `until`.
+    pub(super) fn shorten(
+        &self,
+        id: &H::WorkerId,
+        until: Timestamp,
+        timers: &mut Timers<H>,
+    ) -> bool {
+        self.0.get(id).is_some_and(|&Entry { key, firm_until }| {
+            let end = until.max(firm_until);
+            Some(end) < timers.deadline(key) && timers.move_to(key, end) && end == until
+        })
     }
 
     pub(super) fn remove(&mut self, id: &H::WorkerId, timers: &mut Timers<H>, signal: &Signal) {

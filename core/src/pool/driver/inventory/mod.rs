@@ -47,6 +47,8 @@ use crate::time::Timestamp;
 pub(super) struct Inventory<H: Host, P: Placement> {
     slots: Slots<H, P>,
     workers: WorkerRecords<H>,
+    /// The most slots that any worker has been seen to have.
+    largest_offer: usize,
 }
 
 impl<H: Host, P: Placement> Inventory<H, P> {
@@ -54,7 +56,11 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         let kernel = owner.shared();
         let margin = kernel.clock.lag().saturating_add(kernel.mode.idle_margin());
         let idle = Idle::new(Lifetimes::new(idle, margin));
-        Self { slots: Slots::new(owner, idle), workers: WorkerRecords::new(heartbeat) }
+        Self {
+            slots: Slots::new(owner, idle),
+            workers: WorkerRecords::new(heartbeat),
+            largest_offer: 1,
+        }
     }
 
     /// For a change to workers.
@@ -100,14 +106,32 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         self.workers.blocklist().get(id).is_some()
     }
 
+    pub(super) fn largest_offer(&self) -> usize {
+        self.largest_offer
+    }
+
+    /// Takes note of the end of a worker's offer, of which so many slots were `refused`.
+    pub(super) fn end_offer(&mut self, worker: u32, own: ProfileId, refused: usize) {
+        if refused > 0 {
+            self.table().workers.note_profile(worker, own);
+        }
+        let slots = self.workers.roster_mut().worker(worker).slots as usize + refused;
+        self.largest_offer = self.largest_offer.max(slots);
+    }
+
     pub(super) fn blocked_count(&self) -> usize {
         self.workers.blocklist().len()
     }
 
-    /// Has the worker's block end at `until`, as far as it is not firm.
-    pub(super) fn shorten_block(&self, worker: u32, until: Timestamp, timers: &mut Timers<H>) {
+    /// Has the worker's block end at `until`, as far as it is not firm. Says whether it now will.
+    pub(super) fn shorten_block(
+        &self,
+        worker: u32,
+        until: Timestamp,
+        timers: &mut Timers<H>,
+    ) -> bool {
         let shorten = || self.workers.blocklist().shorten(self.worker_id(worker), until, timers);
-        self.table().signal.shield(shorten);
+        self.table().signal.shield(shorten).unwrap_or(false)
     }
 
     pub(super) fn heartbeat(&mut self, worker: u32, now: Timestamp, timers: &mut Timers<H>) {
@@ -118,6 +142,11 @@ impl<H: Host, P: Placement> Inventory<H, P> {
     #[inline]
     pub(super) fn is_sweeping(&self) -> bool {
         self.workers.is_sweeping()
+    }
+
+    /// Whether the slots of a worker that is registered are asked back.
+    pub(super) fn is_recalled(&self, worker: u32) -> bool {
+        self.workers.roster().recall(worker).is_some()
     }
 
     /// Why the cell's slot is asked back, if it is.

@@ -1,0 +1,10 @@
+//! Jobs on a cluster that misbehaves: bad workers, drains, mass loss and a coordinator's crash.
+
+mod bad_workers;
+mod counting;
+mod graphs;
+mod kept_slots;
+mod records;
+mod resuming;
+mod site;
+mod waiting;
