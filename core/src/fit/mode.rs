@@ -8,8 +8,8 @@ use super::rule::ProfileId;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Mode {
-    /// Every offer is accepted, and any slot that is idle for more than the timeout goes.
-    /// This is Flink 1.7's rule.
+    /// Every offer is accepted, and any slot that is idle for more than the timeout goes, unless
+    /// someone is gathering several. This is Flink 1.7's rule.
     #[default]
     OnRequest,
     /// Only offers that meet demand are accepted, and each slot is *booked* to the profile that

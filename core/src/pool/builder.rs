@@ -111,7 +111,8 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         self
     }
 
-    /// Sets how many requests may wait at once. The default is 1,048,576.
+    /// Sets how many requests may wait at once. The default is 1,048,576. A [job](crate::job::Job) may
+    /// have one for each of its profiles beyond that, so that others cannot shut it out.
     pub fn queue_limit(mut self, requests: usize) -> Self {
         self.settings.queue_limit = requests;
         self
