@@ -49,6 +49,22 @@ fn a_retry_takes_an_any_slot_rather_than_its_own_kind_on_the_same_worker() {
 }
 
 #[test]
+fn a_retry_leaves_the_any_slot_that_another_task_of_its_region_needs() {
+    let mut graph = JobGraph::builder("two kinds", Batch);
+    let [first, second] = [("a", gpu()), ("b", cpu())].map(|(name, profile)| {
+        let group = graph.sharing_group(name, profile);
+        graph.vertex(Vertex::new(name).with_parallelism(1).with_sharing_group(group))
+    });
+    graph.edge(first, second, Hash, Exchange::Pipelined);
+    let mut site = Site::new(Mode::OnRequest);
+    let workers = [site.worker_of(gpu(), 1), site.worker(1)];
+    let job = site.submit(graph.build().unwrap(), DefaultScheduler::new(), retries(1));
+    site.fail(job, site[job].live()[0]);
+    site.wait(11);
+    assert_eq!(site[job].live_on(workers), [1, 1]);
+}
+
+#[test]
 fn a_retry_leaves_a_slot_that_it_shares_on_the_same_worker() {
     let mut graph = JobGraph::builder("neighbours", Batch);
     let group = graph.sharing_group("both", Profile::Unknown);

@@ -13,8 +13,7 @@ use crate::pool::request::Request;
 use crate::table::{Claim, ClassId, Scan, Scope};
 
 /// The claims for one plan. One fails only if a call that passed the gate before it closed has
-/// taken a slot or is moving one, if a task that avoids a worker has taken another's "any" slot, or
-/// if the slots turn out to be recalled.
+/// taken a slot or is moving one, or if the slots turn out to be recalled.
 pub(super) struct Claims<'a, H: Host, P: Placement> {
     parts: &'a mut Parts<H, P>,
     /// The profiles of which no slot was found. Later requests must not get ahead by luck.
@@ -117,7 +116,12 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
             self.note_taken(claim.class());
             let Parts { inventory, records, .. } = &mut *self.parts;
             let recall = inventory.is_sweeping().then(|| inventory.recall_of(index));
-            let Some(cause) = recall.flatten() else { return Some(index) };
+            let Some(cause) = recall.flatten() else {
+                if claim.class().own() == ProfileId::ANY {
+                    self.parts.waitlist.note_overflow(requirement);
+                }
+                return Some(index);
+            };
             inventory.return_recalled(index, cause, records);
             if !self.for_recalled.spend() {
                 self.exhausted.insert(own);
@@ -141,7 +145,7 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
         })
     }
 
-    /// A slot on a worker that `hint` does not avoid, even if that takes an "any" slot.
+    /// A slot on a worker that `hint` does not avoid, even if that takes a spare "any" slot.
     #[cold]
     fn pick_elsewhere(
         &mut self,
@@ -151,18 +155,18 @@ impl<'a, H: Host, P: Placement> Claims<'a, H, P> {
     ) -> Option<Claim> {
         self.report_taken();
         let Parts { lessor, waitlist, .. } = &mut *self.parts;
-        let (kernel, barred) = (&*lessor.kernel, waitlist.barred());
-        let pick = |own| {
+        let kernel = &*lessor.kernel;
+        let pick = |own, barred: &ProfileSet| {
             let scope = Scope::promised(own, kernel.mode.booking(own, requirement), barred);
             kernel.pick_elsewhere(scope, hint)
         };
-        if let claim @ Some(_) = pick(own) {
+        if let claim @ Some(_) = pick(own, waitlist.barred()) {
             return claim;
         }
         let may_overflow = own.is_concrete()
-            && !barred.contains(ProfileId::ANY)
-            && !self.exhausted.contains(ProfileId::ANY);
-        let claim = may_overflow.then(|| pick(ProfileId::ANY))??;
+            && !self.exhausted.contains(ProfileId::ANY)
+            && waitlist.may_overflow(own, kernel.table());
+        let claim = may_overflow.then(|| pick(ProfileId::ANY, waitlist.barred()))??;
         waitlist.note_passed_over(own, kernel.table());
         Some(claim)
     }

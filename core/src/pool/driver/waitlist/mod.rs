@@ -9,6 +9,7 @@ mod earmarks;
 mod groups;
 mod line_up;
 mod order;
+mod overflow;
 mod requests;
 mod shelf;
 mod spare;
@@ -19,6 +20,7 @@ use std::collections::VecDeque;
 use arrivals::Arrivals;
 use groups::{GroupId, Kind};
 use line_up::LineUp;
+use overflow::Overflow;
 use requests::{Entry, Requests};
 pub(super) use turn::Planned;
 use turn::Turn;
@@ -51,6 +53,7 @@ pub(super) struct Waitlist<R> {
     abandoned: VecDeque<Arrivals>,
     /// The groups that the plan at hand has taken requests from.
     planned: Vec<GroupId>,
+    overflow: Overflow,
     turns: u64,
     /// The profile that was last served out of turn.
     favoured: ProfileId,
@@ -58,8 +61,16 @@ pub(super) struct Waitlist<R> {
 
 impl<R: Clone> Waitlist<R> {
     pub(super) fn new() -> Self {
-        let (requests, line_up, abandoned, planned) = Default::default();
-        Self { requests, line_up, abandoned, planned, turns: 0, favoured: ProfileId::UNKNOWN }
+        let (requests, line_up, abandoned, planned, overflow) = Default::default();
+        Self {
+            requests,
+            line_up,
+            abandoned,
+            planned,
+            overflow,
+            turns: 0,
+            favoured: ProfileId::UNKNOWN,
+        }
     }
 
     #[inline]
@@ -323,7 +334,10 @@ impl<R: Clone> Waitlist<R> {
                 if profile.is_concrete() && self.line_up.spare().overflows(profile) {
                     self.line_up.set_dry(ProfileId::ANY, false, table);
                 }
-                self.line_up.spare_mut().end_promise(profile, slots * planned.run.len());
+                let spare = self.line_up.spare_mut();
+                let before = spare.overflow(profile);
+                spare.end_promise(profile, slots * planned.run.len());
+                self.overflow.add(profile, before - spare.overflow(profile));
             }
         }
     }
@@ -332,6 +346,20 @@ impl<R: Clone> Waitlist<R> {
     #[inline]
     pub(super) fn barred(&self) -> &ProfileSet {
         self.line_up.spare().barred()
+    }
+
+    /// Whether a claim for `requirement` can take an "any" slot that the rest of the plan and the
+    /// earmarks do not count on.
+    pub(super) fn may_overflow(&mut self, requirement: ProfileId, table: &Table) -> bool {
+        let planned = self.overflow.total();
+        self.overflow.has(requirement)
+            || self.line_up.spare_mut().has_any_beyond(planned, table.census())
+    }
+
+    /// Takes note that a claim for `requirement` has taken an "any" slot.
+    #[inline]
+    pub(super) fn note_overflow(&mut self, requirement: ProfileId) {
+        self.overflow.note_claimed(requirement);
     }
 
     /// Takes note that the driver has claimed or removed so many free `slots` of `class`.
@@ -380,6 +408,7 @@ impl<R: Clone> Waitlist<R> {
 
     /// Opens the gates of the groups that the plan has emptied.
     pub(super) fn end_plan(&mut self, table: &Table) {
+        self.overflow.clear();
         self.planned.sort_unstable();
         self.planned.dedup();
         self.planned.drain(..).for_each(|group| self.line_up.remove_if_empty(group, table));

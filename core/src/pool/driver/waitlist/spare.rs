@@ -167,8 +167,19 @@ impl Spare {
         }
     }
 
+    /// How many "any" slots are promised for `requirement`.
+    #[inline]
+    pub(super) fn overflow(&self, requirement: ProfileId) -> usize {
+        self.tally.overflow(requirement)
+    }
+
     pub(super) fn overflows(&self, requirement: ProfileId) -> bool {
-        self.tally.overflow(requirement) > 0
+        self.overflow(requirement) > 0
+    }
+
+    /// Whether more than so many "any" `slots` are spare.
+    pub(super) fn has_any_beyond(&mut self, slots: usize, census: Census<'_>) -> bool {
+        self.any(slots + 1, census) > slots as i64
     }
 
     /// Why the promises cannot spare a free slot of `own`, if they cannot.
