@@ -68,6 +68,20 @@ impl BadWorkers {
         workers.map(|&(worker, _)| worker).collect()
     }
 
+    /// The one of `granted` where the region has failed most often, if any, and all the workers that
+    /// are no better. A region that has failed everywhere can still prefer the lesser evil.
+    pub(super) fn worst_of(
+        &self,
+        region: TaskId,
+        granted: &[WorkerRef],
+    ) -> Option<(WorkerRef, Avoided)> {
+        let workers = self.by_region.get(&region)?.workers.iter();
+        let among_granted = workers.clone().filter(|(worker, _)| granted.contains(worker));
+        let &(worst, most) = among_granted.max_by_key(|&&(_, failures)| failures)?;
+        let no_better = workers.filter(|&&(_, failures)| failures >= most);
+        Some((worst, no_better.map(|&(worker, _)| worker).collect()))
+    }
+
     /// Counts a grant on an avoided `worker` that a region's `attempt` turns down, unless it has done so
     /// for too long with no task finishing. `patience` is told how often it has failed there.
     pub(super) fn may_decline(

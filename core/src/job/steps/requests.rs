@@ -97,14 +97,15 @@ pub(in crate::job) fn deploy_in_one(
 pub(in crate::job) fn declines(
     parts: &mut Parts,
     bulk: u32,
-    mut granted: impl Iterator<Item = WorkerRef>,
+    granted: impl Iterator<Item = WorkerRef>,
     pools_timeout: Duration,
 ) -> Option<Avoided> {
     let Parts { tasks, slots, bad_workers, outlook, .. } = parts;
-    let (attempt, avoided) = (slots.members(bulk).map(|key| tasks.attempt(key).id))
-        .map(|attempt| (attempt, bad_workers.avoided_by(tasks.leader(attempt.task()))))
-        .find(|(_, avoided)| !avoided.is_empty())?;
-    let (worker, now) = (granted.find(|worker| avoided.contains(worker))?, parts.outbox.now());
+    let region_of = |attempt: &AttemptId| tasks.leader(attempt.task());
+    let mut attempts = slots.members(bulk).map(|key| tasks.attempt(key).id);
+    let attempt = attempts.find(|id| !bad_workers.avoided_by(region_of(id)).is_empty())?;
+    let (region, now) = (region_of(&attempt), parts.outbox.now());
+    let (worker, avoided) = bad_workers.worst_of(region, &Vec::from_iter(granted))?;
     let needs = slots.wanted(bulk).map(|place| (slots.requirement_of(place), 1)).collect();
     let is_busy_elsewhere = outlook.has_slots_elsewhere(&needs, &avoided);
     let timeout = parts.options.request_timeout.unwrap_or(pools_timeout);
@@ -117,7 +118,7 @@ pub(in crate::job) fn declines(
         _ if outlook.has_worker_besides(&needs, &avoided) => SHORT_PATIENCE,
         _ => Duration::ZERO,
     };
-    let attempt = AttemptId::new(tasks.leader(attempt.task()), attempt.number());
+    let attempt = AttemptId::new(region, attempt.number());
     bad_workers.may_decline((attempt, worker), now, patience).then(|| {
         parts.alarms.ensure(Alarm::Declined, now + DECLINED_FOR);
         avoided
