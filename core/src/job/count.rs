@@ -20,6 +20,8 @@ pub(super) enum Blame {
     /// The loss of one partition on this worker, which may be the first sign of its loss.
     Partition(WorkerRef),
     Nobody,
+    /// The job holds for one group the slots that another needs. Only twice in a row does that count.
+    Arrangement,
     /// Something that no restart can mend.
     Fatal,
 }
@@ -41,6 +43,7 @@ pub(super) struct FailureCount {
     /// The same for the last partition that was counted on each worker.
     partitions: HashMap<WorkerRef, Timestamp>,
     last_global: Option<u64>,
+    last_blame: Option<Blame>,
 }
 
 impl FailureCount {
@@ -52,14 +55,19 @@ impl FailureCount {
             losses: HashMap::new(),
             partitions: HashMap::new(),
             last_global,
+            last_blame: None,
         }
     }
 
     pub(super) fn judge(&mut self, now: Timestamp, blame: Blame) -> Verdict {
+        let is_repeated = self.last_blame.replace(blame) == Some(blame);
         let restart = match blame {
             Blame::Fatal => None,
-            Blame::Nobody => Some(Restart { delay: self.uncounted_delay, new_attempt: false }),
             Blame::Job => self.tracker.on_failure(now),
+            Blame::Arrangement if is_repeated => self.tracker.on_failure(now),
+            Blame::Nobody | Blame::Arrangement => {
+                Some(Restart { delay: self.uncounted_delay, new_attempt: false })
+            }
             Blame::Loss(worker) => {
                 let sign =
                     self.partitions.remove(&worker).filter(|&due| now <= due + TIME_TO_NOTICE);

@@ -108,7 +108,7 @@ fn survey(seeds: impl Iterator<Item = u64>) -> (Vec<(u64, String)>, BTreeSet<&'s
 /// Seeds beyond the usual 200 that have found a fault.
 #[test]
 fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
-    assert_eq!(survey([13_319, 42_270, 59_072].into_iter()).0, []);
+    assert_eq!(survey([6412, 9509, 9611, 25_166].into_iter()).0, []);
 }
 
 #[test]

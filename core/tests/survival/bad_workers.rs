@@ -7,7 +7,9 @@ use slotwheel::placement::{AnyPlacement, FirstFree, Locality, Packed, Spread};
 use slotwheel::scheduler::{Adaptive, AdaptiveBatch, AnyScheduler, DefaultScheduler, Speculative};
 use slotwheel::{Mode, Pool, Profile};
 
-use crate::graphs::{batch, chain, cpu, gpu, pipeline, retries, secs, single, stream, task};
+use crate::graphs::{
+    batch, chain, cpu, gpu, pipeline, retries, secs, side_by_side, single, stream, task,
+};
 use crate::site::{MODES, Site};
 
 const HOUR: u64 = 3600;
@@ -62,6 +64,54 @@ fn a_retry_leaves_the_any_slot_that_another_task_of_its_region_needs() {
     site.fail(job, site[job].live()[0]);
     site.wait(11);
     assert_eq!(site[job].live_on(workers), [1, 1]);
+}
+
+#[test]
+fn a_task_that_has_failed_everywhere_goes_where_it_has_failed_least() {
+    let mut site = Site::with(Pool::builder(), FirstFree.into());
+    let sound = site.worker(1);
+    let job = site.submit(batch(1), AdaptiveBatch::new(), retries(4));
+    let broken = site.worker(1);
+    site.fail(job, site[job].live()[0]);
+    // Another job takes the sound worker just long enough for the task to settle on the broken one.
+    let other = site.submit(batch(1), AdaptiveBatch::new(), retries(0));
+    assert_eq!(site[other].live_on([sound, broken]), [1, 0]);
+    site.play_beside(broken, job, 30, |_| true);
+    site.finish(other, |_| true);
+    site.play_beside(broken, job, 5, |_| true);
+    assert_eq!(site[job].state(), "finished");
+}
+
+#[test]
+fn a_streaming_job_frees_the_slot_that_would_get_it_off_a_broken_worker() {
+    for mode in MODES {
+        let mut site = Site::new(mode);
+        let (any, broken) = (site.worker(1), site.worker_of(gpu(), 1));
+        let options = retries(u32::MAX).block_failing_workers(1, secs(60));
+        let job = site.submit(side_by_side([cpu(), gpu()]), DefaultScheduler::new(), options);
+        let plain = site.worker_of(cpu(), 1);
+        site.play_beside(broken, job, 120, |_| false);
+        assert_eq!(site[job].live_on([any, broken, plain]), [1, 0, 1], "{mode:?}");
+    }
+}
+
+#[test]
+fn streaming_jobs_do_not_each_keep_half_of_the_sound_slots() {
+    let mut site = Site::new(Mode::OnRequest);
+    let broken = site.worker(1);
+    let options = retries(u32::MAX).block_failing_workers(1, secs(60));
+    site.worker(1);
+    let first = site.submit(stream(2), DefaultScheduler::new(), options.clone());
+    let also_broken = site.worker(1);
+    site.worker(1);
+    let second = site.submit(stream(2), DefaultScheduler::new(), options);
+    for job in [first, second].into_iter().cycle().take(200) {
+        site.play_beside(broken, job, 1, |_| false);
+        site.play_beside(also_broken, job, 1, |_| false);
+    }
+    let is_sound =
+        |job| site[job].live().len() == 2 && site[job].live_on([broken, also_broken]) == [0, 0];
+    assert!(is_sound(first) || is_sound(second));
 }
 
 #[test]

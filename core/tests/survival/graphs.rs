@@ -67,3 +67,13 @@ pub(crate) fn pipeline(tasks: u32, by: Partitioning) -> JobGraph {
 pub(crate) fn retries(attempts: u32) -> JobOptions {
     JobOptions::new().restart_strategy(RestartStrategy::fixed_delay(attempts, secs(1)))
 }
+
+/// A streaming job with one task for each of two profiles, which run apart.
+pub(crate) fn side_by_side(profiles: [Profile; 2]) -> JobGraph {
+    let mut graph = JobGraph::builder("side by side", JobType::Streaming);
+    for (name, profile) in ["a", "b"].into_iter().zip(profiles) {
+        let group = graph.sharing_group(name, profile);
+        graph.vertex(Vertex::new(name).with_parallelism(1).with_sharing_group(group));
+    }
+    graph.build().unwrap()
+}

@@ -10,7 +10,7 @@ use slotwheel::placement::FirstFree;
 use slotwheel::scheduler::{Adaptive, AdaptiveBatch, AnyScheduler, DefaultScheduler, Speculative};
 use slotwheel::{AcquireAll, DefaultHost, Mode, Pool, Request};
 
-use crate::graphs::{batch, cpu, gpu, pipeline, retries, secs, single, stream};
+use crate::graphs::{batch, cpu, gpu, pipeline, retries, secs, side_by_side, single, stream};
 use crate::site::{MODES, Site};
 
 /// <https://github.com/ray-project/ray/issues/50783>
@@ -125,6 +125,19 @@ fn streaming_jobs_that_have_each_lost_a_part_do_not_keep_the_rest() {
         .for_each(|worker| assert!(site.driver.remove_worker(worker)));
     site.wait(3600);
     assert_eq!(jobs.map(|job| site[job].live().len()), [8, 0]);
+}
+
+#[test]
+fn a_streaming_job_does_not_fail_for_want_of_a_slot_that_it_holds_itself() {
+    for mode in MODES {
+        let mut site = Site::new(mode);
+        let (any, lost) = (site.worker(1), site.worker_of(gpu(), 1));
+        let job = site.submit(side_by_side([cpu(), gpu()]), DefaultScheduler::new(), retries(1));
+        let plain = site.worker_of(cpu(), 1);
+        site.driver.remove_worker(lost);
+        site.wait(620);
+        assert_eq!(site[job].live_on([any, plain]), [1, 1], "{mode:?} {}", site[job].state());
+    }
 }
 
 #[test]

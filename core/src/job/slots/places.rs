@@ -94,6 +94,21 @@ impl Places {
         (groups.map(|(group, _)| self.packing.slots_of(group).len()).sum(), held.count())
     }
 
+    /// Whether a slot that would fit `profile` is held for another, which other slots fit too.
+    pub(in crate::job) fn diverts(
+        &self,
+        profile: &Profile,
+        lanes: &Lanes,
+        outlook: &Outlook,
+    ) -> bool {
+        let Some(wanted) = lanes.profile(profile).map(|profile| profile.id) else { return false };
+        self.table.iter().any(|(_, place)| {
+            let requirement = lanes.lanes[place.lane as usize].profile.id;
+            let own = place.held().and_then(|(slot, _)| outlook.profile_of(slot));
+            requirement != wanted && own.is_some_and(|own| own != requirement && own.fits(wanted))
+        })
+    }
+
     #[inline]
     pub(super) fn open(&mut self, shared: Option<u32>, lane: u32, state: PlaceState) -> u32 {
         let (occupants, may_be_kept) = (List::EMPTY, shared.is_some());

@@ -84,6 +84,14 @@ pub(super) fn hold_against_worker(parts: &mut Parts, key: u32) {
     }
 }
 
+/// Whether an attempt of a streaming job was deployed to a worker that the job suspects. The slots that
+/// the job keeps may be what leaves it no other choice, so it had better start afresh.
+pub(super) fn is_cornered(parts: &Parts, key: u32) -> bool {
+    let suspicion = parts.block_rule.as_ref().zip(parts.tasks.attempt(key).deployed);
+    parts.tasks.graph().job_type() == JobType::Streaming
+        && suspicion.is_some_and(|(rule, (worker, at))| rule.was_suspected(worker, at))
+}
+
 /// What the loss of the producer's partition is put down to.
 pub(super) fn blame_for_lost(parts: &Parts, producer: TaskId) -> Blame {
     let Some((_, worker)) = parts.tasks.result(producer) else { return Blame::Job };

@@ -118,6 +118,7 @@ fn stopped(parts: &mut Parts, attempt: AttemptId, fault: Fault, cause: impl FnOn
     let era = parts.tasks.announced_in(key).unwrap_or(parts.results.era());
     let is_gone = |&worker: &_| parts.outlook.is_gone(worker) || parts.results.is_lost(worker, era);
     let gone = parts.tasks.attempt(key).worker().filter(is_gone);
+    let is_cornered = gone.is_none() && recovery::is_cornered(parts, key);
     let ordinary = match (gone, parts.results.lost_input(attempt.task(), &parts.tasks)) {
         (Some(worker), _) => Blame::Loss(worker),
         (None, Some(producer)) => recovery::blame_for_lost(parts, producer),
@@ -130,7 +131,7 @@ fn stopped(parts: &mut Parts, attempt: AttemptId, fault: Fault, cause: impl FnOn
         parts.count.excuse(worker, parts.outbox.now());
     }
     let incident = Incident::new(Failure::Task { attempt, cause: cause() }, blame(fault, ordinary));
-    recovery::fail_attempts(parts, &[attempt], incident);
+    recovery::fail_attempts(parts, &[attempt], incident.afresh_if(is_cornered));
 }
 
 fn enforce_time_limit(parts: &mut Parts) {
@@ -141,8 +142,10 @@ fn enforce_time_limit(parts: &mut Parts) {
         let failure = Failure::TimeLimit { attempt, limit: time_limit.limit() };
         let is_running = |&key: &u32| parts.tasks.attempt(key).state.is_deployed();
         if let Some(key) = parts.tasks.find(attempt).filter(is_running) {
+            let is_cornered = recovery::is_cornered(parts, key);
             recovery::hold_against_worker(parts, key);
-            recovery::give_up_on(parts, key, Incident::new(failure, Blame::Job));
+            let incident = Incident::new(failure, Blame::Job).afresh_if(is_cornered);
+            recovery::give_up_on(parts, key, incident);
         }
     }
 }

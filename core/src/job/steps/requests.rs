@@ -173,7 +173,20 @@ pub(in crate::job) fn fail_unserved(
         // A part of a streaming job is of no use, and may hold for good what another job lacks, or
         // the only slots that fit the rest.
         let is_streaming = parts.tasks.graph().job_type() == JobType::Streaming;
-        let incident = Incident::new(failure, Blame::Job).afresh_if(is_streaming);
+        let blame = match &failure {
+            Failure::TooFewSlots { profile, .. }
+                if is_streaming
+                    && parts.slots.places().diverts(
+                        profile,
+                        parts.slots.lanes(),
+                        &parts.outlook,
+                    ) =>
+            {
+                Blame::Arrangement
+            }
+            _ => Blame::Job,
+        };
+        let incident = Incident::new(failure, blame).afresh_if(is_streaming);
         recovery::fail_attempts(parts, &ids, incident);
         parts.slots.places_mut().release_kept();
     }
