@@ -143,7 +143,8 @@ fn a_job_that_shrinks_leaves_the_loads_exact() {
         let last = Report::Canceled(running.pop().unwrap().attempt());
         running.iter().for_each(|task| job.handle(Report::Canceled(task.attempt())));
         race(|| job.handle(last), || users.acquire().expect("two slots are free").release());
-        let busy = host.driver.worker_id(deployed(&mut job, &mut host)[0].worker()).copied();
+        let busy = deployed(&mut job, &mut host)[0].worker();
+        let busy = host.driver.worker_id(busy).copied();
         let next = users.acquire().expect("three slots are free");
         assert_ne!(Some(next.number() / 10), busy, "the other worker is the least used");
         drop((next, job));
