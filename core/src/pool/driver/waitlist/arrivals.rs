@@ -1,4 +1,4 @@
-//! The requests of one queue, oldest first.
+//! The requests of one row, oldest first.
 
 use std::collections::BTreeMap;
 use std::mem;

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::groups::{GroupId, QueueId};
+use super::groups::{GroupId, RowId};
 use crate::pool::driver::collections::IdMap;
 
 /// How many slots are promised for each part of a request's needs.
 pub(super) type Promised = SmallVec<[usize; 2]>;
 
 pub(super) struct Collection {
-    /// The request at the head of this queue is the one that they are for.
-    pub(super) queue: QueueId,
+    /// The request at the head of this row is the one that they are for.
+    pub(super) row: RowId,
     /// Lower for a collection that began earlier.
     pub(super) since: u64,
     pub(super) promised: Promised,
@@ -37,13 +37,13 @@ impl Earmarks {
     }
 
     /// Begins a collection, or notes how far it has come.
-    pub(super) fn set(&mut self, group: GroupId, queue: QueueId, promised: Promised) {
+    pub(super) fn set(&mut self, group: GroupId, row: RowId, promised: Promised) {
         if let Some(collection) = self.by_group.get_mut(group) {
             collection.promised = promised;
         } else {
             self.begun += 1;
             self.by_age.insert(self.begun, group);
-            self.by_group.insert(group, Collection { queue, since: self.begun, promised });
+            self.by_group.insert(group, Collection { row, since: self.begun, promised });
         }
     }
 

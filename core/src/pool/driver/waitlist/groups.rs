@@ -1,8 +1,8 @@
 //! Waiting requests, grouped by what they ask for.
 //!
 //! Requests of one *group* are alike to the pool: if one cannot be served, none can. So a whole
-//! group is passed over, or shelved, in one step. Within it each client has a *queue* in order of
-//! arrival, and only the request at the head of a queue is ranked.
+//! group is passed over, or shelved, in one step. Within it each client has a *row* in order of
+//! arrival, and only the request at the head of a row is ranked.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,7 @@ impl GroupId {
 
 id! {
     /// One client's requests in one group.
-    QueueId
+    RowId
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,16 +38,16 @@ pub(in crate::pool::driver) struct Kind {
 
 struct Group {
     kind: Kind,
-    /// Its queues in order, once for each part of the needs: a client that holds much of one
+    /// Its rows in order, once for each part of the needs: a client that holds much of one
     /// profile may hold little of another.
-    orders: SmallVec<[FrontSet<(Rank, QueueId)>; 1]>,
+    orders: SmallVec<[FrontSet<(Rank, RowId)>; 1]>,
 }
 
-struct Queue {
+struct Row {
     account: AccountId,
     group: GroupId,
     arrivals: Arrivals,
-    /// For each part of the needs, the client's line and the queue's place in the group's order.
+    /// For each part of the needs, the client's line and the row's place in the group's order.
     places: SmallVec<[(LineId, Rank); 1]>,
 }
 
@@ -55,8 +55,8 @@ struct Queue {
 pub(super) struct Groups {
     groups: Slab<GroupId, Group>,
     by_kind: BTreeMap<Kind, GroupId>,
-    queues: Slab<QueueId, Queue>,
-    by_line: IdMap<LineId, SmallVec<[QueueId; 2]>>,
+    rows: Slab<RowId, Row>,
+    by_line: IdMap<LineId, SmallVec<[RowId; 2]>>,
 }
 
 impl Groups {
@@ -72,7 +72,7 @@ impl Groups {
         group
     }
 
-    /// The group has no queue.
+    /// The group has no row.
     pub(super) fn remove(&mut self, group: GroupId) {
         self.by_kind.remove(&self.groups.remove(group).kind);
     }
@@ -92,55 +92,55 @@ impl Groups {
         self.by_kind.range(first..).map(|(_, &group)| group)
     }
 
-    /// The group's first queue, by the order for one part of its needs.
+    /// The group's first row, by the order for one part of its needs.
     #[inline]
-    pub(super) fn first(&self, group: GroupId, part: usize) -> Option<(Rank, QueueId)> {
+    pub(super) fn first(&self, group: GroupId, part: usize) -> Option<(Rank, RowId)> {
         self.groups[group].orders[part].first().copied()
     }
 
     /// All requests of the group.
     pub(super) fn arrivals(&self, group: GroupId) -> impl Iterator<Item = u64> {
-        let queues = self.groups[group].orders[0].iter();
-        queues.flat_map(|&(_, queue)| self.queues[queue].arrivals.iter())
+        let rows = self.groups[group].orders[0].iter();
+        rows.flat_map(|&(_, row)| self.rows[row].arrivals.iter())
     }
 
     #[inline]
-    pub(super) fn queues_of(&self, line: LineId) -> &[QueueId] {
-        self.by_line.get(line).map_or(&[], |queues| queues)
+    pub(super) fn rows_of(&self, line: LineId) -> &[RowId] {
+        self.by_line.get(line).map_or(&[], |rows| rows)
     }
 
     #[inline]
-    pub(super) fn group_of(&self, queue: QueueId) -> GroupId {
-        self.queues[queue].group
+    pub(super) fn group_of(&self, row: RowId) -> GroupId {
+        self.rows[row].group
     }
 
     #[inline]
-    pub(super) fn account_of(&self, queue: QueueId) -> AccountId {
-        self.queues[queue].account
+    pub(super) fn account_of(&self, row: RowId) -> AccountId {
+        self.rows[row].account
     }
 
     #[inline]
-    pub(super) fn head(&self, queue: QueueId) -> u64 {
-        self.head_run(queue).first()
+    pub(super) fn head(&self, row: RowId) -> u64 {
+        self.head_run(row).first()
     }
 
-    /// The queue's oldest request, and some that follow it without a gap. A queue is never empty.
+    /// The row's oldest request, and some that follow it without a gap. A row is never empty.
     #[inline]
-    pub(super) fn head_run(&self, queue: QueueId) -> Run {
-        self.queues[queue].arrivals.head()
+    pub(super) fn head_run(&self, row: RowId) -> Run {
+        self.rows[row].arrivals.head()
     }
 
     #[inline]
-    pub(super) fn has_one_queue(&self, group: GroupId) -> bool {
+    pub(super) fn has_one_row(&self, group: GroupId) -> bool {
         self.groups[group].orders[0].len() == 1
     }
 
     #[inline]
-    pub(super) fn rank(&self, queue: QueueId, part: usize) -> Rank {
-        self.queues[queue].places[part].1
+    pub(super) fn rank(&self, row: RowId, part: usize) -> Rank {
+        self.rows[row].places[part].1
     }
 
-    /// Queues requests that the books count as waiting. Gives their queue, and whether they are at
+    /// Adds requests that the books count as waiting. Gives their row, and whether they are at
     /// its head.
     #[inline]
     pub(super) fn push(
@@ -149,70 +149,67 @@ impl Groups {
         account: AccountId,
         run: Run,
         books: &Books,
-    ) -> (QueueId, bool) {
+    ) -> (RowId, bool) {
         let arrival = run.first();
         let needs = &self.groups[group].kind.needs;
         let line = |profile| books.line(account, profile).expect("the request is counted");
-        let mut known = self.queues_of(line(needs.part(0).0)).iter().copied();
-        if let Some(queue) = known.find(|&queue| self.group_of(queue) == group) {
-            self.queues[queue].arrivals.insert(run);
-            let is_head = self.head(queue) == arrival;
+        let mut known = self.rows_of(line(needs.part(0).0)).iter().copied();
+        if let Some(row) = known.find(|&row| self.group_of(row) == group) {
+            self.rows[row].arrivals.insert(run);
+            let is_head = self.head(row) == arrival;
             if is_head {
-                self.rerank(queue, books);
+                self.rerank(row, books);
             }
-            return (queue, is_head);
+            return (row, is_head);
         }
         let places = needs.profiles().map(line).map(|l| (l, books.rank(l, arrival))).collect();
-        let queue =
-            self.queues.insert(Queue { account, group, arrivals: Arrivals::default(), places });
-        self.queues[queue].arrivals.insert(run);
+        let row = self.rows.insert(Row { account, group, arrivals: Arrivals::default(), places });
+        self.rows[row].arrivals.insert(run);
         let orders = &mut self.groups[group].orders;
-        for (order, &(line, rank)) in orders.iter_mut().zip(&self.queues[queue].places) {
-            order.insert((rank, queue));
+        for (order, &(line, rank)) in orders.iter_mut().zip(&self.rows[row].places) {
+            order.insert((rank, row));
             match self.by_line.get_mut(line) {
-                Some(queues) => queues.push(queue),
-                None => self.by_line.insert(line, SmallVec::new()).push(queue),
+                Some(rows) => rows.push(row),
+                None => self.by_line.insert(line, SmallVec::new()).push(row),
             }
         }
-        (queue, true)
+        (row, true)
     }
 
-    /// Takes one request out of its queue, or several from its head. The queue goes with its last.
+    /// Takes one request out of its row, or several from its head. The row goes with its last.
     #[inline]
-    pub(super) fn withdraw(&mut self, queue: QueueId, run: Run, books: &Books) {
-        let arrivals = &mut self.queues[queue].arrivals;
+    pub(super) fn withdraw(&mut self, row: RowId, run: Run, books: &Books) {
+        let arrivals = &mut self.rows[row].arrivals;
         let was_head = arrivals.head().first() == run.first();
         arrivals.remove(run);
         if arrivals.is_empty() {
-            self.remove_queue(queue);
+            self.remove_row(row);
         } else if was_head {
-            self.rerank(queue, books);
+            self.rerank(row, books);
         }
     }
 
     /// Gives the requests that were in it.
-    pub(super) fn remove_queue(&mut self, queue: QueueId) -> Arrivals {
-        let Queue { group, arrivals, places, .. } = self.queues.remove(queue);
+    pub(super) fn remove_row(&mut self, row: RowId) -> Arrivals {
+        let Row { group, arrivals, places, .. } = self.rows.remove(row);
         for (order, (line, rank)) in self.groups[group].orders.iter_mut().zip(places) {
-            order.remove(&(rank, queue));
-            let queues = &mut self.by_line[line];
+            order.remove(&(rank, row));
+            let rows = &mut self.by_line[line];
             // From the end, which is where a client that closes takes them from.
-            let position = queues.iter().rposition(|&other| other == queue);
-            queues.remove(position.expect("a queue is in its lines' lists"));
-            if queues.is_empty() {
+            let position = rows.iter().rposition(|&other| other == row);
+            rows.remove(position.expect("a row is in its lines' lists"));
+            if rows.is_empty() {
                 self.by_line.remove(line);
             }
         }
         arrivals
     }
 
-    /// Moves the queue to where the books now put it, and says whether that is elsewhere.
+    /// Moves the row to where the books now put it, and says whether that is elsewhere.
     #[inline]
-    pub(super) fn rerank(&mut self, id: QueueId, books: &Books) -> bool {
-        let (head, queue, mut has_moved) = (self.head(id), &mut self.queues[id], false);
-        for (order, (line, rank)) in
-            self.groups[queue.group].orders.iter_mut().zip(&mut queue.places)
-        {
+    pub(super) fn rerank(&mut self, id: RowId, books: &Books) -> bool {
+        let (head, row, mut has_moved) = (self.head(id), &mut self.rows[id], false);
+        for (order, (line, rank)) in self.groups[row.group].orders.iter_mut().zip(&mut row.places) {
             let new = books.rank(*line, head);
             if new != *rank {
                 order.replace(&(*rank, id), (new, id));
@@ -222,23 +219,19 @@ impl Groups {
         has_moved
     }
 
-    /// Checks that each queue is in its group's orders and in its lines' lists, and counts the
+    /// Checks that each row is in its group's orders and in its lines' lists, and counts the
     /// requests.
     pub(super) fn check(&self) -> usize {
         let mut places = 0;
-        for (id, queue) in self.queues.iter() {
-            for (order, &(line, rank)) in self.groups[queue.group].orders.iter().zip(&queue.places)
-            {
-                assert!(
-                    order.contains(&(rank, id)) && self.queues_of(line).contains(&id),
-                    "{id:?}"
-                );
+        for (id, row) in self.rows.iter() {
+            for (order, &(line, rank)) in self.groups[row.group].orders.iter().zip(&row.places) {
+                assert!(order.contains(&(rank, id)) && self.rows_of(line).contains(&id), "{id:?}");
                 places += 1;
             }
         }
         let ordered = self.groups.iter().flat_map(|(_, group)| &group.orders).map(FrontSet::len);
-        let listed = self.by_line.iter().map(|(_, queues)| queues.len());
+        let listed = self.by_line.iter().map(|(_, rows)| rows.len());
         assert_eq!((ordered.sum::<usize>(), listed.sum::<usize>()), (places, places));
-        self.queues.iter().map(|(_, queue)| queue.arrivals.iter().count()).sum()
+        self.rows.iter().map(|(_, row)| row.arrivals.iter().count()).sum()
     }
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::arrivals::Arrivals;
 use super::earmarks::{Earmarks, Promised};
-use super::groups::{GroupId, Groups, Kind, QueueId};
+use super::groups::{GroupId, Groups, Kind, RowId};
 use super::order::{Listing, Order};
 use super::shelf::Shelf;
 use super::spare::Spare;
@@ -81,10 +81,10 @@ impl LineUp {
         listing.is_some_and(|listing| listing.profiles.iter().any(|&p| self.spare.is_open(p)))
     }
 
-    /// Whether the open group has one queue, which gets every turn while slots are spare for it.
+    /// Whether the open group has one row, which gets every turn while slots are spare for it.
     #[inline]
     pub(super) fn is_unrivalled(&self, group: GroupId) -> bool {
-        self.groups.has_one_queue(group)
+        self.groups.has_one_row(group)
             && self.earmarks.is_empty()
             && self.order.has_one_open(self.spare.dry())
     }
@@ -94,7 +94,7 @@ impl LineUp {
         self.standing.get(group).copied().unwrap_or(0)
     }
 
-    /// Queues requests that the books count as waiting.
+    /// Adds requests that the books count as waiting.
     #[inline]
     pub(super) fn add(
         &mut self,
@@ -102,7 +102,7 @@ impl LineUp {
         (account, run): (AccountId, Run),
         books: &Books,
         table: &Table,
-    ) -> QueueId {
+    ) -> RowId {
         let group = self.groups.find(kind).unwrap_or_else(|| {
             let group = self.groups.add(kind);
             self.shelf.judge(group, &kind.needs, books.ledger());
@@ -111,23 +111,22 @@ impl LineUp {
             }
             group
         });
-        let (queue, is_head) = self.groups.push(group, account, run, books);
+        let (row, is_head) = self.groups.push(group, account, run, books);
         if is_head {
             self.relist(group, table);
         }
-        queue
+        row
     }
 
-    /// Takes one request out of its queue, or several from its head, and frees their earmarks. The
+    /// Takes one request out of its row, or several from its head, and frees their earmarks. The
     /// group stays, with its gates as they are, until [`remove_if_empty`](Self::remove_if_empty).
     #[inline]
-    pub(super) fn withdraw(&mut self, queue: QueueId, run: Run, books: &mut Books, table: &Table) {
-        let (group, is_head) =
-            (self.groups.group_of(queue), self.groups.head(queue) == run.first());
-        if is_head && self.collects_for(queue) {
+    pub(super) fn withdraw(&mut self, row: RowId, run: Run, books: &mut Books, table: &Table) {
+        let (group, is_head) = (self.groups.group_of(row), self.groups.head(row) == run.first());
+        if is_head && self.collects_for(row) {
             self.give_up(group, books.ledger_mut(), table);
         }
-        self.groups.withdraw(queue, run, books);
+        self.groups.withdraw(row, run, books);
         if is_head {
             self.relist(group, table);
         }
@@ -136,15 +135,15 @@ impl LineUp {
     /// Takes all of a client's requests of one group out of the order, and gives them.
     pub(super) fn withdraw_all(
         &mut self,
-        queue: QueueId,
+        row: RowId,
         ledger: &mut Ledger,
         table: &Table,
     ) -> Arrivals {
-        let group = self.groups.group_of(queue);
-        if self.collects_for(queue) {
+        let group = self.groups.group_of(row);
+        if self.collects_for(row) {
             self.give_up(group, ledger, table);
         }
-        let arrivals = self.groups.remove_queue(queue);
+        let arrivals = self.groups.remove_row(row);
         self.relist(group, table);
         self.remove_if_empty(group, table);
         arrivals
@@ -162,13 +161,13 @@ impl LineUp {
         }
     }
 
-    /// Moves the line's queues to where the books now put them.
+    /// Moves the line's rows to where the books now put them.
     #[inline]
     pub(super) fn rerank(&mut self, line: LineId, books: &Books, table: &Table) {
-        for position in 0..self.groups.queues_of(line).len() {
-            let queue = self.groups.queues_of(line)[position];
-            if self.groups.rerank(queue, books) {
-                self.relist(self.groups.group_of(queue), table);
+        for position in 0..self.groups.rows_of(line).len() {
+            let row = self.groups.rows_of(line)[position];
+            if self.groups.rerank(row, books) {
+                self.relist(self.groups.group_of(row), table);
             }
         }
     }
@@ -194,18 +193,18 @@ impl LineUp {
         self.relist(group, table);
     }
 
-    /// Keeps what has been promised to the request at the head of `queue`, as its earmarks.
-    pub(super) fn collect(&mut self, queue: QueueId, promised: Promised, table: &Table) {
-        let group = self.groups.group_of(queue);
-        self.earmarks.set(group, queue, promised);
+    /// Keeps what has been promised to the request at the head of `row`, as its earmarks.
+    pub(super) fn collect(&mut self, row: RowId, promised: Promised, table: &Table) {
+        let group = self.groups.group_of(row);
+        self.earmarks.set(group, row, promised);
         self.relist(group, table);
     }
 
-    /// Ends the queue's collection, if it has one, because that is complete. Its promises stand.
+    /// Ends the row's collection, if it has one, because that is complete. Its promises stand.
     #[inline]
-    pub(super) fn complete(&mut self, queue: QueueId) {
-        if self.collects_for(queue) {
-            self.earmarks.remove(self.groups.group_of(queue));
+    pub(super) fn complete(&mut self, row: RowId) {
+        if self.collects_for(row) {
+            self.earmarks.remove(self.groups.group_of(row));
         }
     }
 
@@ -262,8 +261,8 @@ impl LineUp {
     }
 
     #[inline]
-    fn collects_for(&self, queue: QueueId) -> bool {
-        self.earmarks.get(self.groups.group_of(queue)).is_some_and(|c| c.queue == queue)
+    fn collects_for(&self, row: RowId) -> bool {
+        self.earmarks.get(self.groups.group_of(row)).is_some_and(|c| c.row == row)
     }
 
     #[inline]

@@ -126,7 +126,7 @@ impl<R: Clone> Waitlist<R> {
         self.turns
     }
 
-    /// Queues requests for at least one slot, counts them in the books, and takes over their gates.
+    /// Adds requests for at least one slot, counts them in the books, and takes over their gates.
     #[inline]
     pub(super) fn add(
         &mut self,
@@ -138,9 +138,9 @@ impl<R: Clone> Waitlist<R> {
     ) {
         books.add_requests(account, (&needs, run.len()), is_indefinite);
         let kind = Kind { is_indefinite, is_hosts: account == books.host(), needs };
-        let queue = self.line_up.add(&kind, (account, run), books, table);
+        let row = self.line_up.add(&kind, (account, run), books, table);
         kind.needs.profiles().for_each(|profile| table.gates.open(profile));
-        self.requests.insert(Entry { run, account, queue, request });
+        self.requests.insert(Entry { run, account, row, request });
     }
 
     /// Takes out an isolated request that ends without slots. The caller takes it out of the books.
@@ -150,10 +150,10 @@ impl<R: Clone> Waitlist<R> {
         books: &mut Books,
         table: &Table,
     ) -> Option<(AccountId, R)> {
-        let Entry { run, account, queue, request } = self.requests.remove(arrival)?;
+        let Entry { run, account, row, request } = self.requests.remove(arrival)?;
         if books.is_open(account) {
-            let group = self.line_up.groups().group_of(queue);
-            self.line_up.withdraw(queue, run, books, table);
+            let group = self.line_up.groups().group_of(row);
+            self.line_up.withdraw(row, run, books, table);
             self.line_up.remove_if_empty(group, table);
         }
         Some((account, request))
@@ -163,12 +163,8 @@ impl<R: Clone> Waitlist<R> {
     pub(super) fn abandon(&mut self, account: AccountId, books: &mut Books, table: &Table) {
         for position in 0..books.lines_of(account).len() {
             let (_, line) = books.lines_of(account)[position];
-            while let Some(&queue) = self.line_up.groups().queues_of(line).last() {
-                self.abandoned.push_back(self.line_up.withdraw_all(
-                    queue,
-                    books.ledger_mut(),
-                    table,
-                ));
+            while let Some(&row) = self.line_up.groups().rows_of(line).last() {
+                self.abandoned.push_back(self.line_up.withdraw_all(row, books.ledger_mut(), table));
             }
         }
     }
@@ -239,7 +235,7 @@ impl<R: Clone> Waitlist<R> {
     pub(super) fn is_open(&self, arrival: u64, books: &Books) -> bool {
         let entry = self.requests.get(arrival).filter(|entry| books.is_open(entry.account));
         entry.is_some_and(|entry| {
-            let group = self.line_up.groups().group_of(entry.queue);
+            let group = self.line_up.groups().group_of(entry.row);
             self.line_up.is_open(group) || self.line_up.shelf().holds(group)
         })
     }
@@ -401,9 +397,9 @@ impl<R: Clone> Waitlist<R> {
     ) {
         let kind = self.line_up.groups().kind(group).clone();
         books.take_back(account, (&kind.needs, run.len()), kind.is_indefinite);
-        let queue = self.line_up.add(&kind, (account, run), books, table);
+        let row = self.line_up.add(&kind, (account, run), books, table);
         kind.needs.profiles().for_each(|profile| self.line_up.reopen(profile, table));
-        self.requests.insert(Entry { run, account, queue, request });
+        self.requests.insert(Entry { run, account, row, request });
     }
 
     /// Opens the gates of the groups that the plan has emptied.
@@ -440,7 +436,7 @@ impl<R: Clone> Waitlist<R> {
     pub(super) fn check(&self, books: &Books) {
         assert_eq!(self.iter().count(), self.len(), "the requests in the records");
         let queued = self.iter().filter(|&(_, account, _)| books.is_open(account));
-        assert_eq!(self.line_up.check(), queued.count(), "the requests in the queues");
+        assert_eq!(self.line_up.check(), queued.count(), "the requests in the rows");
     }
 
     /// Gives `group` a turn, or up to `most` if they would follow each other. Says what they cost.

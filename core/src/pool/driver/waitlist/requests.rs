@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::groups::QueueId;
+use super::groups::RowId;
 use crate::pool::driver::books::AccountId;
 use crate::pool::series::Run;
 
@@ -13,7 +13,7 @@ pub(super) struct Entry<R> {
     pub(super) run: Run,
     pub(super) account: AccountId,
     /// Stale once the requests are planned for, or their client has closed.
-    pub(super) queue: QueueId,
+    pub(super) row: RowId,
     pub(super) request: R,
 }
 

@@ -8,7 +8,7 @@
 use smallvec::smallvec;
 
 use super::earmarks::Promised;
-use super::groups::{GroupId, QueueId};
+use super::groups::{GroupId, RowId};
 use super::line_up::LineUp;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
@@ -18,7 +18,7 @@ use crate::table::Table;
 /// So few lines of one client are quicker to go through than the profiles that are not dry.
 const FEW_LINES: usize = 8;
 
-/// Requests whose slots are all promised. They have left their queue, and count as granted.
+/// Requests whose slots are all promised. They have left their row, and count as granted.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::pool::driver) struct Planned {
     pub(in crate::pool::driver) run: Run,
@@ -55,27 +55,27 @@ impl<'a> Turn<'a> {
         is_in_order: bool,
         most: usize,
     ) -> Option<Planned> {
-        let mut queue = self.whose_turn(group);
+        let mut row = self.whose_turn(group);
         if self.line_up.is_unrivalled(group) && !self.line_up.groups().kind(group).needs.is_bulk() {
-            return self.attempt_run(group, queue, most);
+            return self.attempt_run(group, row, most);
         }
         let listing = self.line_up.order().listing(group).expect("the group is in the order");
         // One that may take others' earmarks must not pass its turn on, or two could wait for each
         // other.
         if listing.rank.plain_arrival().is_none() && !self.line_up.earmarks().is_empty() {
-            return self.attempt(queue, true);
+            return self.attempt(row, true);
         }
         // The host's requests are ranked by arrival anyway.
         let is_oldest = is_in_order && listing.is_hosts;
-        while !is_oldest && let Some(older) = self.older_rival(queue) {
+        while !is_oldest && let Some(older) = self.older_rival(row) {
             let group = self.line_up.groups().group_of(older);
             if self.line_up.earmarks().get(group).is_some() {
-                let queue = self.whose_turn(group);
-                return self.attempt(queue, true);
+                let row = self.whose_turn(group);
+                return self.attempt(row, true);
             }
-            queue = older;
+            row = older;
         }
-        self.attempt(queue, false)
+        self.attempt(row, false)
     }
 
     /// Frees earmarks, the latest first, until the free slots cover the rest.
@@ -88,13 +88,13 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// The queue that is collecting, unless one below its minimum has got ahead of it.
+    /// The row that is collecting, unless one below its minimum has got ahead of it.
     #[inline]
-    fn whose_turn(&mut self, group: GroupId) -> QueueId {
+    fn whose_turn(&mut self, group: GroupId) -> RowId {
         let first = self.line_up.groups().first(group, self.line_up.standing(group));
-        let (rank, first) = first.expect("a group in the order has a queue");
-        match self.line_up.earmarks().get(group).map(|collection| collection.queue) {
-            Some(queue) if queue == first || rank.plain_arrival().is_some() => return queue,
+        let (rank, first) = first.expect("a group in the order has a row");
+        match self.line_up.earmarks().get(group).map(|collection| collection.row) {
+            Some(row) if row == first || rank.plain_arrival().is_some() => return row,
             Some(_) => self.line_up.give_up(group, self.books.ledger_mut(), self.table),
             None => {}
         }
@@ -103,16 +103,16 @@ impl<'a> Turn<'a> {
 
     /// The same client's oldest request that could use the slots which this one would take.
     #[inline]
-    fn older_rival(&mut self, queue: QueueId) -> Option<QueueId> {
-        let account = self.line_up.groups().account_of(queue);
+    fn older_rival(&mut self, row: RowId) -> Option<RowId> {
+        let account = self.line_up.groups().account_of(row);
         match self.books.lines_of(account) {
-            [(_, line)] if self.line_up.groups().queues_of(*line).len() == 1 => None,
-            _ => self.oldest_rival(queue, account),
+            [(_, line)] if self.line_up.groups().rows_of(*line).len() == 1 => None,
+            _ => self.oldest_rival(row, account),
         }
     }
 
-    fn oldest_rival(&mut self, queue: QueueId, account: AccountId) -> Option<QueueId> {
-        let needs = self.line_up.groups().kind(self.line_up.groups().group_of(queue)).needs.clone();
+    fn oldest_rival(&mut self, row: RowId, account: AccountId) -> Option<RowId> {
+        let needs = self.line_up.groups().kind(self.line_up.groups().group_of(row)).needs.clone();
         let (census, spare) = (self.table.census(), self.line_up.spare_mut());
         let has_any = !spare.dry().contains(ProfileId::ANY);
         let takes_shared_slots = needs.iter().any(|(profile, slots)| {
@@ -121,8 +121,8 @@ impl<'a> Turn<'a> {
         let (line_up, lines) = (&*self.line_up, self.books.lines_of(account));
         let groups = line_up.groups();
         let oldest = |lines: &mut dyn Iterator<Item = LineId>| {
-            let queues = lines.flat_map(|line| groups.queues_of(line)).copied();
-            let older = queues.filter(|&other| groups.head(other) < groups.head(queue));
+            let rows = lines.flat_map(|line| groups.rows_of(line)).copied();
+            let older = rows.filter(|&other| groups.head(other) < groups.head(row));
             older
                 .filter(|&other| line_up.is_open(groups.group_of(other)))
                 .min_by_key(|&q| groups.head(q))
@@ -142,68 +142,67 @@ impl<'a> Turn<'a> {
             && self.books.ledger().tally().slots(ProfileId::ANY) > 0
     }
 
-    /// For the requests at the head of `queue`, which are for one slot each and have no rival.
+    /// For the requests at the head of `row`, which are for one slot each and have no rival.
     #[inline]
-    fn attempt_run(&mut self, group: GroupId, queue: QueueId, most: usize) -> Option<Planned> {
+    fn attempt_run(&mut self, group: GroupId, row: RowId, most: usize) -> Option<Planned> {
         let (profile, _) = self.line_up.groups().kind(group).needs.part(0);
-        let wanted = most.min(self.line_up.groups().head_run(queue).len());
+        let wanted = most.min(self.line_up.groups().head_run(row).len());
         match self.line_up.spare_mut().promise(profile, wanted, self.table.census()) {
             0 => {
-                self.wait(group, queue, smallvec![0]);
+                self.wait(group, row, smallvec![0]);
                 None
             }
-            requests => Some(self.plan(queue, requests)),
+            requests => Some(self.plan(row, requests)),
         }
     }
 
     /// With `has_precedence`, the client's older requests have not been considered yet.
     #[inline]
-    fn attempt(&mut self, queue: QueueId, has_precedence: bool) -> Option<Planned> {
-        let group = self.line_up.groups().group_of(queue);
+    fn attempt(&mut self, row: RowId, has_precedence: bool) -> Option<Planned> {
+        let group = self.line_up.groups().group_of(row);
         let parts = self.line_up.groups().kind(group).needs.len();
         let earmarked = self.line_up.earmarks().get(group).map(|c| c.promised.clone());
-        if earmarked.is_none() && parts > 1 && self.steps_behind_others(group, queue) {
+        if earmarked.is_none() && parts > 1 && self.steps_behind_others(group, row) {
             return None;
         }
         let mut must_yield = has_precedence;
         let mut promised = earmarked.unwrap_or_else(|| smallvec![0; parts]);
         while !self.top_up(group, &mut promised) {
-            let Some(victim) = self.victim(group, queue, &promised) else {
-                self.wait(group, queue, promised);
+            let Some(victim) = self.victim(group, row, &promised) else {
+                self.wait(group, row, promised);
                 return None;
             };
             self.line_up.give_up(victim, self.books.ledger_mut(), self.table);
             must_yield = true;
         }
-        let queue = if must_yield { self.yield_to_older(queue, promised)? } else { queue };
-        Some(self.plan(queue, 1))
+        let row = if must_yield { self.yield_to_older(row, promised)? } else { row };
+        Some(self.plan(row, 1))
     }
 
     /// If the slots that are promised to this request are all that an older one of its client
-    /// lacks, they pass to that one. Gives the queue that has them, unless a slot has just been
+    /// lacks, they pass to that one. Gives the row that has them, unless a slot has just been
     /// taken.
-    fn yield_to_older(&mut self, queue: QueueId, promised: Promised) -> Option<QueueId> {
+    fn yield_to_older(&mut self, row: RowId, promised: Promised) -> Option<RowId> {
         let groups = self.line_up.groups();
-        let (group, lines) =
-            (groups.group_of(queue), self.books.lines_of(groups.account_of(queue)));
-        let queues = lines.iter().flat_map(|&(_, line)| groups.queues_of(line)).copied();
-        let is_older = |&other: &QueueId| groups.head(other) < groups.head(queue);
-        let in_line = |&other: &QueueId| !self.line_up.shelf().holds(groups.group_of(other));
-        let mut older = Vec::from_iter(queues.filter(is_older).filter(in_line));
+        let (group, lines) = (groups.group_of(row), self.books.lines_of(groups.account_of(row)));
+        let rows = lines.iter().flat_map(|&(_, line)| groups.rows_of(line)).copied();
+        let is_older = |&other: &RowId| groups.head(other) < groups.head(row);
+        let in_line = |&other: &RowId| !self.line_up.shelf().holds(groups.group_of(other));
+        let mut older = Vec::from_iter(rows.filter(is_older).filter(in_line));
         if older.is_empty() {
-            return Some(queue);
+            return Some(row);
         }
         older.sort_unstable_by_key(|&other| groups.head(other));
-        self.line_up.collect(queue, promised, self.table);
+        self.line_up.collect(row, promised, self.table);
         self.line_up.give_up(group, self.books.ledger_mut(), self.table);
-        older.into_iter().chain([queue]).find(|&other| self.promise_all(other))
+        older.into_iter().chain([row]).find(|&other| self.promise_all(other))
     }
 
     /// Promises the request all that it lacks, and says so, or else nothing.
-    fn promise_all(&mut self, queue: QueueId) -> bool {
-        let group = self.line_up.groups().group_of(queue);
+    fn promise_all(&mut self, row: RowId) -> bool {
+        let group = self.line_up.groups().group_of(row);
         let needs = self.line_up.groups().kind(group).needs.clone();
-        let own = self.line_up.earmarks().get(group).filter(|collection| collection.queue == queue);
+        let own = self.line_up.earmarks().get(group).filter(|collection| collection.row == row);
         let before = own.map_or_else(|| smallvec![0; needs.len()], |own| own.promised.clone());
         let mut promised = before.clone();
         let is_complete = self.top_up(group, &mut promised);
@@ -217,12 +216,12 @@ impl<'a> Turn<'a> {
 
     /// Has the group wait for a dry profile in which others come first, if there is one. It must
     /// not earmark the other profiles' slots while it cannot even collect that one.
-    fn steps_behind_others(&mut self, group: GroupId, queue: QueueId) -> bool {
+    fn steps_behind_others(&mut self, group: GroupId, row: RowId) -> bool {
         let (line_up, groups) = (&*self.line_up, self.line_up.groups());
         let kind = groups.kind(group);
         let behind = kind.needs.profiles().enumerate().position(|(part, profile)| {
             !line_up.spare().is_open(profile)
-                && line_up.order().has_one_before(profile, groups.rank(queue, part), kind.is_hosts)
+                && line_up.order().has_one_before(profile, groups.rank(row, part), kind.is_hosts)
         });
         behind.inspect(|&part| self.line_up.stand_for(group, part, self.table)).is_some()
     }
@@ -243,9 +242,9 @@ impl<'a> Turn<'a> {
     }
 
     /// A group that comes after this request, and has earmarked slots that it lacks.
-    fn victim(&self, group: GroupId, queue: QueueId, promised: &Promised) -> Option<GroupId> {
+    fn victim(&self, group: GroupId, row: RowId, promised: &Promised) -> Option<GroupId> {
         let (line_up, spare) = (&*self.line_up, self.line_up.spare());
-        let rank = line_up.groups().rank(queue, line_up.standing(group));
+        let rank = line_up.groups().rank(row, line_up.standing(group));
         let collecting = line_up.earmarks().get(group).map(|c| Rank::collecting(c.since));
         let rank = collecting.map_or(rank, |collecting| collecting.min(rank));
         if line_up.earmarks().is_empty() || rank.plain_arrival().is_some() {
@@ -275,9 +274,9 @@ impl<'a> Turn<'a> {
         found.map(|(group, _)| group)
     }
 
-    fn wait(&mut self, group: GroupId, queue: QueueId, promised: Promised) {
+    fn wait(&mut self, group: GroupId, row: RowId, promised: Promised) {
         if promised.iter().any(|&slots| slots > 0) {
-            self.line_up.collect(queue, promised.clone(), self.table);
+            self.line_up.collect(row, promised.clone(), self.table);
         }
         for (part, has) in promised.into_iter().enumerate() {
             let (profile, needed) = self.line_up.groups().kind(group).needs.part(part);
@@ -289,19 +288,19 @@ impl<'a> Turn<'a> {
     }
 
     #[inline]
-    fn plan(&mut self, queue: QueueId, requests: usize) -> Planned {
+    fn plan(&mut self, row: RowId, requests: usize) -> Planned {
         let groups = self.line_up.groups();
-        let group = groups.group_of(queue);
+        let group = groups.group_of(row);
         let (account, run, kind) =
-            (groups.account_of(queue), groups.head_run(queue).take(requests), groups.kind(group));
+            (groups.account_of(row), groups.head_run(row).take(requests), groups.kind(group));
         self.books.grant(account, (&kind.needs, requests), kind.is_indefinite);
-        self.line_up.complete(queue);
-        self.line_up.withdraw(queue, run, self.books, self.table);
-        // The client's other queues for these profiles fall back too.
+        self.line_up.complete(row);
+        self.line_up.withdraw(row, run, self.books, self.table);
+        // The client's other rows for these profiles fall back too.
         for part in 0..self.line_up.groups().kind(group).needs.len() {
             let (profile, _) = self.line_up.groups().kind(group).needs.part(part);
             let line = self.books.line(account, profile).expect("it has just been granted");
-            if self.line_up.groups().queues_of(line) != [queue] {
+            if self.line_up.groups().rows_of(line) != [row] {
                 self.line_up.rerank(line, self.books, self.table);
             }
         }
