@@ -17,6 +17,8 @@ pub(super) enum Alarm {
     Declined,
     /// The oldest attempt may have run out of time.
     TimeLimit,
+    /// The grace period of a preempted slot may be over.
+    Preemption,
 }
 
 /// Each setting of an alarm gets a new tag, so that a firing that crossed a change is ignored.

@@ -354,6 +354,16 @@ impl Context {
         self.parts.outbox.command(Command::OfferSwaps);
     }
 
+    /// Whether the job restarts or waits because it has been preempted.
+    pub(crate) fn is_preempted(&self) -> bool {
+        self.parts.preempted.is_recent()
+    }
+
+    /// Takes note that the job runs again.
+    pub(crate) fn end_preemption(&mut self) {
+        self.parts.preempted.note_running();
+    }
+
     /// Whether the job holds slots that another job's share needs, where others would do for it.
     /// The next [`lay_out`](Self::lay_out) gives them back.
     pub(crate) fn must_swap(&self) -> bool {

@@ -7,9 +7,9 @@ use super::attempt::AttemptId;
 use super::outbox::{Command, Hook};
 use super::parts::Parts;
 use super::slots::Turn;
-use super::steps::requests;
+use super::steps::{preemption, requests};
 use crate::placement::Placement;
-use crate::{Client, ClientEvent, Host, OwnedLease, RequestError};
+use crate::{Cause, Client, ClientEvent, Host, OwnedLease, RequestError};
 
 pub(super) struct Link<H: Host, P: Placement> {
     /// Dropped first, so that its requests are gone before its slots come free.
@@ -65,8 +65,13 @@ impl<H: Host, P: Placement> Link<H, P> {
                 ClientEvent::LeaseLost { slot, worker } => {
                     evicted.extend(requests::lose(parts, slot).into_iter().map(|id| (worker, id)));
                 }
-                ClientEvent::Recalled { slot } => requests::recall(parts, slot),
-                ClientEvent::RecallEnded { slot } => parts.slots.end_recall(slot),
+                ClientEvent::Recalled { slot, cause, deadline } => {
+                    requests::recall(parts, slot, deadline.filter(|_| cause == Cause::Preempted));
+                }
+                ClientEvent::RecallEnded { slot } => {
+                    parts.preempted.withdraw(slot);
+                    parts.slots.end_recall(slot);
+                }
                 ClientEvent::Share(latest) => share = Some(latest),
                 ClientEvent::Timer(tag) => timers.push(tag),
             }
@@ -74,6 +79,9 @@ impl<H: Host, P: Placement> Link<H, P> {
         self.answered = bulks;
         if !evicted.is_empty() {
             requests::fail_evicted(parts, evicted);
+        }
+        if parts.preempted.is_pending() {
+            preemption::on_notice(parts);
         }
         if let Some((attempts, error)) = unserved {
             requests::fail_unserved(parts, attempts, error);
@@ -136,6 +144,7 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     fn give_turns(&mut self, parts: &mut Parts) -> bool {
+        *parts.preempted.gang() = None;
         while let Some(turn) = parts.slots.next_turn() {
             let bulk = match turn {
                 Turn::Ask(bulk) => bulk,
@@ -167,7 +176,12 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     fn pass_on_returns(&mut self, parts: &mut Parts) {
-        let release = |place: u32| self.leases[place as usize] = None;
+        let release = |place: u32| {
+            let lease = self.leases[place as usize].take();
+            if let Some(lease) = lease.as_ref().filter(|_| parts.preempted.is_pending()) {
+                parts.preempted.note_released(lease.slot());
+            }
+        };
         parts.slots.take_returns(|request| self.client.cancel(request), release);
     }
 

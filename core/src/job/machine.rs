@@ -23,7 +23,7 @@ use super::steps::resume::Resumption;
 use super::steps::{attempts, ending, recovery, reports};
 use crate::graph::{ExecutionGraph, JobGraph, TaskId};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::{Client, DefaultHost, Host, OwnedLease, WorkerRef};
+use crate::{Client, ClientOptions, DefaultHost, Host, OwnedLease, WorkerRef};
 
 /// A running job: reports go in, actions come out.
 ///
@@ -185,6 +185,11 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         if let Some(link) = &mut self.link {
             link.client.set_waker(waker);
         }
+    }
+
+    /// Gives the job's client [new options](Client::set_options), unless the job has ended.
+    pub fn set_client_options(&mut self, options: ClientOptions) {
+        self.link.iter().for_each(|link| link.client.set_options(options));
     }
 
     /// Cancels every attempt, and ends the job once they have stopped. A job that is already

@@ -24,6 +24,7 @@ mod observer;
 mod options;
 mod outbox;
 mod parts;
+mod preempted;
 mod record;
 mod report;
 mod restart;

@@ -9,6 +9,7 @@ use super::failovers::Failovers;
 use super::lifecycle::Lifecycle;
 use super::options::JobOptions;
 use super::outbox::Outbox;
+use super::preempted::Preempted;
 use super::record::{Record, Recorder, Replay};
 use super::results::Results;
 use super::slots::{Lanes, Slots};
@@ -22,6 +23,8 @@ use crate::pool::Outlook;
 #[derive(Debug)]
 pub(super) struct Parts {
     pub(super) options: JobOptions,
+    /// Whether all edges are, so that all tasks run at once.
+    pub(super) is_pipelined: bool,
     pub(super) outlook: Outlook,
     pub(super) share: Share,
     pub(super) lifecycle: Lifecycle,
@@ -32,6 +35,7 @@ pub(super) struct Parts {
     pub(super) failovers: Failovers,
     pub(super) count: FailureCount,
     pub(super) bad_workers: BadWorkers,
+    pub(super) preempted: Preempted,
     pub(super) block_rule: Option<BlockRule>,
     pub(super) time_limit: Option<TimeLimit>,
     pub(super) recorder: Option<Box<Recorder>>,
@@ -50,9 +54,9 @@ impl Parts {
         earlier: Option<&Record>,
     ) -> Self {
         let is_batch = graph.job_type() == JobType::Batch;
+        let is_pipelined = graph.edges().all(|(_, edge)| edge.exchange() == Exchange::Pipelined);
         // Otherwise a kept slot could be the one that a producer needs in order to run again.
-        options.keep_slots &=
-            !is_batch && graph.edges().all(|(_, edge)| edge.exchange() == Exchange::Pipelined);
+        options.keep_slots &= !is_batch && is_pipelined;
         let first_number = earlier.map_or(0, Record::unused_number);
         let recorder = match earlier {
             Some(record) => Some(Recorder::after(record, graph)),
@@ -60,6 +64,7 @@ impl Parts {
         };
         let last_global = earlier.and_then(Record::last_global_failure);
         Self {
+            is_pipelined,
             outlook,
             share: Share::default(),
             lifecycle: Lifecycle::new(&mut outbox),
@@ -70,6 +75,7 @@ impl Parts {
             failovers: Failovers::default(),
             count: FailureCount::new(&options.restart_strategy, last_global),
             bad_workers: BadWorkers::default(),
+            preempted: Preempted::default(),
             block_rule: options.block_rule.map(BlockRule::new),
             time_limit: options.task_time_limit.map(TimeLimit::new),
             recorder: recorder.map(Box::new),
@@ -78,6 +84,11 @@ impl Parts {
             outbox,
             options,
         }
+    }
+
+    /// Whether it is a streaming job that cannot do with fewer slots.
+    pub(super) fn must_run_whole(&self) -> bool {
+        self.tasks.graph().job_type() == JobType::Streaming && !self.options.swaps
     }
 
     /// Whether no attempt is live and no task is restarting.

@@ -50,6 +50,7 @@ struct Settings {
     heartbeat_timeout: Duration,
     queue_limit: usize,
     shards: usize,
+    preemption_grace: Option<Duration>,
 }
 
 impl Pool {
@@ -61,6 +62,7 @@ impl Pool {
             request_timeout: Duration::from_secs(300),
             heartbeat_timeout: Duration::from_secs(50),
             queue_limit: 1 << 20,
+            preemption_grace: None,
             shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
         };
         let clock = Box::new(CoarseClock::new());
@@ -118,6 +120,14 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         self
     }
 
+    /// Switches preemption on. A request of higher priority, or of a queue below its guarantee, then
+    /// has slots [recalled](crate::ClientEvent::Recalled) from other clients, who have this long to
+    /// release them.
+    pub fn preemption_grace(mut self, grace: Duration) -> Self {
+        self.settings.preemption_grace = Some(grace).filter(|&grace| grace < Duration::MAX);
+        self
+    }
+
     /// Sets how many threads can work without sharing a cache line: a power of two up to 64.
     /// Further threads share shards. The default is 16 on every machine, so that the same inputs
     /// give the same outputs everywhere.
@@ -142,7 +152,8 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         let kernel = || Arc::clone(owner.shared());
         let mailbox = Mailbox::new(kernel(), settings.request_timeout, settings.queue_limit);
         let pool = Pool { lessor: Lessor::new(kernel()), mailbox: Arc::new(mailbox) };
-        let driver = Driver::new(&pool, owner, settings.idle_timeout, settings.heartbeat_timeout);
+        let timeouts = (settings.idle_timeout, settings.heartbeat_timeout);
+        let driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);
         Ok((pool, driver))
     }
 }

@@ -12,6 +12,7 @@ use super::outlook::Outlook;
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
 use super::series::Series;
+use super::terms::ClientOptions;
 use crate::Profile;
 use crate::ids::{DefaultHost, Host, RequestId, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
@@ -46,9 +47,13 @@ pub struct Client<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
 }
 
 impl<H: Host, P: Placement> Client<H, P> {
-    pub(super) fn open(mailbox: Arc<Mailbox<H, P>>, weight: u32) -> Self {
+    pub(super) fn open(
+        mailbox: Arc<Mailbox<H, P>>,
+        queue: Option<&str>,
+        options: ClientOptions,
+    ) -> Self {
         let inbox = Arc::new(Inbox::new());
-        Self { id: mailbox.open(weight.max(1), Arc::clone(&inbox)), mailbox, inbox }
+        Self { id: mailbox.open(queue, options, Arc::clone(&inbox)), mailbox, inbox }
     }
 
     /// The time on the pool's clock.
@@ -66,10 +71,17 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.mailbox.request_timeout
     }
 
+    /// Replaces its weight, priority and maximum. What it holds beyond a lower maximum it may keep
+    /// until it releases it.
+    pub fn set_options(&self, options: ClientOptions) {
+        self.send(Message::SetOptions(options));
+    }
+
     /// Queues a request. It counts as demand until its leases are released.
     ///
-    /// A slot goes to a client that is below its minimum, or else to the one that holds the fewest
-    /// of that profile for its weight. A client's own requests are served in order of arrival.
+    /// Among the clients of one queue and priority, a slot goes to one that is below its minimum, or
+    /// else to the one that holds the fewest of that profile for its weight. A client's own requests
+    /// are served in order of arrival.
     pub fn request(&self, request: Request) -> Result<RequestId, RequestError> {
         self.request_series(Series::of_one(request)).map(|(request, _)| request)
     }
@@ -84,7 +96,9 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.mailbox.submit(self.id, series, None)
     }
 
-    /// Why `request` waits, or would wait, as the pool stands now.
+    /// Why `request` waits, or would wait, as far as the pool's slots go. Limits, priorities and
+    /// recalls are known only to the [driver](crate::Driver::wait_reason), and named when a request
+    /// times out.
     pub fn wait_reason(&self, request: &Request) -> WaitReason {
         let kernel = self.mailbox.kernel();
         WaitReason::of(request, &kernel.gauges, kernel.table())

@@ -46,7 +46,7 @@ pub enum Event<H: Host = DefaultHost> {
     Timer(u64),
 }
 
-/// Why a slot or a worker has left the pool.
+/// Why a slot or a worker has left the pool, or is wanted back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cause {
@@ -64,6 +64,8 @@ pub enum Cause {
     Drained,
     /// A new leader epoch has begun.
     LeaderChanged,
+    /// Another client has precedence. Such a slot only changes hands, and stays in the pool.
+    Preempted,
 }
 
 impl fmt::Display for Cause {
@@ -76,6 +78,7 @@ impl fmt::Display for Cause {
             Self::Blocked => "worker blocked",
             Self::Drained => "worker drained",
             Self::LeaderChanged => "leader changed",
+            Self::Preempted => "preempted",
         })
     }
 }

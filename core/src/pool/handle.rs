@@ -11,7 +11,9 @@ use super::error::ReserveError;
 use super::lease::{Lease, Lessor};
 use super::mailbox::Mailbox;
 use super::pending::{Acquire, AcquireAll};
+use super::queue_plan::{QueueError, check_name};
 use super::request::Request;
+use super::terms::ClientOptions;
 use crate::Profile;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef};
 use crate::placement::{DefaultPlacement, Hint, Placement};
@@ -113,7 +115,19 @@ impl<H: Host, P: Placement> Pool<H, P> {
 
     /// A new client, whose fair share is in proportion to `weight`. Zero counts as one.
     pub fn client(&self, weight: u32) -> Client<H, P> {
-        Client::open(Arc::clone(&self.mailbox), weight)
+        Client::open(Arc::clone(&self.mailbox), None, ClientOptions::new().weight(weight))
+    }
+
+    /// A new client in `queue`, or for `""` in none. Dots nest queues, as in `"ads.reports"`, and one
+    /// that has not been [set](crate::Driver::set_queues) has the default options.
+    pub fn client_in(
+        &self,
+        queue: &str,
+        options: ClientOptions,
+    ) -> Result<Client<H, P>, QueueError> {
+        let queue = Some(queue).filter(|queue| !queue.is_empty());
+        queue.map_or(Ok(()), check_name)?;
+        Ok(Client::open(Arc::clone(&self.mailbox), queue, options))
     }
 
     /// The pool in numbers. Wait-free, at a cost that does not grow with the slots.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::mem;
 use std::task::Waker;
 
+use super::event::Cause;
 use super::lease::OwnedLease;
 use super::mailbox::KEPT_CAPACITY;
 use super::request_error::RequestError;
@@ -12,6 +13,7 @@ use super::share::Share;
 use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::sync::{Mutex, lock};
+use crate::time::Timestamp;
 
 /// What a [`Client`](crate::Client) learns from the driver.
 #[non_exhaustive]
@@ -40,14 +42,20 @@ pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
         /// Its worker.
         worker: WorkerRef,
     },
-    /// A slot that the client holds is on a worker that is now draining or blocked. What runs in it
-    /// may go on, but nothing new should start there. This may be repeated.
+    /// A slot that the client holds is wanted back. What runs in it may go on until the deadline, but
+    /// nothing new should start there. This may be repeated, and the latest stands.
     #[non_exhaustive]
     Recalled {
         /// The slot.
         slot: SlotRef,
+        /// Its worker is [draining](Cause::Drained) or [blocked](Cause::Blocked), or another client
+        /// [needs it](Cause::Preempted).
+        cause: Cause,
+        /// A draining worker's leases are lost then. A preempted one must be released by then: the
+        /// pool never takes a slot from its holder for another.
+        deadline: Option<Timestamp>,
     },
-    /// The block behind a [`Recalled`](Self::Recalled) has ended.
+    /// The block or the preemption behind a [`Recalled`](Self::Recalled) has ended.
     #[non_exhaustive]
     RecallEnded {
         /// The slot.
@@ -71,7 +79,10 @@ impl<H: Host, P: Placement> fmt::Debug for ClientEvent<H, P> {
             Self::LeaseLost { slot, worker } => {
                 f.debug_struct("LeaseLost").field("slot", slot).field("worker", worker).finish()
             }
-            Self::Recalled { slot } => f.debug_struct("Recalled").field("slot", slot).finish(),
+            Self::Recalled { slot, cause, deadline } => {
+                let mut event = f.debug_struct("Recalled");
+                event.field("slot", slot).field("cause", cause).field("deadline", deadline).finish()
+            }
             Self::RecallEnded { slot } => {
                 f.debug_struct("RecallEnded").field("slot", slot).finish()
             }

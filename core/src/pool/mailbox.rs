@@ -13,6 +13,7 @@ use super::reply::Reply;
 use super::request::Request;
 use super::request_error::RequestError;
 use super::series::{Hints, Run, Series};
+use super::terms::ClientOptions;
 use crate::fit::ProfileId;
 use crate::ids::{Host, RequestId, WorkerRef};
 use crate::placement::Placement;
@@ -67,7 +68,8 @@ impl<H: Host, P: Placement> Submission<H, P> {
 }
 
 pub(super) enum Message<H: Host, P: Placement> {
-    Open { weight: u32, inbox: Arc<Inbox<H, P>> },
+    Open { queue: Option<Box<str>>, options: ClientOptions, inbox: Arc<Inbox<H, P>> },
+    SetOptions(ClientOptions),
     Request(Submission<H, P>),
     Cancel { arrival: u64 },
     Declare { profile: ProfileRef, sufficient: usize, desired: usize },
@@ -90,6 +92,7 @@ enum Subject {
     Block(WorkerRef),
     Suspect(WorkerRef, Ground),
     OfferSwaps,
+    Options,
 }
 
 pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
@@ -112,6 +115,7 @@ fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>) {
             }
             Message::Suspect { worker, ground, .. } => (Subject::Suspect(worker, ground), None),
             Message::OfferSwaps => (Subject::OfferSwaps, None),
+            Message::SetOptions(_) => (Subject::Options, None),
             // A later block does not shorten an earlier one.
             Message::Block { worker, until } => (Subject::Block(worker), Some(until)),
         };
@@ -159,13 +163,18 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         &self.kernel
     }
 
-    pub(super) fn open(&self, weight: u32, inbox: Arc<Inbox<H, P>>) -> ClientId {
+    pub(super) fn open(
+        &self,
+        queue: Option<&str>,
+        options: ClientOptions,
+        inbox: Arc<Inbox<H, P>>,
+    ) -> ClientId {
         let client = {
             let mut state = lock(&self.state);
             state.last_client += 1;
             ClientId(state.last_client)
         };
-        self.send(client, Message::Open { weight, inbox });
+        self.send(client, Message::Open { queue: queue.map(Box::from), options, inbox });
         client
     }
 

@@ -14,6 +14,7 @@ mod lease;
 mod mailbox;
 mod outlook;
 mod pending;
+mod queue_plan;
 mod registration;
 mod reoffers;
 mod reply;
@@ -21,6 +22,7 @@ mod request;
 mod request_error;
 mod series;
 mod share;
+mod terms;
 #[cfg(feature = "driver-thread")]
 mod thread;
 
@@ -38,11 +40,15 @@ pub use lease::{Lease, OwnedLease};
 pub(crate) use mailbox::Ground;
 pub(crate) use outlook::Outlook;
 pub use pending::{Acquire, AcquireAll};
+pub use queue_plan::QueueError;
+#[cfg(feature = "flink")]
+pub(crate) use queue_plan::{QueuePlan, check_name as check_queue_name};
 pub use registration::Registration;
 pub use request::Request;
-pub use request_error::{RequestError, WaitReason};
+pub use request_error::{Limit, RequestError, WaitReason};
 pub(crate) use series::Series;
 pub use share::Share;
 pub(crate) use share::WantedBack;
+pub use terms::{ClientOptions, QueueOptions};
 #[cfg(feature = "driver-thread")]
 pub use thread::{DriverThread, EventReceiver};

@@ -29,6 +29,7 @@ pub struct Request {
     pub(super) timeout: Option<Duration>,
     pub(super) patient: bool,
     pub(super) indefinite: bool,
+    pub(super) is_displaced: bool,
 }
 
 impl Clone for Request {
@@ -90,6 +91,13 @@ impl Request {
     /// counts on their slots, except on those beyond the client's [`Share`](crate::Share).
     pub fn indefinite(mut self) -> Self {
         self.indefinite = true;
+        self
+    }
+
+    /// For a client that has been preempted. It is [patient](Self::patient), also with slots that others
+    /// hold indefinitely.
+    pub(crate) fn displaced(mut self) -> Self {
+        (self.patient, self.is_displaced) = (true, true);
         self
     }
 

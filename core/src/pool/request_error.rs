@@ -5,6 +5,7 @@ use super::request::Request;
 use crate::Profile;
 use crate::fit::Needs;
 use crate::table::Table;
+use crate::time::Timestamp;
 
 /// Why a request is not being granted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,9 +39,88 @@ pub enum WaitReason {
         /// How many exist that fit it, less those that the rest of the request needs.
         existing: usize,
     },
+    /// It would go beyond a limit.
+    #[error("{limit}: {needed} needed, {attainable} to be had once tasks end")]
+    #[non_exhaustive]
+    Limited {
+        /// Which.
+        limit: Limit,
+        /// How many slots are asked for.
+        needed: usize,
+        /// How many the limit allows beside those that are held indefinitely. If that is too few, a
+        /// [patient](Request::patient) request times out too.
+        attainable: usize,
+    },
+    /// The slots that fit are busy, and a request of higher priority waits for them too.
+    #[error("it waits behind {} of priority {priority}", queue_or_client(queue.as_deref()))]
+    #[non_exhaustive]
+    BehindPriority {
+        /// That priority.
+        priority: i32,
+        /// The queue that has it, unless it is a client's own.
+        queue: Option<String>,
+    },
+    /// The slots that fit are busy, and a queue that is below its guarantee waits for them too.
+    #[error("it waits behind queue {queue:?}, which is below its guarantee")]
+    #[non_exhaustive]
+    BehindGuarantee {
+        /// That queue.
+        queue: String,
+    },
+    /// Other clients have been told to give up slots for it.
+    #[error("{slots} slots are recalled for it, until {deadline}")]
+    #[non_exhaustive]
+    Recalling {
+        /// How many, for all of its client's requests for these profiles.
+        slots: usize,
+        /// The last of their deadlines.
+        deadline: Timestamp,
+    },
+}
+
+fn queue_or_client(queue: Option<&str>) -> String {
+    queue.map_or("a client".into(), |name| format!("queue {name:?}"))
+}
+
+/// What keeps a client from having more slots.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Limit {
+    /// Its own maximum.
+    #[error("the client has a maximum of {max} slots")]
+    #[non_exhaustive]
+    Client {
+        /// That maximum.
+        max: usize,
+    },
+    /// The maximum of its queue, or of one above that.
+    #[error("queue {name:?} has a maximum of {max} slots")]
+    #[non_exhaustive]
+    Queue {
+        /// That queue.
+        name: String,
+        /// Its maximum.
+        max: usize,
+    },
+    /// The guarantees of queues that do not [lend](crate::QueueOptions::lends).
+    #[error("{slots} slots are reserved for queues that do not lend them")]
+    #[non_exhaustive]
+    Reserve {
+        /// What they leave unused.
+        slots: usize,
+    },
 }
 
 impl WaitReason {
+    /// Whether it is only a matter of time.
+    pub(crate) fn is_passing(&self) -> bool {
+        match self {
+            Self::HeldIndefinitely { .. } | Self::TooFewSlots { .. } => false,
+            Self::Limited { needed, attainable, .. } => needed <= attainable,
+            _ => true,
+        }
+    }
+
     pub(super) fn of(request: &Request, gauges: &Gauges, table: &Table) -> Self {
         if let Some(foreign) = request.wants.iter().find(|want| want.profile.pool != table.id) {
             let profile = Profile::clone(&foreign.profile);

@@ -5,10 +5,11 @@ use crate::table::ProfileRef;
 
 /// The slots that a client may fairly hold, by the profile that it wants them for.
 ///
-/// It is what the order of grants arrives at once tasks end. Each client's minimum is set aside
-/// first, oldest client first, if it fits: what it declared as sufficient, or else the slots that
-/// it wants indefinitely. Above that, each profile's slots are divided by weight among those who
-/// can use them. A share includes slots that another client has yet to give up.
+/// It is what the order of grants arrives at once tasks end. Among the clients of one queue and
+/// priority, each one's minimum is set aside first, oldest client first, if it fits: what it declared
+/// as sufficient, or else the slots that it wants indefinitely. Above that, each profile's slots are
+/// divided by weight among those who can use them. A share keeps to all limits, and includes slots
+/// that another client has yet to give up.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Share {
     pub(super) by_profile: Vec<(ProfileRef, usize)>,

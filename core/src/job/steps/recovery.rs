@@ -104,7 +104,9 @@ pub(in crate::job) fn recover(parts: &mut Parts, failed: Option<&[TaskId]>, inci
     if parts.lifecycle.is_ending() {
         return;
     }
-    let Incident { failure, blame, is_afresh } = incident;
+    let Incident { failure, blame, mut is_afresh } = incident;
+    // It could not come back without the slots that are recalled, so it keeps none.
+    is_afresh |= parts.preempted.is_pending() && parts.must_run_whole();
     let delay = match parts.count.judge(parts.outbox.now(), blame) {
         Verdict::Fail => return ending::begin(parts, Outcome::Failed(failure)),
         Verdict::Join(delay) => delay,
@@ -125,6 +127,30 @@ pub(in crate::job) fn recover(parts: &mut Parts, failed: Option<&[TaskId]>, inci
 pub(in crate::job) fn restart_all(parts: &mut Parts) {
     let terms = Terms { delay: Duration::ZERO, keeps_slots: parts.options.keep_slots };
     restart(parts, &started_tasks(&parts.tasks), terms);
+}
+
+/// The same for a preempted streaming job. One that cannot shrink gives back all its slots.
+pub(super) fn make_way(parts: &mut Parts) {
+    let keeps_slots = parts.options.keep_slots && !parts.must_run_whole();
+    restart(parts, &started_tasks(&parts.tasks), Terms { delay: Duration::ZERO, keeps_slots });
+    if !keeps_slots {
+        parts.slots.places_mut().release_kept();
+    }
+}
+
+/// Cancels attempts, and restarts what cannot do without them, with no failure and no delay.
+pub(super) fn run_again(parts: &mut Parts, mut keys: Vec<u32>) {
+    keys.retain(|&key| parts.tasks.attempt(key).state.may_finish());
+    let mut tasks = Vec::from_iter(keys.iter().map(|&key| parts.tasks.attempt(key).task()));
+    keys.into_iter().for_each(|key| attempts::cancel(parts, key));
+    tasks.retain(|&task| is_hopeless(parts, task));
+    if !tasks.is_empty() {
+        restart(
+            parts,
+            &affected_tasks(parts, &tasks),
+            Terms { delay: Duration::ZERO, keeps_slots: false },
+        );
+    }
 }
 
 fn restart(parts: &mut Parts, tasks: &[TaskId], terms: Terms) {

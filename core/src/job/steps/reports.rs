@@ -1,7 +1,7 @@
 //! What the job makes of the host's reports, and of its own alarms.
 
 use super::recovery::{self, Incident};
-use super::{attempts, ending};
+use super::{attempts, ending, preemption};
 use crate::job::action::Outcome;
 use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
@@ -58,6 +58,7 @@ pub(in crate::job) fn handle(parts: &mut Parts, report: Report, fault: Fault) {
         Report::CheckpointCompleted(checkpoint) => {
             if !parts.lifecycle.is_ending() && parts.checkpoints.complete(checkpoint) {
                 parts.outbox.hook(Hook::CheckpointCompleted);
+                preemption::on_checkpoint(parts);
             }
         }
         Report::CheckpointFailed(checkpoint) => {
@@ -89,6 +90,7 @@ pub(in crate::job) fn fire(parts: &mut Parts, tag: u64) {
             parts.slots.places_mut().release_declined();
         }
         Some(Alarm::TimeLimit) => enforce_time_limit(parts),
+        Some(Alarm::Preemption) => preemption::give_up(parts, parts.outbox.now()),
         None => {}
     }
 }

@@ -14,6 +14,7 @@ use crate::job::failure::Failure;
 use crate::job::locality::Wishes;
 use crate::job::parts::Parts;
 use crate::pool::Series;
+use crate::time::Timestamp;
 use crate::{Request, RequestError, SlotRef, WaitReason, WorkerRef};
 
 /// How long to wait when the pool's queue is full.
@@ -44,6 +45,10 @@ fn terms(parts: &Parts, bulk: u32) -> Request {
     // take their slots for good. So it is patient only once it has found the slots merely busy.
     if !is_streaming || parts.slots.has_one_bulk() || parts.slots.was_busy(bulk) {
         request = request.patient();
+    }
+    // A victim outwaits its preemptor, unless it holds a part of what another job may need.
+    if parts.preempted.is_displaced() && (!is_streaming || parts.slots.places().held() == 0) {
+        request = request.displaced();
     }
     match parts.options.request_timeout {
         Some(timeout) => request.timeout(timeout),
@@ -136,7 +141,7 @@ pub(in crate::job) fn refused(
             parts.slots.postpone(bulk, parts.outbox.now());
             parts.alarms.ensure(Alarm::Retry, parts.outbox.now() + RETRY_AFTER);
         }
-        RequestError::TimedOut(WaitReason::Busy) => parts.slots.ask_again(bulk),
+        RequestError::TimedOut(ref reason) if reason.is_passing() => parts.slots.ask_again(bulk),
         _ => {
             let keys = parts.slots.refused(bulk);
             return Some((ids(parts, &keys), error));
@@ -232,10 +237,15 @@ pub(in crate::job) fn fail_evicted(parts: &mut Parts, mut evicted: Vec<(WorkerRe
     }
 }
 
-/// Keeps new attempts out of a slot whose worker is draining or blocked. One that is co-located with
-/// an occupant has nowhere else to go.
-pub(in crate::job) fn recall(Parts { slots, tasks, .. }: &mut Parts, slot: SlotRef) {
+/// Keeps new attempts out of a slot that is wanted back. One that is co-located with an occupant has
+/// nowhere else to go. If another client needs the slot, it must be empty by `preempted_at`.
+pub(in crate::job) fn recall(parts: &mut Parts, slot: SlotRef, preempted_at: Option<Timestamp>) {
+    let Parts { slots, tasks, preempted, alarms, .. } = parts;
     let Some(place) = slots.places().of_slot(slot) else { return };
+    match preempted_at {
+        Some(deadline) => preempted.add(slot, deadline, alarms),
+        None => _ = preempted.withdraw(slot),
+    }
     let is_colocated =
         |key| tasks.graph().colocation_of(tasks.attempt(key).task().vertex).is_some();
     let stays_shared = slots.occupants(place).any(is_colocated);

@@ -28,8 +28,10 @@ use crate::pool::handle::Pool;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
+use crate::pool::queue_plan::{QueueError, QueuePlan};
 use crate::pool::registration::Registration;
 use crate::pool::request_error::{RequestError, WaitReason};
+use crate::pool::terms::QueueOptions;
 use crate::table::{Listener, Owner, ProfileRef, Scope};
 use crate::time::Timestamp;
 
@@ -59,6 +61,7 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     /// Boxed, like the stages, so that a driver is cheap to move.
     parts: Box<Parts<H, P>>,
     stages: Box<Stages<H, P>>,
+    queues: QueuePlan,
     epoch: u64,
     /// `None` while no resource manager is connected.
     report: Option<Box<DemandReport>>,
@@ -297,7 +300,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 }
 
-/// Demand, the resource manager and leaders.
+/// Demand, queues, the resource manager and leaders.
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Declares how many slots of `profile` the host itself wants, beside its clients. It covers
     /// the leases that are taken on the pool directly. A profile of another pool is ignored.
@@ -320,6 +323,29 @@ impl<H: Host, P: Placement> Driver<H, P> {
     pub fn accept_all_offers(&mut self, accept: bool) {
         let books = &mut self.parts.records.books;
         books.set_accepting_all(books.host(), accept);
+    }
+
+    /// Sets the options of some queues, all together or, if their limits would disagree, not at all.
+    /// Others stay as they are, and the [default](QueueOptions::new) undoes a setting.
+    ///
+    /// It can be done at any time. What a queue holds beyond a lower maximum is not recalled, but it
+    /// gets no more. See [`QueueOptions`] for an example.
+    pub fn set_queues<S: Into<String>>(
+        &mut self,
+        queues: impl IntoIterator<Item = (S, QueueOptions)>,
+    ) -> Result<(), QueueError> {
+        let queues =
+            Vec::from_iter(queues.into_iter().map(|(name, options)| (name.into(), options)));
+        self.queues.apply(&queues)?;
+        self.command(|parts, _| {
+            let (books, table) = (&mut parts.records.books, parts.lessor.kernel.table());
+            let unknown = table.profiles.get(ProfileId::UNKNOWN);
+            queues
+                .iter()
+                .for_each(|(name, options)| books.policy().set_queue(name, *options, &unknown));
+            parts.waitlist.follow_policy(books, table);
+        });
+        Ok(())
     }
 
     /// The current leader epoch, at first zero.
@@ -424,9 +450,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// Why `request` waits, or `None` if it has ended or no poll has seen it yet.
     pub fn wait_reason(&self, request: RequestId) -> Option<WaitReason> {
-        let waiting = self.parts.waitlist.get(request.arrival);
-        let (_, waiting) = waiting.filter(|_| request.pool == self.parts.table().id)?;
-        Some(self.parts.wait_reason(&waiting.request))
+        self.parts.wait_reason(request.arrival).filter(|_| request.pool == self.parts.table().id)
     }
 
     /// A few lines on the pool, for a person to read. Their wording may change.
@@ -446,8 +470,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     pub(in crate::pool) fn new(
         pool: &Pool<H, P>,
         owner: Owner<Kernel<H, P>>,
-        idle: Duration,
-        heartbeat: Duration,
+        (idle, heartbeat): (Duration, Duration),
+        grace: Option<Duration>,
     ) -> Self {
         let timers = Timers::new(&*pool.lessor.kernel.clock);
         let parts = Parts {
@@ -455,11 +479,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
             mailbox: Arc::clone(&pool.mailbox),
             inventory: Inventory::new(owner, idle, heartbeat),
             waitlist: Waitlist::new(),
-            records: Records { books: Books::new(), timers, outbox: Outbox::new() },
+            records: Records { books: Books::new(grace.is_some()), timers, outbox: Outbox::new() },
         };
         Self {
             parts: parts.into(),
-            stages: Stages::new().into(),
+            stages: Stages::new(grace).into(),
+            queues: QueuePlan::default(),
             epoch: 0,
             report: None,
             listener: None,
@@ -559,7 +584,7 @@ impl<H: Host, P: Placement> Drop for Driver<H, P> {
         parts.mailbox.close();
         self.stages.mail().read(parts, Budget::UNLIMITED);
         while let Some(arrival) = parts.waitlist.oldest() {
-            parts.fail(arrival, |_, _| RequestError::Closed);
+            parts.fail(arrival, |_| RequestError::Closed);
         }
         parts.end_call();
         // The slots stay, and only the ledger has kept their profiles in use.

@@ -50,7 +50,7 @@ impl<H: Host, P: Placement> Grants<H, P> {
         let (mut for_shelf, mut for_recalled) = (budget, budget);
         loop {
             let (table, books) = (parts.lessor.kernel.table(), &mut parts.records.books);
-            let is_reviewed = parts.waitlist.review(books.ledger_mut(), table, &mut for_shelf);
+            let is_reviewed = parts.waitlist.review(books, table, &mut for_shelf);
             let has_open_group = parts.waitlist.has_open_group();
             if !has_open_group || budget.is_spent() {
                 self.is_behind = has_open_group;
@@ -114,7 +114,7 @@ impl<H: Host, P: Placement> Grants<H, P> {
         self.cells.shrink_to(KEPT_CAPACITY);
         self.plan.shrink_to(KEPT_CAPACITY);
         self.grants.shrink_to(KEPT_CAPACITY);
-        parts.waitlist.end_plan(parts.lessor.kernel.table());
+        parts.waitlist.end_plan(&mut parts.records.books, parts.lessor.kernel.table());
         (failed, has_given_up)
     }
 }

@@ -76,7 +76,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
         let mut for_alarms = budget;
         while parts.waitlist.has_abandoned() && budget.spend() {
             let arrival = parts.waitlist.next_abandoned().expect("there is one");
-            parts.fail(arrival, |_, _| RequestError::Canceled);
+            parts.fail(arrival, |_| RequestError::Canceled);
         }
         while let Some(&client) = self.closed.front()
             && for_alarms.spend()
@@ -114,8 +114,8 @@ impl<H: Host, P: Placement> Mail<H, P> {
         budget: &mut Budget,
     ) -> Option<AccountId> {
         let (records, table) = (&mut parts.records, parts.lessor.kernel.table());
-        if let Message::Open { weight, inbox } = message {
-            let account = records.books.open(client, weight);
+        if let Message::Open { queue, options, inbox } = message {
+            let account = records.books.open(client, queue.as_deref(), options);
             records.outbox.open(account, inbox);
             return Some(account);
         }
@@ -137,7 +137,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
             }
             Message::Cancel { arrival } => {
                 if parts.waitlist.get(arrival).is_some_and(|(owner, _)| owner == account) {
-                    parts.fail(arrival, |_, _| RequestError::Canceled);
+                    parts.fail(arrival, |_| RequestError::Canceled);
                 }
             }
             Message::Declare { profile, sufficient, desired } => {
@@ -158,6 +158,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
                     self.suspects.charge(parts, (worker, until), (client, ground), sweep);
                 })
             }
+            Message::SetOptions(options) => records.books.policy().set_client(account, options),
             Message::OfferSwaps => records.books.offer_swaps(account),
             Message::Close => {
                 parts.waitlist.abandon(account, &mut records.books, table);
@@ -193,7 +194,7 @@ fn enqueue<H: Host, P: Placement>(
     request.profiles().for_each(|profile| records.books.ledger_mut().open(profile));
     let timeout = request.timeout.unwrap_or(parts.mailbox.request_timeout);
     let deadline = records.timers.after(made_at, timeout);
-    let was_hopeless = request.patient && records.books.is_hopeless(&needs);
+    let was_hopeless = request.patient && records.books.is_hopeless_for(account, &request, &needs);
     let waiting = Waiting { request, hints, made_at, deadline, was_hopeless, reply_to };
     if waiting.request.is_empty() {
         return parts.answer(account, run, waiting, Ok(Vec::new()));

@@ -7,7 +7,7 @@
 //! | `books`, `timers`, `outbox` | the records: supply, demand and shares; the time; events and answers |
 //! | `inventory`, `waitlist` | workers and their slots; requests and their order |
 //! | `parts` | all of these, and the few steps that need both of the last two |
-//! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `suspects`, `demand` | one duty each |
+//! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `preempt`, `suspects`, `demand` | one duty each |
 //! | `poll` | the order of those duties, and their budgets |
 //! | `front` | the `Driver` itself, with the epoch and the waker |
 
@@ -26,6 +26,7 @@ mod offer;
 mod outbox;
 mod parts;
 mod poll;
+mod preempt;
 mod records;
 mod status;
 mod suspects;

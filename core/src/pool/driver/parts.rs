@@ -76,7 +76,7 @@ impl<H: Host, P: Placement> Parts<H, P> {
     #[inline]
     pub(super) fn set_free(&mut self, slot: Incoming<H>) -> u32 {
         let table = self.lessor.kernel.table();
-        self.waitlist.expect_slot(slot.own(), self.records.books.ledger_mut(), table);
+        self.waitlist.expect_slot(slot.own(), &mut self.records.books, table);
         self.inventory.set_free(slot, self.records.timers.now())
     }
 
@@ -85,6 +85,7 @@ impl<H: Host, P: Placement> Parts<H, P> {
         let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
         let is_done = books.catch_up(lines, budget);
         lines.drain(..).for_each(|line| self.waitlist.rerank(line, books, table));
+        self.waitlist.follow_policy(books, table);
         is_done
     }
 
@@ -97,9 +98,14 @@ impl<H: Host, P: Placement> Parts<H, P> {
         }
     }
 
-    /// As of the last [`publish`](Self::publish).
-    pub(super) fn wait_reason(&self, request: &Request) -> WaitReason {
-        WaitReason::of(request, &self.kernel().gauges, self.table())
+    /// Why a request waits, as of the last [`publish`](Self::publish).
+    pub(super) fn wait_reason(&self, arrival: u64) -> Option<WaitReason> {
+        let (account, Waiting { request, .. }) = self.waitlist.get(arrival)?;
+        let (needs, supply) =
+            (request.needs(), WaitReason::of(request, &self.kernel().gauges, self.table()));
+        let books = &self.records.books;
+        let rival = books.is_limited(account).then(|| self.waitlist.first_rival(&needs, books));
+        Some(books.wait_reason((account, &needs), supply, rival.flatten()))
     }
 
     /// Gives a request of a series a record and a timeout of its own.
@@ -110,18 +116,16 @@ impl<H: Host, P: Placement> Parts<H, P> {
     }
 
     /// Ends a request without slots, unless it has ended already.
-    pub(super) fn fail(
-        &mut self,
-        arrival: u64,
-        error: impl FnOnce(&Self, &Request) -> RequestError,
-    ) {
+    pub(super) fn fail(&mut self, arrival: u64, error: impl FnOnce(&Self) -> RequestError) {
+        if self.waitlist.get(arrival).is_none() {
+            return;
+        }
+        let error = error(self);
         self.isolate(arrival);
         let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
-        let Some((account, waiting)) = self.waitlist.withdraw(arrival, books, table) else {
-            return;
-        };
+        let (account, waiting) =
+            self.waitlist.withdraw(arrival, books, table).expect("it is waiting");
         books.remove_request(account, &waiting.request.needs(), waiting.request.indefinite);
-        let error = error(self, &waiting.request);
         #[cfg(feature = "tracing")]
         self.table().signal.shield(|| tracing::debug!(request = arrival, %error, "request failed"));
         self.answer(account, Run::new(arrival, 1), waiting, Err(error));

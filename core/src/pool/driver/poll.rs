@@ -5,6 +5,7 @@
 //! to the time for which they are current.
 
 use std::mem;
+use std::time::Duration;
 
 use super::books::LineId;
 use super::budget::Budget;
@@ -12,6 +13,7 @@ use super::expiry::Expiry;
 use super::grants::Grants;
 use super::mail::Mail;
 use super::parts::Parts;
+use super::preempt::Preempt;
 use super::suspects::Suspects;
 use super::timeouts::Timeouts;
 use super::timers::Timer;
@@ -26,6 +28,9 @@ use crate::time::Timestamp;
 const LEAST_SWEEP: usize = 64;
 /// The books have to keep up with letters, releases, sweeps and grants.
 const BOOKS_FACTOR: usize = 4;
+/// A minimum that is admitted leads to recalls, and those to slots that are coming. A request must
+/// not fail as hopeless in between.
+const POLICY_ROUNDS: usize = 3;
 /// The budget of a call by the host that has to know how things stand.
 pub(super) const CALL_BUDGET: Budget = Budget::new(1024);
 
@@ -44,6 +49,9 @@ pub(super) struct Stages<H: Host, P: Placement> {
     mail: Mail<H, P>,
     grants: Grants<H, P>,
     timeouts: Timeouts,
+    preempt: Option<Preempt>,
+    /// Whether the last grants gave every request its chance.
+    is_served: bool,
     /// When the handed-back slots at hand were taken on.
     releases_taken_at: Timestamp,
     /// All slots that were handed back before this time have been settled.
@@ -56,11 +64,13 @@ pub(super) struct Stages<H: Host, P: Placement> {
 }
 
 impl<H: Host, P: Placement> Stages<H, P> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(grace: Option<Duration>) -> Self {
         Self {
             mail: Mail::new(),
             grants: Grants::new(),
             timeouts: Timeouts::default(),
+            preempt: grace.map(Preempt::new),
+            is_served: true,
             releases_taken_at: Timestamp::ZERO,
             releases_seen_at: Timestamp::ZERO,
             has_settled_list: false,
@@ -195,21 +205,34 @@ impl<H: Host, P: Placement> Stages<H, P> {
     fn serve(&mut self, parts: &mut Parts<H, P>, budget: Budget) -> bool {
         parts.inventory.flush();
         parts.update_order(&mut self.lines, budget.times(BOOKS_FACTOR));
-        self.grants.serve(parts, budget)
+        self.is_served = self.grants.serve(parts, budget);
+        self.is_served
     }
 
-    /// Brings the shares up to date, and says whether it got through that.
+    /// Brings the shares and the preemptions up to date, and says whether it got through that.
     fn divide(&mut self, parts: &mut Parts<H, P>, budget: Budget, may_send: bool) -> bool {
+        let rounds = if parts.records.books.has_policy() && may_send { POLICY_ROUNDS } else { 1 };
+        (0..rounds).any(|_| self.divide_once(parts, budget, may_send))
+    }
+
+    fn divide_once(&mut self, parts: &mut Parts<H, P>, budget: Budget, may_send: bool) -> bool {
         parts.update_order(&mut self.lines, budget.times(BOOKS_FACTOR));
+        let mut is_done = parts.records.books.settle(budget);
+        if !may_send || !(is_done || parts.records.books.is_restless()) {
+            return false;
+        }
+        if let Some(preempt) = &mut self.preempt {
+            is_done &= preempt.run(parts, self.is_served, budget);
+        }
         let outbox = &mut parts.records.outbox;
         let send = |account, share| outbox.send(account, ClientEvent::Share(share));
-        parts.records.books.divide(budget, may_send, send)
+        parts.records.books.announce(budget, send) && is_done
     }
 
     /// Sends the shares, and says whether neither they nor the waitlist need another poll.
     fn conclude(&mut self, parts: &mut Parts<H, P>, budget: Budget, may_send: bool) -> bool {
         self.divide(parts, budget, may_send)
-            && !parts.waitlist.has_work(parts.inventory.changed(), parts.records.books.ledger_mut())
+            && !parts.waitlist.has_work(parts.inventory.changed(), &mut parts.records.books)
     }
 }
 
@@ -232,6 +255,8 @@ fn fire_timers<H: Host, P: Placement>(
             Timer::Recall(worker) => inventory.workers(records).enforce_recall(worker),
             Timer::Unblock(id) => inventory.workers(records).end_block(*id, LATER),
             Timer::Review => suspects.review(parts),
+            // The poll that this brings about sees to them.
+            Timer::Overdue => {}
             Timer::Alarm(alarm) => match *alarm {
                 (ClientId::HOST, tag) => {
                     records.outbox.emit(Event::Timer(tag), &lessor.kernel.table().signal)

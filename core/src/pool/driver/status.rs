@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::books::Summary;
+use super::books::{Books, QueueId, Summary};
 use super::parts::Parts;
 use crate::ids::{DefaultHost, Host, SlotRef, WorkerRef};
 use crate::placement::Placement;
@@ -12,6 +12,7 @@ use crate::time::Timestamp;
 
 /// The status names this many clients and waiting requests at most.
 const LISTED: usize = 20;
+const LISTED_QUEUES: usize = 200;
 
 /// Whether a slot is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,9 +128,15 @@ impl<H: Host, P: Placement> fmt::Display for Status<'_, H, P> {
             write!(f, "  {profile}: {slots} slots, {booked} booked, ")?;
             writeln!(f, "{required} required, {waiting} waited for")?;
         }
+        write_queues(f, books)?;
         writeln!(f, "clients: {}", books.clients().len())?;
-        for Summary { client, weight, held, demand } in books.clients().take(LISTED) {
-            writeln!(f, "  client {}: weight {weight}, holds {held} of {demand}", client.0)?;
+        for Summary { client, queue, options, held, demand } in books.clients().take(LISTED) {
+            write!(f, "  client {}", client.0)?;
+            if queue != QueueId::ROOT {
+                write!(f, " in {}", books.limits().tree().name(queue))?;
+            }
+            write_terms(f, options.weight, options.priority, options.max_slots)?;
+            writeln!(f, ", holds {held} of {demand}")?;
         }
         write!(f, "waiting requests: {}", parts.waitlist.len())?;
         for (arrival, account, waiting) in parts.waitlist.iter().take(LISTED) {
@@ -138,10 +145,45 @@ impl<H: Host, P: Placement> fmt::Display for Status<'_, H, P> {
                 ClientId(client) => write!(f, "\n  request {arrival} of client {client}")?,
             }
             let (slots, since) = (waiting.request.len(), waiting.made_at);
-            write!(f, " for {slots}, since {since}: {}", parts.wait_reason(&waiting.request))?;
+            let reason = parts.wait_reason(arrival).expect("it is waiting");
+            write!(f, " for {slots}, since {since}: {reason}")?;
         }
         Ok(())
     }
+}
+
+/// Each queue under the one that it is in.
+fn write_queues(f: &mut fmt::Formatter<'_>, books: &Books) -> fmt::Result {
+    let tree = books.limits().tree();
+    let mut queues = Vec::from_iter(tree.iter());
+    queues.sort_by(|&a, &b| tree.name(a).split('.').cmp(tree.name(b).split('.')));
+    if !queues.is_empty() {
+        writeln!(f, "queues: {}", queues.len())?;
+    }
+    for queue in queues.into_iter().take(LISTED_QUEUES) {
+        let (options, name) = (tree.options(queue), tree.name(queue));
+        let own_name = name.rsplit_once('.').map_or(name, |(_, own)| own);
+        write!(f, "{}{own_name}", "  ".repeat(tree.path(queue).count()))?;
+        write_terms(f, options.weight, options.priority, options.max_slots)?;
+        if options.min_slots > 0 {
+            let kind = if options.lends { "guaranteed" } else { "reserved" };
+            write!(f, ", {} {kind}", options.min_slots)?;
+        }
+        let (held, share) = books.slots_of(queue);
+        writeln!(f, ", holds {held}, share {share}")?;
+    }
+    Ok(())
+}
+
+fn write_terms(f: &mut fmt::Formatter<'_>, weight: u32, priority: i32, max: usize) -> fmt::Result {
+    write!(f, ": weight {weight}")?;
+    if priority != 0 {
+        write!(f, ", priority {priority}")?;
+    }
+    if max < usize::MAX {
+        write!(f, ", at most {max}")?;
+    }
+    Ok(())
 }
 
 impl<H: Host> fmt::Debug for SlotStatus<'_, H> {

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::budget::Budget;
-use super::parts::Parts;
+use super::parts::{Parts, Waiting};
 use super::suspects::Suspects;
 use crate::ids::Host;
 use crate::placement::Placement;
-use crate::pool::request_error::RequestError;
+use crate::pool::request_error::{RequestError, WaitReason};
 use crate::time::Timestamp;
 
 /// Letters and releases are taken in batches. Once this many are through, all that came before is
@@ -59,10 +59,7 @@ impl Timeouts {
             parts.isolate(arrival);
             parts.records.timers.pop_timeout();
             let (waitlist, books) = (&parts.waitlist, &parts.records.books);
-            let is_hopeful = || {
-                waitlist.get(arrival).is_some_and(|(_, w)| !books.is_hopeless(&w.request.needs()))
-            };
-            if !is_served && waitlist.is_open(arrival, books) && is_hopeful() {
+            if !is_served && waitlist.is_open(arrival, books) && !is_hopeless(parts, arrival) {
                 self.deferred.push_back((turns + 2 * waitlist.len() as u64, arrival));
             } else {
                 time_out(parts, suspects, arrival);
@@ -90,14 +87,12 @@ impl Timeouts {
         mut budget: Budget,
     ) {
         let Some(last) = self.unavailable_up_to else { return };
-        let hopeless =
-            parts.waitlist.unavailable(&parts.records.books).filter(|&arrival| arrival <= last);
+        let short = parts.waitlist.unavailable(&parts.records.books);
+        let hopeless = short.filter(|&arrival| arrival <= last && is_hopeless(parts, arrival));
         let mut arrivals = Vec::from_iter(hopeless.take_while(|_| budget.spend()));
         arrivals.sort_unstable();
         for arrival in arrivals {
-            parts.fail(arrival, |parts, request| {
-                RequestError::Unavailable(parts.wait_reason(request))
-            });
+            parts.fail(arrival, |parts| RequestError::Unavailable(reason(parts, arrival)));
         }
         self.unavailable_up_to = budget.is_spent().then_some(last);
     }
@@ -111,11 +106,10 @@ fn time_out<H: Host, P: Placement>(
     arrival: u64,
 ) {
     let Some((_, waiting)) = parts.waitlist.get(arrival) else { return };
-    let is_hopeless = parts.records.books.is_hopeless(&waiting.request.needs());
+    let is_hopeless = is_hopeless(parts, arrival);
     if !waiting.request.patient || (is_hopeless && waiting.was_hopeless && !suspects.appeal(parts))
     {
-        return parts
-            .fail(arrival, |parts, request| RequestError::TimedOut(parts.wait_reason(request)));
+        return parts.fail(arrival, |parts| RequestError::TimedOut(reason(parts, arrival)));
     }
     let waiting = parts.waitlist.get_mut(arrival).expect("it has been isolated");
     let timeout = waiting.request.timeout.unwrap_or(parts.mailbox.request_timeout);
@@ -123,4 +117,14 @@ fn time_out<H: Host, P: Placement>(
     waiting.deadline = timers.after(timers.now(), timeout.max(Duration::from_millis(1)));
     waiting.was_hopeless = is_hopeless;
     timers.add_timeout(waiting.deadline, arrival);
+}
+
+fn reason<H: Host, P: Placement>(parts: &Parts<H, P>, arrival: u64) -> WaitReason {
+    parts.wait_reason(arrival).expect("the request is waiting")
+}
+
+fn is_hopeless<H: Host, P: Placement>(parts: &Parts<H, P>, arrival: u64) -> bool {
+    parts.waitlist.get(arrival).is_some_and(|(account, Waiting { request, .. })| {
+        parts.records.books.is_hopeless_for(account, request, &request.needs())
+    })
 }

@@ -19,6 +19,8 @@ pub(super) enum Timer<H: Host> {
     Unblock(Box<H::WorkerId>),
     /// It is time to see whether the blocks of suspect workers starve the pool.
     Review,
+    /// Preempted slots that are still held are no longer counted on.
+    Overdue,
     /// A client's or the host's own timer, with its tag. Boxed, since every worker has a timer.
     Alarm(Box<(ClientId, u64)>),
     #[cfg(feature = "tracing")]

@@ -130,12 +130,13 @@ impl Step<'_> {
             (State::Restarting { .. }, _) => Ok(None),
             (_, Event::Failover) => Ok(Some(State::Restarting { target: None })),
             (State::Submitted, _) => Ok((event == Event::Change).then(|| self.waiting())),
-            (State::Waiting { phases, give_up_at }, _) => self.wait(phases, *give_up_at),
+            (State::Waiting { phases, give_up_at }, _) => self.wait(phases, give_up_at),
             (State::Yielding(plan), Event::Change) if self.can_start(plan) => {
                 self.ask(plan.clone(), true)
             }
             (State::Yielding(_), Event::Change) => self.resume(None),
             (State::Starting { plan, has_swapped }, Event::Deployed) => {
+                self.cx.end_preemption();
                 Ok(Some(State::Executing(Executing {
                     plan: plan.clone(),
                     phases: Phases::new(self.settings.executing(*has_swapped), self.cx.now()),
@@ -156,26 +157,28 @@ impl Step<'_> {
     /// Skips the wait if it could gain nothing.
     fn resume(&mut self, target: Option<&Plan>) -> Transition {
         match self.demand.plan(self.cx, None) {
-            Some((plan, level)) if level == Level::Desired || target == Some(&plan) => {
-                self.start(plan)
-            }
+            Some((plan, _)) if target == Some(&plan) || self.cx.is_preempted() => self.start(plan),
+            Some((plan, Level::Desired)) => self.start(plan),
             _ => Ok(Some(self.waiting())),
         }
     }
 
-    fn wait(&mut self, phases: &mut Phases, give_up_at: Timestamp) -> Transition {
+    fn wait(&mut self, phases: &mut Phases, give_up_at: &mut Timestamp) -> Transition {
         let now = self.cx.now();
+        if self.cx.is_preempted() {
+            *give_up_at = Timestamp::MAX;
+        }
         let Some((plan, level)) = self.demand.plan(self.cx, None) else {
             // Slots that are too few for this job may be what another one lacks.
             self.cx.release_kept_slots();
-            if now >= give_up_at {
+            if now >= *give_up_at {
                 return Err(SchedulerError::Refused(self.demand.shortfall(self.cx)));
             }
             let _ = phases.advance(now, Level::None);
             return Ok(None);
         };
         phases.change(now, level);
-        if phases.advance(now, level) || phases.trigger(level) || now >= give_up_at {
+        if phases.advance(now, level) || phases.trigger(level) || now >= *give_up_at {
             return self.start(plan);
         }
         Ok(None)

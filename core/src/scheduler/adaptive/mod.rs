@@ -19,7 +19,8 @@ use crate::job::{Attempt, Context, Failover, HookResult, Scheduler, SchedulerErr
 /// Each vertex has bounds, at first its minimum parallelism and its parallelism. The job starts
 /// with the slots that are there, shrinks when a worker is lost or another job needs its share,
 /// and grows when slots come. It also moves off slots that only another job is fussy about.
-/// Every rescale or failure restarts all tasks as new attempts, whose
+/// If it is preempted, it shrinks at its next checkpoint or else at the deadline, whatever its
+/// cooldown. Every rescale or failure restarts all tasks as new attempts, whose
 /// deployments name the last completed checkpoint.
 ///
 /// In either [`Mode`](crate::Mode), the slots that it is going to take do not expire as idle.

@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::accounts::{AccountId, Accounts, LineId};
+use super::accounts::{AccountId, Accounts, LineId, Verdict};
+use super::admission::Admission;
 use super::changes::Reader;
 use super::ledger::Ledger;
 use super::line::Minimum;
 use super::minimums::Minimums;
-use super::shares::{Shares, Stake};
+use super::preemption::Preemption;
+use super::queues::{QueueId, Tree};
+use super::shares::{Shares, Step};
+use super::stake::Stakes;
 use super::swaps::{Reserves, Swaps};
 use crate::fit::ProfileId;
 use crate::pool::driver::budget::Budget;
@@ -21,8 +25,12 @@ const PATIENCE: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Division {
+    /// It has the say until there is a policy, and with it an `admission`.
     minimums: Minimums,
-    /// As `minimums` last heard of them. Only those that are not zero.
+    admission: Option<Box<Admission>>,
+    preemption: Option<Box<Preemption>>,
+    stakes: Stakes,
+    /// As they were last heard of. Only those that are not zero.
     entered: IdMap<LineId, Minimum>,
     shares: Shares,
     swaps: Swaps,
@@ -38,6 +46,49 @@ pub(super) struct Division {
 }
 
 impl Division {
+    pub(super) fn new(preemption: Option<Preemption>) -> Self {
+        let stakes = Stakes { may_preempt: preemption.is_some() };
+        Self { preemption: preemption.map(Box::new), stakes, ..Self::default() }
+    }
+
+    pub(super) fn begin_policy(&mut self, accounts: &mut Accounts) {
+        self.minimums = Minimums::default();
+        self.shares.begin_policy(accounts.tree());
+        let admission = self.admission.insert(Admission::new(self.stakes).into());
+        for account in Vec::from_iter(self.entered.iter().map(|(line, _)| accounts.owner(line).0)) {
+            admission.review(account, false, accounts, &mut self.shares);
+        }
+    }
+
+    /// Takes in the queue's new options.
+    pub(super) fn refresh(&mut self, tree: &Tree, queue: QueueId) {
+        self.shares.refresh(tree, queue);
+        self.admission.iter_mut().for_each(|admission| admission.applicants().loosen_all());
+        self.preemption.iter_mut().for_each(|it| it.refresh(tree, queue, &self.shares));
+    }
+
+    /// Takes in the account's new options.
+    pub(super) fn review(&mut self, account: AccountId, accounts: &mut Accounts) {
+        if let Some(admission) = &mut self.admission {
+            admission.review(account, false, accounts, &mut self.shares);
+            admission.applicants().loosen_all();
+        }
+    }
+
+    pub(super) fn shares(&self) -> &Shares {
+        &self.shares
+    }
+
+    #[inline]
+    pub(super) fn preemption(&self) -> Option<&Preemption> {
+        self.preemption.as_deref()
+    }
+
+    #[inline]
+    pub(super) fn preemption_mut(&mut self) -> Option<(&mut Preemption, &Shares)> {
+        Some((self.preemption.as_mut()?, &self.shares))
+    }
+
     /// Has the client told its share, even if that is as it was.
     pub(super) fn answer(&mut self, client: ClientId) {
         self.told.remove(&client);
@@ -67,8 +118,7 @@ impl Division {
     ) -> bool {
         while let Some(own) = ledger.changes().unread(Reader::Shares).pop() {
             if own != ProfileId::UNKNOWN {
-                self.minimums.set_slots(own, ledger.tally().slots(own));
-                self.shares.set_slots(own, ledger.tally().slots(own));
+                self.set_slots(own, ledger.tally().slots(own), accounts);
             }
         }
         // The lines go first, so that clients that came together are admitted by age. But they must
@@ -93,10 +143,19 @@ impl Division {
     }
 
     /// Lets the shares settle, and says whether they have.
-    pub(super) fn settle(&mut self, accounts: &Accounts, budget: &mut Budget) -> bool {
+    pub(super) fn settle(&mut self, accounts: &mut Accounts, budget: &mut Budget) -> bool {
         while !budget.is_spent() {
-            if !self.shares.step() {
-                return true;
+            match (self.shares.step(accounts.tree()), &mut self.admission) {
+                (Step::Moved, _) => {}
+                (_, None) => return true,
+                (Step::Revoke(revoked), Some(admission)) => {
+                    admission.revoke(revoked, accounts, &mut self.shares);
+                }
+                (Step::Settled, Some(admission)) => {
+                    if !admission.step(accounts, &mut self.shares) {
+                        return true;
+                    }
+                }
             }
             budget.spend();
             self.steps += 1;
@@ -158,10 +217,26 @@ impl Division {
 
     pub(super) fn check(&self, accounts: &Accounts) {
         let is_entered = |line: &LineId| !accounts.is_changed(*line);
-        self.shares.check(|line| Some(line).filter(is_entered).map(|line| stake(accounts, line).0));
+        let stake =
+            |line| Some(line).filter(is_entered).map(|line| self.stakes.of(accounts, line).0);
+        self.shares.check(accounts.tree(), stake);
         for line in accounts.lines().filter(is_entered) {
             let entered = self.entered.get(line).copied().unwrap_or_default();
-            assert_eq!(entered, stake(accounts, line).1, "the minimum of {line:?}");
+            assert_eq!(entered, self.stakes.of(accounts, line).1, "the minimum of {line:?}");
+        }
+        self.preemption.iter().for_each(|preemption| preemption.check(accounts));
+    }
+
+    fn set_slots(&mut self, own: ProfileId, slots: usize, accounts: &mut Accounts) {
+        let before = self.shares.tally().slots(own);
+        self.shares.set_slots(own, slots);
+        match &mut self.admission {
+            None => self.minimums.set_slots(own, slots),
+            Some(_) if slots == before => {}
+            Some(admission) => {
+                admission.applicants().loosen(slots.saturating_sub(before));
+                accounts.holdings_mut().0.note_supply();
+            }
         }
     }
 
@@ -171,9 +246,9 @@ impl Division {
             let line = self.to_expect.pop_first().expect("there is one");
             let (share, wanted_back) =
                 (self.shares.of(line), Vec::from_iter(self.swaps.wanted_from(line)));
-            accounts.line_mut(line).expect_down_to(share, &wanted_back, ledger);
             let is_told = accounts.get(accounts.owner(line).0).has_declared;
             let excess = if is_told { accounts.line(line).excess(share) } else { 0 };
+            accounts.adjust(line, |line| line.expect(excess, &wanted_back, ledger));
             self.swaps.set_excess(line, excess);
             let to_swap =
                 wanted_back.iter().map(|wanted| wanted.1).sum::<usize>().saturating_sub(excess);
@@ -190,32 +265,56 @@ impl Division {
         ledger: &mut Ledger,
         ranks: &mut Vec<LineId>,
     ) {
-        let (mut stake, minimum) = self::stake(accounts, line);
+        let (mut stake, minimum) = self.stakes.of(accounts, line);
         let (account, profile) = accounts.owner(line);
         let old = self.entered.get(line).copied().unwrap_or_default();
         if minimum != old {
             self.entered.insert(line, minimum);
-            self.minimums.replace_kept(profile, old.kept, minimum.kept);
-            let lack = minimum.slots - minimum.kept;
-            if lack != old.slots - old.kept {
-                self.minimums.set_lack((stake.client, account), profile, lack);
-                self.pass_on_verdicts(accounts);
-                stake = self::stake(accounts, line).0;
+            if let Some(admission) = &mut self.admission {
+                admission.review(account, minimum.slots > old.slots, accounts, &mut self.shares);
+                stake = self.stakes.of(accounts, line).0;
+            } else {
+                self.minimums.replace_kept(profile, old.kept, minimum.kept);
+                let lack = minimum.slots - minimum.kept;
+                if lack != old.slots - old.kept {
+                    self.minimums.set_lack((stake.client, account), profile, lack);
+                    self.pass_on_verdicts(accounts);
+                    stake = self.stakes.of(accounts, line).0;
+                }
             }
         }
         if accounts.line(line).demand() > 0 || accounts.is_changed(line) {
-            self.shares.set(line, stake);
+            let loosened = self.shares.set(accounts.tree(), line, stake);
+            self.admission.iter_mut().for_each(|it| it.applicants().loosen(loosened));
+            self.preemption.iter_mut().for_each(|preemption| preemption.touch(line));
             self.pass_on_shares(accounts);
             if stake.held.is_some() || accounts.line(line).has_coming() {
                 self.to_expect.insert(line);
             }
             ranks.extend((accounts.line(line).waiting() > 0).then_some(line));
-            return;
+        } else if self.may_remove(line, accounts) {
+            if stake.held.is_some() && self.shares.of(line) > 0 {
+                self.tell(stake.client);
+            }
+            self.remove(line, accounts, ledger);
         }
-        if stake.held.is_some() && self.shares.of(line) > 0 {
-            self.tell(stake.client);
+    }
+
+    /// A line without demand may still stand for its client among the applicants.
+    fn may_remove(&mut self, line: LineId, accounts: &mut Accounts) -> bool {
+        let (account, _) = accounts.owner(line);
+        if let Some(admission) = &mut self.admission
+            && accounts.get(account).verdict != Verdict::Admitted
+        {
+            admission.review(account, false, accounts, &mut self.shares);
         }
-        self.shares.remove(line);
+        !accounts.is_changed(line)
+    }
+
+    fn remove(&mut self, line: LineId, accounts: &mut Accounts, ledger: &mut Ledger) {
+        let loosened = self.shares.remove(accounts.tree(), line);
+        self.admission.iter_mut().for_each(|it| it.applicants().loosen(loosened));
+        self.preemption.iter_mut().for_each(|it| it.forget(line, accounts, &self.shares));
         self.swaps.forget(line);
         self.entered.remove(line);
         self.to_expect.remove(&line);
@@ -224,17 +323,23 @@ impl Division {
 
     fn pass_on_verdicts(&mut self, accounts: &mut Accounts) {
         for (account, is_admitted) in self.minimums.take_news() {
-            accounts.set_admitted(account, is_admitted);
+            accounts.set_verdict(
+                account,
+                if is_admitted { Verdict::Admitted } else { Verdict::Refused },
+            );
         }
     }
 
     #[inline]
     fn pass_on_shares(&mut self, accounts: &Accounts) {
         for line in self.shares.take_news() {
-            self.to_expect.insert(line);
-            let client = accounts.get(accounts.owner(line).0).client;
-            if self.is_to_tell.insert(client) {
-                self.to_tell.push_back(client);
+            self.preemption.iter_mut().for_each(|preemption| preemption.touch(line));
+            let account = accounts.get(accounts.owner(line).0);
+            if account.has_declared {
+                self.to_expect.insert(line);
+                if self.is_to_tell.insert(account.client) {
+                    self.to_tell.push_back(account.client);
+                }
             }
         }
     }
@@ -244,18 +349,4 @@ impl Division {
             self.to_tell.push_back(client);
         }
     }
-}
-
-/// A client whose minimum does not fit could not use a share, so it gets only what it keeps anyway.
-fn stake(accounts: &Accounts, id: LineId) -> (Stake, Minimum) {
-    let (account, profile) = accounts.owner(id);
-    let (account, line) = (accounts.get(account), accounts.line(id));
-    let minimum = line.minimum(account.has_declared);
-    let (floor, cap) = match account.is_admitted {
-        true => (minimum.slots, line.demand()),
-        false => (minimum.kept, minimum.kept),
-    };
-    let (client, weight, held) =
-        (account.client, account.weight, account.has_declared.then(|| line.held()));
-    (Stake { client, profile, weight, floor, cap, held }, minimum)
 }

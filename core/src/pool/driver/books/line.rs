@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::ledger::Ledger;
+use super::queues::Counted;
 use crate::fit::{Needs, ProfileId};
 
 /// The slots of one profile of their own that a line holds indefinitely.
@@ -64,6 +65,10 @@ pub(super) struct Line {
     is_elastic: bool,
     /// How many of its slots it is to exchange for others.
     to_swap: usize,
+    /// How many of its slots have been recalled for other clients.
+    recalled: u32,
+    /// How many that were recalled for it have been released, and not granted yet.
+    credit: u32,
 }
 
 impl Line {
@@ -97,8 +102,43 @@ impl Line {
         self.held
     }
 
+    pub(super) fn waiting_indefinitely(&self) -> usize {
+        self.waiting_indefinitely
+    }
+
+    pub(super) fn holds_indefinitely(&self) -> bool {
+        self.held_indefinitely > 0
+    }
+
+    #[inline]
+    pub(super) fn counted(&self) -> Counted {
+        let lasting = self.held_indefinitely.saturating_sub(self.coming);
+        Counted { held: self.held as u32, lasting: lasting as u32 }
+    }
+
+    pub(super) fn recalled(&self) -> usize {
+        self.recalled as usize
+    }
+
+    pub(super) fn set_recalled(&mut self, slots: usize) {
+        self.recalled = slots as u32;
+    }
+
+    #[inline]
+    pub(super) fn credit(&self) -> usize {
+        self.credit as usize
+    }
+
+    #[inline]
+    pub(super) fn set_credit(&mut self, slots: usize) {
+        self.credit = slots as u32;
+    }
+
+    /// Whether some of its slots count as coming, or are about to.
     pub(super) fn has_coming(&self) -> bool {
-        self.coming > 0 || self.holdings.iter().any(|holding| holding.coming > 0)
+        self.coming > 0
+            || self.recalled > 0
+            || self.holdings.iter().any(|holding| holding.coming > 0)
     }
 
     /// What it holds indefinitely beyond `share`.
@@ -209,18 +249,19 @@ impl Line {
         }
     }
 
-    /// Counts its [`excess`](Self::excess) as coming, unless it is asking for more, and so many slots
-    /// of each profile as are `wanted_back`.
+    /// Counts so many slots as coming as are recalled, or as are in `excess` of its share unless it is
+    /// asking for more; and so many of each profile as are `wanted_back`.
     ///
     /// Which other slots it will give up is not known, so they count for each profile that it holds.
     /// That may keep a request waiting until they have come, but fails none that could be served.
-    pub(super) fn expect_down_to(
+    pub(super) fn expect(
         &mut self,
-        share: usize,
+        excess: usize,
         wanted_back: &[(ProfileId, usize)],
         ledger: &mut Ledger,
     ) {
-        let coming = if self.waiting == 0 { self.excess(share) } else { 0 };
+        let coming = if self.waiting == 0 { excess } else { 0 };
+        let coming = coming.max(self.recalled().min(self.held_indefinitely));
         if coming == 0 && wanted_back.is_empty() && !self.has_coming() {
             return;
         }

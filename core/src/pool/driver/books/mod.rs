@@ -1,30 +1,42 @@
 //! Supply, demand, who holds what, and what each client may fairly hold.
 //!
-//! The `ledger` counts by profile and the `accounts` by client. `rank` is the rule for who is
-//! served. `division` keeps the `minimums` and `shares` that follow from it up to date, and the
-//! `swaps` that those need.
+//! The `ledger` counts by profile, the `accounts` by client, and the `queues` add those up. `rank` is
+//! the rule for who is served, within the `limits`. `division` keeps up to date what follows from it:
+//! the `minimums` or their `admission`, the `shares`, and the `swaps` and `preemption` that those need.
 
 mod accounts;
+mod admission;
 mod age_tree;
+mod applicants;
 mod changes;
 mod division;
 mod holders;
 mod ledger;
+mod limits;
 mod line;
 mod minimums;
+mod policy;
+mod preemption;
+mod queues;
 mod rank;
 mod shares;
+mod stake;
 mod swaps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use accounts::Accounts;
+use accounts::{Account, Accounts};
 pub(super) use accounts::{AccountId, LineId};
 pub(super) use changes::Reader;
 use division::Division;
 use holders::{Holder, Holders};
 pub(super) use ledger::Ledger;
+pub(super) use limits::Limits;
 use line::{Line, Part};
+use policy::Policy;
+use preemption::Preemption;
+pub(super) use preemption::{Head, Notice, PATIENCE, Scene};
+pub(super) use queues::{Entry, Ladder, Member, QueueId, Tree};
 pub(super) use rank::Rank;
 use swaps::Loan;
 pub(super) use swaps::Reserves;
@@ -32,13 +44,18 @@ pub(super) use swaps::Reserves;
 use super::budget::Budget;
 use crate::fit::{Needs, ProfileId};
 use crate::pool::mailbox::ClientId;
+use crate::pool::request::Request;
+use crate::pool::request_error::WaitReason;
 use crate::pool::share::Share;
+use crate::pool::terms::ClientOptions;
 use crate::table::{ClassId, ProfileRef};
+use crate::time::Timestamp;
 
 /// One client in a few figures.
 pub(super) struct Summary {
     pub(super) client: ClientId,
-    pub(super) weight: u32,
+    pub(super) queue: QueueId,
+    pub(super) options: ClientOptions,
     pub(super) held: usize,
     pub(super) demand: usize,
 }
@@ -50,16 +67,72 @@ pub(super) struct Books {
     holders: Holders,
     division: Division,
     accepting_all: BTreeSet<AccountId>,
+    /// The reserves that the ledger has as demand, once it has had any.
+    reserved: Option<usize>,
     /// Whether the last [`catch_up`](Self::catch_up) got through its work.
     is_current: bool,
 }
 
 impl Books {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(may_preempt: bool) -> Self {
         let mut accounts = Accounts::new();
-        let host = accounts.open(ClientId::HOST, 1);
-        let (ledger, holders, division, accepting_all) = Default::default();
-        Self { ledger, accounts, host, holders, division, accepting_all, is_current: true }
+        let host = accounts.open(ClientId::HOST, None, ClientOptions::new());
+        let (ledger, holders, accepting_all, reserved) = Default::default();
+        let division = Division::new(may_preempt.then(Preemption::default));
+        let mut books = Self {
+            ledger,
+            accounts,
+            host,
+            holders,
+            division,
+            accepting_all,
+            reserved,
+            is_current: true,
+        };
+        if may_preempt {
+            books.policy().begin();
+        }
+        books
+    }
+
+    /// Whether a queue, a priority, a maximum or a grace period has ever been set.
+    #[inline]
+    pub(super) fn has_policy(&self) -> bool {
+        self.accounts.has_policy()
+    }
+
+    /// For changes to queues and to clients' options, and for the news of them.
+    #[inline]
+    pub(super) fn policy(&mut self) -> Policy<'_> {
+        let Self { accounts, division, ledger, reserved, .. } = self;
+        Policy::new(accounts, division, ledger, reserved)
+    }
+
+    /// Whether the [`policy`](Self::policy) has news for the waitlist.
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.has_policy() && self.accounts.has_news()
+    }
+
+    /// Whether some of that news may be of room under a limit.
+    #[inline]
+    pub(super) fn has_news_of_limits(&self) -> bool {
+        self.has_policy() && self.accounts.has_news_of_limits()
+    }
+
+    #[inline]
+    pub(super) fn limits(&self) -> Limits<'_> {
+        Limits::new(&self.accounts, self.ledger.tally().slots(ProfileId::UNKNOWN))
+    }
+
+    #[inline]
+    pub(super) fn queue_of(&self, account: AccountId) -> QueueId {
+        self.accounts.get(account).queue
+    }
+
+    /// What the queue holds, and its share, each with the reserves in it.
+    pub(super) fn slots_of(&self, queue: QueueId) -> (usize, usize) {
+        (self.accounts.holdings().held().of(queue), self.division.shares().of_queue(queue))
     }
 
     #[inline]
@@ -79,8 +152,16 @@ impl Books {
         self.host
     }
 
-    pub(super) fn open(&mut self, client: ClientId, weight: u32) -> AccountId {
-        self.accounts.open(client, weight)
+    pub(super) fn open(
+        &mut self,
+        client: ClientId,
+        queue: Option<&str>,
+        options: ClientOptions,
+    ) -> AccountId {
+        if queue.is_some() || policy::needs_policy(options) {
+            self.policy().begin();
+        }
+        self.accounts.open(client, queue, options)
     }
 
     /// Its requests and leases go on counting until they end.
@@ -111,7 +192,8 @@ impl Books {
         self.accounts.iter().skip(1).map(|id| {
             let lines = || self.lines_of(id).iter().map(|&(_, line)| self.accounts.line(line));
             let (held, demand) = (lines().map(Line::held).sum(), lines().map(Line::demand).sum());
-            Summary { client: self.client(id), weight: self.accounts.get(id).weight, held, demand }
+            let &Account { client, queue, options, .. } = self.accounts.get(id);
+            Summary { client, queue, options, held, demand }
         })
     }
 
@@ -200,14 +282,62 @@ impl Books {
 
     /// The place of the line's request that came as number `arrival`.
     #[inline]
-    pub(super) fn rank(&self, line: LineId, arrival: u64) -> Rank {
-        self.accounts.rank(line, arrival)
+    pub(super) fn rank(&self, line: LineId, needs: &Needs, arrival: u64) -> Rank {
+        self.accounts.rank(line, needs, arrival)
     }
 
     /// Whether `needs` could not be met even if all who will release did so.
     #[inline]
     pub(super) fn is_hopeless(&self, needs: &Needs) -> bool {
         needs.shortage(|own| self.ledger.attainable(own)).is_some()
+    }
+
+    /// The same for a client's request, with the limits that bind it.
+    #[inline]
+    pub(super) fn is_hopeless_for(
+        &self,
+        account: AccountId,
+        request: &Request,
+        needs: &Needs,
+    ) -> bool {
+        if request.is_displaced {
+            let too_few = needs.shortage(|own| self.ledger.tally().slots(own)).is_some();
+            return too_few || needs.total() > self.limits().least_max(account);
+        }
+        self.is_hopeless(needs)
+            || (self.is_limited(account) && self.limits().rule_out_for(account, needs.total()))
+    }
+
+    /// Whether any limit may bind the account.
+    #[inline]
+    pub(super) fn is_limited(&self, account: AccountId) -> bool {
+        self.has_policy() && account != self.host
+    }
+
+    /// Why a request waits, given the reason that the `supply` alone would give, and the first
+    /// `rival` for its slots with the size of that one's request.
+    pub(super) fn wait_reason(
+        &self,
+        (account, needs): (AccountId, &Needs),
+        supply: WaitReason,
+        rival: Option<(AccountId, usize)>,
+    ) -> WaitReason {
+        if !self.is_limited(account) || matches!(supply, WaitReason::TooFewSlots { .. }) {
+            return supply;
+        }
+        let awaited = needs.profiles().filter_map(|profile| {
+            self.division.preemption()?.awaited(self.line(account, profile)?)
+        });
+        let awaited = awaited.reduce(|one, other| (one.0 + other.0, one.1.max(other.1)));
+        let is_busy = supply == WaitReason::Busy;
+        (awaited.map(|(slots, deadline)| WaitReason::Recalling { slots, deadline }))
+            .or_else(|| {
+                self.limits()
+                    .binding(account, needs.total())
+                    .filter(|limit| is_busy || !limit.is_passing())
+            })
+            .or_else(|| self.limits().outranking(account, rival.filter(|_| is_busy)?))
+            .unwrap_or(supply)
     }
 
     /// Counts `count` requests as waiting. The ledger has entries for their profiles.
@@ -249,7 +379,7 @@ impl Books {
                 line.remove_waiting(part, count);
                 line.add_held(if is_counted { part.slots * count } else { 0 }, is_indefinite);
             });
-            self.accounts.note_served(line, count);
+            self.accounts.note_served(line, count, part.slots * count);
         }
     }
 
@@ -280,17 +410,17 @@ impl Books {
 
     /// Notes the cell of one slot of a grant.
     #[inline]
-    pub(super) fn begin_lease(
-        &mut self,
-        holder: Holder,
-        index: u32,
-        own: impl FnOnce() -> ProfileId,
-    ) {
+    pub(super) fn begin_lease(&mut self, holder: Holder, index: u32, own: impl Fn() -> ProfileId) {
         self.holders.insert(index, holder);
+        if let Some((preemption, _)) = self.division.preemption_mut()
+            && !self.accounts.is_hosts(holder.line)
+        {
+            preemption.begin_lease(index, holder.line, own());
+        }
         if holder.is_indefinite {
             let (account, requirement) = self.accounts.owner(holder.line);
             let loan = Loan { own: own(), requirement };
-            self.accounts.line_mut(holder.line).add_holding(loan.own, &mut self.ledger);
+            self.accounts.adjust(holder.line, |line| line.add_holding(loan.own, &mut self.ledger));
             self.division.swaps().add(holder.line, loan, self.accounts.get(account).swaps);
         }
     }
@@ -300,8 +430,11 @@ impl Books {
     pub(super) fn end_lease(&mut self, index: u32, own: ProfileId) -> Option<AccountId> {
         let Holder { line, is_indefinite } = self.holders.remove(index)?;
         self.accounts.change(line, &mut self.ledger, |line| line.remove_held(1, is_indefinite));
+        if let Some((preemption, _)) = self.division.preemption_mut() {
+            preemption.end_lease(index, &mut self.accounts);
+        }
         if is_indefinite {
-            self.accounts.line_mut(line).remove_holding(own, &mut self.ledger);
+            self.accounts.adjust(line, |line| line.remove_holding(own, &mut self.ledger));
             self.division
                 .swaps()
                 .remove(line, Loan { own, requirement: self.accounts.owner(line).1 });
@@ -314,6 +447,18 @@ impl Books {
         self.holders.get(index).map(|holder| self.accounts.owner(holder.line).0)
     }
 
+    /// Takes note that the cell's worker has been recalled, and says who is to be told.
+    pub(super) fn note_leaving(&mut self, index: u32) -> Option<AccountId> {
+        self.division.preemption_mut().into_iter().for_each(|(it, _)| it.note_leaving(index));
+        self.holder_of(index)
+    }
+
+    /// Takes note that the recall of a held cell's worker has ended, and says whether the cell is
+    /// under none now.
+    pub(super) fn note_staying(&mut self, index: u32) -> bool {
+        self.division.preemption_mut().is_none_or(|(preemption, _)| preemption.note_staying(index))
+    }
+
     pub(super) fn is_held_indefinitely(&self, index: u32) -> bool {
         self.holders.get(index).is_some_and(|holder| holder.is_indefinite)
     }
@@ -323,21 +468,46 @@ impl Books {
     pub(super) fn catch_up(&mut self, ranks: &mut Vec<LineId>, mut budget: Budget) -> bool {
         let Self { division, accounts, ledger, .. } = self;
         self.is_current = division.catch_up(accounts, ledger, ranks, &mut budget);
+        if self.has_policy() {
+            self.policy().catch_up();
+        }
         self.is_current
     }
 
-    /// Lets the shares settle after a [`catch_up`](Self::catch_up), and then sends those that have
-    /// changed, if `may_send`. Says whether it got through all of that.
-    pub(super) fn divide(
+    /// Lets the shares settle after a [`catch_up`](Self::catch_up), and says whether they have.
+    #[inline]
+    pub(super) fn settle(&mut self, mut budget: Budget) -> bool {
+        self.division.settle(&mut self.accounts, &mut budget) && self.is_current
+    }
+
+    /// Whether the shares have kept changing for so long that they had better be used as they are.
+    pub(super) fn is_restless(&mut self) -> bool {
+        self.division.is_restless()
+    }
+
+    /// See [`Preemption::work`].
+    pub(super) fn preempt(
+        &mut self,
+        times: (Timestamp, Timestamp),
+        scene: &impl Scene,
+        budget: Budget,
+        notices: &mut Vec<Notice>,
+    ) -> bool {
+        let work = |(preemption, shares): (&mut Preemption, _)| {
+            preemption.work((&mut self.accounts, shares), times, scene, budget, notices)
+        };
+        self.division.preemption_mut().is_none_or(work)
+    }
+
+    /// Sends the shares that have changed, and says whether nothing is left to do about any.
+    #[inline]
+    pub(super) fn announce(
         &mut self,
         mut budget: Budget,
-        may_send: bool,
         send: impl FnMut(AccountId, Share),
     ) -> bool {
         let Self { division, accounts, ledger, .. } = self;
-        let is_settled = division.settle(accounts, &mut { budget }) && self.is_current;
-        let is_time = may_send && (is_settled || division.is_restless());
-        is_time && division.announce(accounts, ledger, &mut budget, send) && is_settled
+        division.announce(accounts, ledger, &mut budget, send) && !accounts.has_changed()
     }
 
     /// Recounts everything from the `cells` that have a class, each with whether its slot is in the
@@ -382,7 +552,12 @@ impl Books {
             ledger.add_line(profile);
             ledger.replace_line(profile, [0; 4], line.sums());
         }
+        if let Some(reserved) = self.reserved {
+            ledger.add_line(ProfileId::UNKNOWN);
+            ledger.replace_line(ProfileId::UNKNOWN, [0; 4], policy::as_sums(reserved));
+        }
         self.ledger.check(&ledger);
+        self.accounts.check();
         self.division.check(&self.accounts);
     }
 

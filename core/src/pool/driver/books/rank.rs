@@ -1,12 +1,53 @@
 //! The one rule for who is served. Grants follow it, and shares are what it arrives at.
 //!
-//! 1. A client that is below its minimum, the oldest first.
-//! 2. The client that holds least of the profile, for its weight.
-//! 3. The one that was served longest ago, and then the request that came first.
+//! It applies among the members of each queue, which are clients and other queues:
+//!
+//! 1. One with [`Precedence`]: a queue below its guarantee, and then the higher priority.
+//! 2. A client that is below its minimum, the oldest first.
+//! 3. The one that holds least, for its weight.
+//! 4. The one that was served longest ago, and then the request that came first.
 
 use std::cmp::Ordering;
 
 use crate::pool::mailbox::ClientId;
+use crate::pool::terms::QueueOptions;
+
+/// What decides before levels do: a class, and within that the priority. The least goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::pool::driver) struct Precedence(u64);
+
+impl Precedence {
+    /// For slots that come out of a queue's reserve, and so are no loss to anyone.
+    const RESERVED: Self = Self::new(0, 0);
+    /// For slots that have been recalled for the client, and released.
+    const CREDITED: Self = Self::new(1, 0);
+    const PLAIN: Self = Self::ordinary(0);
+
+    #[inline]
+    const fn new(class: u64, priority: i32) -> Self {
+        Self(class << 32 | (i32::MAX as i64 - priority as i64) as u64)
+    }
+
+    #[inline]
+    pub(super) const fn ordinary(priority: i32) -> Self {
+        Self::new(3, priority)
+    }
+
+    /// That of a queue, for the slots that bring it to so many.
+    #[inline]
+    pub(super) fn of_queue(options: &QueueOptions, slots: usize) -> Self {
+        match slots <= options.min_slots {
+            true if options.lends => Self::new(2, options.priority),
+            true => Self::RESERVED,
+            false => Self::ordinary(options.priority),
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_guaranteed(self) -> bool {
+        self < Self::ordinary(i32::MAX)
+    }
+}
 
 /// Slots for each unit of weight.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +59,7 @@ pub(in crate::pool::driver) struct Level {
 impl Level {
     #[inline]
     pub(super) fn new(slots: usize, weight: u32) -> Self {
-        Self { slots: slots.try_into().unwrap_or(u32::MAX), weight }
+        Self { slots: slots.min(MOST_SLOTS as usize) as u32, weight }
     }
 
     /// How many slots can go from `self` to `poorer` without leaving that one the richer.
@@ -56,16 +97,20 @@ impl PartialEq for Level {
 
 impl Eq for Level {}
 
+const TIER_BITS: u32 = 30;
 const BELOW_MINIMUM: u64 = 0;
 const COLLECTING: u64 = 1;
 const BY_LEVEL: u64 = 2;
+/// Holdings beyond this are not told apart.
+const MOST_SLOTS: u32 = (1 << TIER_BITS) - 4;
 
-/// A request's place in the order. The least goes first.
+/// A request's place in the order, or a queue's. The least goes first.
 ///
 /// It is plain numbers, because keeping clients in order is mostly comparing their ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::pool::driver) struct Rank {
-    /// One of the three tiers, or beyond the last of them by the whole part of the level.
+    /// The precedence, and below it one of the three tiers, or beyond the last of them by the whole
+    /// part of the level.
     tier: u64,
     /// The rest of the level. Weights have 32 bits, so 64 tell any two levels apart.
     fraction: u64,
@@ -74,55 +119,106 @@ pub(in crate::pool::driver) struct Rank {
 }
 
 impl Rank {
-    #[inline]
-    pub(super) fn below_minimum(client: ClientId, arrival: u64) -> Self {
-        Self { tier: BELOW_MINIMUM, fraction: 0, seniority: client.0, arrival }
-    }
+    /// For a request that would take its client past its maximum. It gets no turn.
+    pub(super) const BARRED: Self = Self { tier: u64::MAX, fraction: 0, seniority: 0, arrival: 0 };
 
-    /// A request for several slots that has had its turn, and has earmarked some of them. It keeps
-    /// that turn, or shifting levels could starve it.
     #[inline]
-    pub(in crate::pool::driver) fn collecting(since: u64) -> Self {
-        Self { tier: COLLECTING, fraction: 0, seniority: since, arrival: 0 }
+    fn new(precedence: Precedence, tier: u64, seniority: u64, arrival: u64) -> Self {
+        Self { tier: precedence.0 << TIER_BITS | tier, fraction: 0, seniority, arrival }
     }
 
     #[inline]
-    pub(super) fn by_level(Level { slots, weight }: Level, served: u64, arrival: u64) -> Self {
+    pub(super) fn below_minimum(precedence: Precedence, client: ClientId, arrival: u64) -> Self {
+        Self::new(precedence, BELOW_MINIMUM, client.0, arrival)
+    }
+
+    /// For a client that is to have the slots that were recalled for it, from number `since` on.
+    pub(super) fn credited(since: u64, arrival: u64) -> Self {
+        Self::new(Precedence::CREDITED, BELOW_MINIMUM, since, arrival)
+    }
+
+    #[inline]
+    pub(super) fn by_level(
+        precedence: Precedence,
+        Level { slots, weight }: Level,
+        served: u64,
+        arrival: u64,
+    ) -> Self {
         let fraction = match slots % weight {
             0 => 0,
             rest => ((u128::from(rest) << 64) / u128::from(weight)) as u64,
         };
-        Self { tier: BY_LEVEL + u64::from(slots / weight), fraction, seniority: served, arrival }
+        let tier = BY_LEVEL + u64::from(slots / weight);
+        Self { fraction, ..Self::new(precedence, tier, served, arrival) }
     }
 
     /// What the host holds is not known, so its requests are ranked by their arrival alone.
     #[inline]
     pub(super) fn of_host(arrival: u64) -> Self {
-        Self::by_level(Level::new(0, 1), 0, arrival)
+        Self::new(Precedence::PLAIN, BY_LEVEL, 0, arrival)
     }
 
-    /// The request's arrival, if it has no precedence over a request of the host.
+    /// The rank of a request for several slots that has had its turn, and has earmarked some of
+    /// them. It keeps that turn, or shifting levels could starve it.
     #[inline]
-    pub(in crate::pool::driver) fn plain_arrival(self) -> Option<u64> {
-        (self.tier >= BY_LEVEL).then_some(self.arrival)
+    pub(in crate::pool::driver) fn collecting(self, since: u64) -> Self {
+        self.min(Self::new(self.precedence(), COLLECTING, since, 0))
+    }
+
+    /// The rank of the same request once its slots are known to come out of a reserve.
+    pub(super) fn reserved(self) -> Self {
+        Self::new(Precedence::RESERVED, BY_LEVEL, 0, self.arrival)
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn precedence(self) -> Precedence {
+        Precedence(self.tier >> TIER_BITS)
+    }
+
+    #[inline]
+    pub(super) fn arrival(self) -> u64 {
+        self.arrival
+    }
+
+    #[inline]
+    pub(super) fn is_credited(self) -> bool {
+        self.precedence() == Precedence::CREDITED
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn is_barred(self) -> bool {
+        self.tier == u64::MAX
+    }
+
+    /// Whether it goes before every request of the host, and every one that is ranked like those.
+    #[inline]
+    pub(in crate::pool::driver) fn is_urgent(self) -> bool {
+        self.tier < Self::of_host(0).tier
+    }
+
+    /// Whether it goes after this request of the `host`.
+    #[inline]
+    pub(in crate::pool::driver) fn is_behind_host(self, host: Self) -> bool {
+        !self.is_urgent() && (self.precedence() > Precedence::PLAIN || host.arrival < self.arrival)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Level, Rank};
+    use super::{Level, MOST_SLOTS, Precedence, Rank};
 
     #[test]
     fn ranks_are_in_the_order_of_their_levels() {
-        let numbers = [1, 2, 3, 6, 7, u32::MAX / 2, u32::MAX - 2, u32::MAX - 1, u32::MAX];
-        let of = |slots| numbers.map(|weight| Level { slots, weight });
-        let levels = Vec::from_iter(numbers.into_iter().chain([0]).flat_map(of));
+        let small = [1, 2, 3, 6, 7];
+        let weights = || small.into_iter().chain([u32::MAX / 2, u32::MAX - 1, u32::MAX]);
+        let counts = small.into_iter().chain([0, MOST_SLOTS / 2, MOST_SLOTS - 1, MOST_SLOTS]);
+        let of = |slots| weights().map(move |weight| Level { slots, weight });
+        let levels = Vec::from_iter(counts.flat_map(of));
+        let rank = |level, priority| Rank::by_level(Precedence::ordinary(priority), level, 0, 0);
         for (a, b) in levels.iter().flat_map(|&a| levels.iter().map(move |&b| (a, b))) {
-            assert_eq!(
-                Rank::by_level(a, 0, 0).cmp(&Rank::by_level(b, 0, 0)),
-                a.cmp(&b),
-                "{a:?} {b:?}"
-            );
+            assert_eq!(rank(a, 0).cmp(&rank(b, 0)), a.cmp(&b), "{a:?} {b:?}");
+            assert!(rank(a, i32::MAX) < rank(b, 0) && rank(a, 0) < rank(b, i32::MIN));
+            assert!(!rank(a, i32::MIN).is_barred());
         }
     }
 }

@@ -76,6 +76,14 @@ impl<I: Id, T> IdMap<I, T> {
         page.items[item].insert(value)
     }
 
+    #[inline]
+    pub(in crate::pool::driver) fn get_or_default(&mut self, id: I) -> &mut T
+    where
+        T: Default,
+    {
+        if self.get(id).is_none() { self.insert(id, T::default()) } else { &mut self[id] }
+    }
+
     pub(in crate::pool::driver) fn remove(&mut self, id: I) -> Option<T> {
         let (number, item) = locate(id);
         let page = self.pages.get_mut(number)?.as_mut()?;
@@ -140,6 +148,11 @@ impl<I: Id, T> Slab<I, T> {
             self.pages_with_room.remove(&page);
         }
         id
+    }
+
+    #[inline]
+    pub(in crate::pool::driver) fn get(&self, id: I) -> Option<&T> {
+        self.values.get(id)
     }
 
     pub(in crate::pool::driver) fn remove(&mut self, id: I) -> T {

@@ -305,12 +305,16 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                 }
                 Some(Recall { reason, .. }) => {
                     slots.recall(index, reason, &mut own.roster, records);
-                    if let Some(holder) = records.books.holder_of(index) {
+                    if let Some(holder) = records.books.note_leaving(index) {
                         let slot = slots.table().slot_ref(index, slots.table().cell(index));
-                        records.outbox.send(holder, ClientEvent::Recalled { slot });
+                        let timer = own.recall_timers.get(&worker);
+                        let deadline = timer.and_then(|&key| records.timers.deadline(key));
+                        let event = ClientEvent::Recalled { slot, cause: reason, deadline };
+                        records.outbox.send(holder, event);
                     }
                 }
                 None => match records.books.holder_of(index) {
+                    Some(_) if !records.books.note_staying(index) => {}
                     Some(holder) => {
                         let slot = slots.table().slot_ref(index, slots.table().cell(index));
                         records.outbox.send(holder, ClientEvent::RecallEnded { slot });

@@ -1,4 +1,4 @@
-//! Waiting requests, grouped by what they ask for.
+//! Waiting requests, grouped by what they ask for and by their clients' queue.
 //!
 //! Requests of one *group* are alike to the pool: if one cannot be served, none can. So a whole
 //! group is passed over, or shelved, in one step. Within it each client has a *row* in order of
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::arrivals::Arrivals;
 use crate::fit::Needs;
-use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
+use crate::pool::driver::books::{AccountId, Books, LineId, QueueId, Rank};
 use crate::pool::driver::collections::{FrontSet, IdMap, Slab, id};
 use crate::pool::series::Run;
 
@@ -33,6 +33,7 @@ id! {
 pub(in crate::pool::driver) struct Kind {
     pub(in crate::pool::driver) is_indefinite: bool,
     pub(in crate::pool::driver) is_hosts: bool,
+    pub(in crate::pool::driver) queue: QueueId,
     pub(in crate::pool::driver) needs: Needs,
 }
 
@@ -88,7 +89,8 @@ impl Groups {
 
     /// The groups of indefinite requests.
     pub(super) fn indefinite(&self) -> impl Iterator<Item = GroupId> {
-        let first = Kind { is_indefinite: true, is_hosts: false, needs: Needs::default() };
+        let (queue, needs) = (QueueId::ROOT, Needs::default());
+        let first = Kind { is_indefinite: true, is_hosts: false, queue, needs };
         self.by_kind.range(first..).map(|(_, &group)| group)
     }
 
@@ -140,6 +142,11 @@ impl Groups {
         self.rows[row].places[part].1
     }
 
+    /// The client's line for one part of the row's needs.
+    pub(super) fn line_of(&self, row: RowId, part: usize) -> LineId {
+        self.rows[row].places[part].0
+    }
+
     /// Adds requests that the books count as waiting. Gives their row, and whether they are at
     /// its head.
     #[inline]
@@ -162,7 +169,8 @@ impl Groups {
             }
             return (row, is_head);
         }
-        let places = needs.profiles().map(line).map(|l| (l, books.rank(l, arrival))).collect();
+        let places =
+            needs.profiles().map(line).map(|l| (l, books.rank(l, needs, arrival))).collect();
         let row = self.rows.insert(Row { account, group, arrivals: Arrivals::default(), places });
         self.rows[row].arrivals.insert(run);
         let orders = &mut self.groups[group].orders;
@@ -209,8 +217,9 @@ impl Groups {
     #[inline]
     pub(super) fn rerank(&mut self, id: RowId, books: &Books) -> bool {
         let (head, row, mut has_moved) = (self.head(id), &mut self.rows[id], false);
-        for (order, (line, rank)) in self.groups[row.group].orders.iter_mut().zip(&mut row.places) {
-            let new = books.rank(*line, head);
+        let Group { kind, orders } = &mut self.groups[row.group];
+        for (order, (line, rank)) in orders.iter_mut().zip(&mut row.places) {
+            let new = books.rank(*line, &kind.needs, head);
             if new != *rank {
                 order.replace(&(*rank, id), (new, id));
                 (*rank, has_moved) = (new, true);

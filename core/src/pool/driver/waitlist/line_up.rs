@@ -2,6 +2,12 @@
 //!
 //! A group that needs several profiles waits its turn for one of them, the one in which it last
 //! found others ahead of it. A group that is collecting waits for all that it still lacks.
+//!
+//! A group whose clients are all at their own maximum is *barred*: like a shelved one, it is not in
+//! the order and has its gates open. A queue's place follows from its members' only once it is
+//! [relisted](LineUp::relist_queues).
+
+use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
@@ -11,9 +17,10 @@ use super::groups::{GroupId, Groups, Kind, RowId};
 use super::order::{Listing, Order};
 use super::shelf::Shelf;
 use super::spare::Spare;
+use super::wanted::Wanted;
 use crate::fit::{PerProfile, ProfileId};
-use crate::pool::driver::books::{AccountId, Books, Ledger, LineId, Rank, Reader};
-use crate::pool::driver::collections::IdMap;
+use crate::pool::driver::books::{AccountId, Books, Ledger, Limits, LineId, QueueId, Reader};
+use crate::pool::driver::collections::{IdMap, Worklist};
 use crate::pool::series::Run;
 use crate::table::Table;
 
@@ -26,9 +33,14 @@ pub(super) struct LineUp {
     spare: Spare,
     /// The part of its needs for which a group waits its turn, unless that is the first.
     standing: IdMap<GroupId, usize>,
-    /// How many groups that are not shelved need each profile, and how many there are.
-    in_line: PerProfile<u32>,
-    all_in_line: usize,
+    barred: BTreeSet<GroupId>,
+    wanted: Wanted,
+    /// The queues that must be relisted.
+    stale: Worklist<QueueId>,
+    /// The gates that a limit has opened. They stay closed until the plan at hand has its slots.
+    to_open: Vec<ProfileId>,
+    /// Whether any request may have precedence over one that collects.
+    has_policy: bool,
 }
 
 impl LineUp {
@@ -65,13 +77,13 @@ impl LineUp {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.all_in_line == 0
+        self.wanted.is_empty()
     }
 
     /// Whether every gate is closed, so that every change to the free slots is reported.
     #[inline]
     pub(super) fn sees_all_slots(&self) -> bool {
-        self.in_line.of(ProfileId::UNKNOWN) > 0
+        self.wanted.has(ProfileId::UNKNOWN)
     }
 
     /// Whether the group waits for a profile that a spare slot may fit.
@@ -105,7 +117,7 @@ impl LineUp {
     ) -> RowId {
         let group = self.groups.find(kind).unwrap_or_else(|| {
             let group = self.groups.add(kind);
-            self.shelf.judge(group, &kind.needs, books.ledger());
+            self.shelf.judge(group, kind, books);
             if !self.shelf.holds(group) {
                 self.close_gates(group, table);
             }
@@ -152,9 +164,10 @@ impl LineUp {
     #[inline]
     pub(super) fn remove_if_empty(&mut self, group: GroupId, table: &Table) {
         if self.groups.first(group, 0).is_none() {
-            if !self.shelf.holds(group) {
+            if self.is_in_line(group) {
                 self.open_gates(group, table);
             }
+            self.barred.remove(&group);
             self.shelf.forget(group);
             self.standing.remove(group);
             self.groups.remove(group);
@@ -173,18 +186,87 @@ impl LineUp {
     }
 
     /// Shelves the group if it is hopeless, and otherwise has it in line.
-    pub(super) fn judge(&mut self, group: GroupId, ledger: &mut Ledger, table: &Table) {
-        let was_shelved = self.shelf.holds(group);
-        self.shelf.judge(group, &self.groups.kind(group).needs, ledger);
-        match (was_shelved, self.shelf.holds(group)) {
-            (true, false) => self.close_gates(group, table),
-            (false, true) => {
-                self.give_up(group, ledger, table);
+    pub(super) fn judge(&mut self, group: GroupId, books: &mut Books, table: &Table) {
+        let was_in_line = self.is_in_line(group);
+        self.shelf.judge(group, self.groups.kind(group), books);
+        match (was_in_line, self.is_in_line(group)) {
+            (false, true) => self.close_gates(group, table),
+            (true, false) => {
+                self.give_up(group, books.ledger_mut(), table);
                 self.open_gates(group, table);
             }
             _ => return,
         }
         self.relist(group, table);
+    }
+
+    /// Has the groups in `queue` judged again.
+    pub(super) fn doubt(&mut self, queue: QueueId) {
+        self.shelf.doubt(queue);
+    }
+
+    /// Has the queue relisted.
+    #[inline]
+    pub(super) fn note_stale(&mut self, queue: QueueId) {
+        if queue != QueueId::ROOT {
+            self.stale.push(queue);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_stale(&self) -> bool {
+        !self.stale.is_empty() || !self.to_open.is_empty()
+    }
+
+    /// Moves the queues to where their members and their holdings now put them.
+    pub(super) fn relist_queues(&mut self, limits: Limits<'_>, table: &Table) {
+        self.has_policy = true;
+        self.order.set_room(limits.room_of(QueueId::ROOT));
+        let (tree, mut moved) = (limits.tree(), SmallVec::new());
+        while let Some(lowest) = self.stale.pop() {
+            for queue in tree.path(lowest) {
+                let Self { order, groups, earmarks, .. } = self;
+                let collectors =
+                    Vec::from_iter(collectors(order, groups, earmarks, (queue, limits)));
+                let since =
+                    |profile| collectors.iter().rev().find(|it| it.0 == profile).map(|it| it.1);
+                order.relist((queue, limits), since, &mut moved);
+                for profile in moved.drain(..) {
+                    self.order.refresh(profile, self.spare.dry());
+                    // It may now take earmarks, so it needs a turn even if all is dry.
+                    if !self.earmarks.is_empty() {
+                        self.reopen(profile, table);
+                    }
+                }
+                for (profile, is_wanted) in self.wanted.pass_on(queue, self.order.has_queue(queue))
+                {
+                    match (tree.parent(queue), is_wanted) {
+                        (QueueId::ROOT, true) => self.close_gate(profile, table),
+                        (QueueId::ROOT, false) => self.to_open.push(profile),
+                        (parent, _) => self.wanted.count(parent, profile, is_wanted),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Opens the gates that limits have left nobody behind. No plan is at hand.
+    #[inline]
+    pub(super) fn open_unwanted_gates(&mut self, table: &Table) {
+        while let Some(profile) = self.to_open.pop() {
+            self.open_gate(profile, table);
+        }
+    }
+
+    /// Since when a request in `queue`, or in one below it, has been collecting slots for `profile`.
+    pub(super) fn collecting_since(
+        &self,
+        queue: QueueId,
+        profile: ProfileId,
+        limits: Limits<'_>,
+    ) -> Option<u64> {
+        let all = collectors(&self.order, &self.groups, &self.earmarks, (queue, limits));
+        all.filter(|collector| collector.0 == profile).last().map(|collector| collector.1)
     }
 
     /// Has the group wait its turn for another part of its needs.
@@ -235,14 +317,15 @@ impl LineUp {
     }
 
     /// Recounts the gates, the order and the earmarks, and counts the requests.
-    pub(super) fn check(&self) -> usize {
-        let (mut in_line, mut promised) = (PerProfile::<u32>::default(), PerProfile::default());
+    pub(super) fn check(&self, limits: Limits<'_>) -> usize {
+        let (mut in_line, mut promised) = (Vec::new(), PerProfile::<usize>::default());
         for group in self.groups.iter() {
-            let needs = &self.groups.kind(group).needs;
-            assert!(self.groups.first(group, 0).is_some(), "{group:?} is empty");
+            let Kind { queue, needs, .. } = self.groups.kind(group);
+            let (first, _) = self.groups.first(group, 0).expect("a group is not empty");
+            assert_eq!(self.barred.contains(&group), first.is_barred(), "{group:?}");
             assert_eq!(self.order.listing(group), self.listing(group).as_ref(), "{group:?}");
-            if !self.shelf.holds(group) {
-                needs.profiles().for_each(|profile| *in_line.get_mut(profile) += 1);
+            if self.is_in_line(group) {
+                in_line.extend(needs.profiles().map(|profile| (*queue, profile)));
             }
             let earmarks = self.earmarks.get(group).into_iter().flat_map(|c| &c.promised);
             for ((profile, needed), &slots) in needs.iter().zip(earmarks) {
@@ -250,12 +333,14 @@ impl LineUp {
                 *promised.get_mut(profile) += slots;
             }
         }
-        for (profile, &groups) in self.in_line.iter() {
-            let kept = (groups, self.spare.promised(profile));
-            assert_eq!(kept, (in_line.of(profile), promised.of(profile)), "{profile:?}");
-        }
-        let is_watched =
-            |own| self.in_line.of(own) > 0 || (own == ProfileId::ANY && !self.is_empty());
+        let late = self.to_open.iter().map(|&profile| (QueueId::ROOT, profile));
+        self.wanted.check(limits.tree(), in_line.into_iter().chain(late));
+        assert!(promised.iter().all(|(profile, &slots)| self.spare.promised(profile) == slots));
+        assert_eq!(
+            self.spare.all_promised(),
+            promised.iter().map(|(_, slots)| slots).sum::<usize>()
+        );
+        let is_watched = |own| self.wanted.has(own) || (own == ProfileId::ANY && !self.is_empty());
         assert!(self.spare.dry().iter().all(is_watched), "a profile is dry behind an open gate");
         self.groups.check()
     }
@@ -266,63 +351,125 @@ impl LineUp {
     }
 
     #[inline]
+    fn is_in_line(&self, group: GroupId) -> bool {
+        !self.shelf.holds(group) && !self.barred.contains(&group)
+    }
+
+    #[inline]
     fn listing(&self, group: GroupId) -> Option<Listing> {
         let part = self.standing(group);
-        let (rank, _) = self.groups.first(group, part).filter(|_| !self.shelf.holds(group))?;
-        let Kind { is_hosts, needs, .. } = self.groups.kind(group);
+        let (rank, _) = self.groups.first(group, part).filter(|first| !first.0.is_barred())?;
+        let &Kind { is_hosts, queue, ref needs, .. } = self.groups.kind(group);
+        let slots = if is_hosts { 0 } else { needs.total() as u32 };
+        if self.shelf.holds(group) {
+            return None;
+        }
         let Some(collection) = self.earmarks.get(group) else {
             let profiles = SmallVec::from_buf_and_len([needs.part(part).0; 4], 1);
-            return Some(Listing { rank, is_hosts: *is_hosts, profiles });
+            return Some(Listing { rank, is_hosts, queue, slots, profiles });
         };
         let lacking = needs.iter().zip(&collection.promised).filter(|(part, has)| part.1 > **has);
-        let rank = rank.min(Rank::collecting(collection.since));
-        Some(Listing { rank, is_hosts: false, profiles: lacking.map(|(part, _)| part.0).collect() })
+        let rank = rank.min(self.groups.rank(collection.row, part).collecting(collection.since));
+        let profiles = lacking.map(|(part, _)| part.0).collect();
+        Some(Listing { rank, is_hosts: false, queue, slots, profiles })
     }
 
     #[inline]
     fn relist(&mut self, group: GroupId, table: &Table) {
         let listing = self.listing(group);
+        if listing.is_none() || !self.barred.is_empty() {
+            self.review_bar(group, table);
+        }
         if listing.as_ref() == self.order.listing(group) {
             return;
         }
-        // A request with precedence can take others' earmarks, so it needs a turn even if all is
-        // dry.
-        if let Some(listing) = listing.as_ref().filter(|l| l.rank.plain_arrival().is_none())
-            && !self.earmarks.is_empty()
+        // A request that can take others' earmarks needs a turn even if all is dry.
+        if !self.earmarks.is_empty()
+            && let Some(listing) =
+                listing.as_ref().filter(|l| self.has_policy || l.rank.is_urgent())
         {
             listing.profiles.iter().for_each(|&profile| self.reopen(profile, table));
         }
         self.order.set(group, listing, self.spare.dry());
+        self.note_stale(self.groups.kind(group).queue);
     }
 
+    /// An empty group stays as it is.
+    #[inline]
+    fn review_bar(&mut self, group: GroupId, table: &Table) {
+        let Some((first, _)) = self.groups.first(group, 0) else { return };
+        let has_changed =
+            if first.is_barred() { self.barred.insert(group) } else { self.barred.remove(&group) };
+        let Kind { queue, needs, .. } = self.groups.kind(group);
+        match (has_changed && !self.shelf.holds(group), first.is_barred()) {
+            (false, _) => {}
+            (true, false) => self.close_gates(group, table),
+            (true, true) if *queue == QueueId::ROOT => self.to_open.extend(needs.profiles()),
+            (true, true) => self.open_gates(group, table),
+        }
+    }
+
+    #[inline]
     fn close_gates(&mut self, group: GroupId, table: &Table) {
-        let saw_all_slots = self.sees_all_slots();
-        self.all_in_line += 1;
-        for profile in self.groups.kind(group).needs.profiles() {
-            let groups = self.in_line.get_mut(profile);
-            *groups += 1;
-            if *groups == 1 {
-                table.gates.close(profile);
+        self.each_gate(group, true, |this, profile| this.close_gate(profile, table));
+    }
+
+    #[inline]
+    fn open_gates(&mut self, group: GroupId, table: &Table) {
+        self.each_gate(group, false, |this, profile| this.open_gate(profile, table));
+    }
+
+    #[inline]
+    fn each_gate(
+        &mut self,
+        group: GroupId,
+        is_wanted: bool,
+        in_root: impl Fn(&mut Self, ProfileId),
+    ) {
+        let queue = self.groups.kind(group).queue;
+        for part in 0..self.groups.kind(group).needs.len() {
+            let (profile, _) = self.groups.kind(group).needs.part(part);
+            match queue {
+                QueueId::ROOT => in_root(self, profile),
+                _ => self.wanted.count(queue, profile, is_wanted),
             }
+        }
+        self.note_stale(queue);
+    }
+
+    fn close_gate(&mut self, profile: ProfileId, table: &Table) {
+        let saw_all_slots = self.sees_all_slots();
+        if self.wanted.count_in_root(profile, true) {
+            table.gates.close(profile);
         }
         if !saw_all_slots {
             self.spare.forget();
         }
     }
 
-    fn open_gates(&mut self, group: GroupId, table: &Table) {
-        self.all_in_line -= 1;
-        for part in 0..self.groups.kind(group).needs.len() {
-            let (profile, _) = self.groups.kind(group).needs.part(part);
-            let groups = self.in_line.get_mut(profile);
-            *groups -= 1;
-            if *groups == 0 {
-                table.gates.open(profile);
-                self.set_dry(profile, false, table);
-            }
+    fn open_gate(&mut self, profile: ProfileId, table: &Table) {
+        if self.wanted.count_in_root(profile, false) {
+            table.gates.open(profile);
+            self.set_dry(profile, false, table);
         }
         if self.is_empty() {
             self.set_dry(ProfileId::ANY, false, table);
         }
     }
+}
+
+/// Each profile that a request in `queue`, or in one below it, is collecting, and since when. The
+/// latest come first.
+fn collectors(
+    order: &Order,
+    groups: &Groups,
+    earmarks: &Earmarks,
+    (queue, limits): (QueueId, Limits<'_>),
+) -> impl Iterator<Item = (ProfileId, u64)> {
+    let is_inside =
+        move |group| limits.tree().path(groups.kind(group).queue).any(|above| above == queue);
+    earmarks.iter().filter(move |&(group, _)| is_inside(group)).flat_map(|(group, collection)| {
+        let lacking = order.listing(group).into_iter().flat_map(|listing| &listing.profiles);
+        lacking.map(|&profile| (profile, collection.since))
+    })
 }

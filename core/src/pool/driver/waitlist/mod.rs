@@ -2,7 +2,7 @@
 //!
 //! `groups` sorts the requests by what they ask for. `line_up` keeps each group on the `shelf` or
 //! in the `order`, and a `turn` promises it what is `spare`. That gives a plan of grants, by counts
-//! alone, for the driver to carry out.
+//! alone, for the driver to carry out. `queued` adds what queues and limits call for.
 
 mod arrivals;
 mod earmarks;
@@ -10,10 +10,12 @@ mod groups;
 mod line_up;
 mod order;
 mod overflow;
+mod queued;
 mod requests;
 mod shelf;
 mod spare;
 mod turn;
+mod wanted;
 
 use std::collections::VecDeque;
 
@@ -25,7 +27,7 @@ use requests::{Entry, Requests};
 pub(super) use turn::Planned;
 use turn::Turn;
 
-use super::books::{AccountId, Books, Ledger, LineId};
+use super::books::{AccountId, Books, Head, LineId};
 use super::budget::Budget;
 use super::need::Need;
 use crate::fit::{Needs, ProfileId, ProfileSet};
@@ -137,8 +139,10 @@ impl<R: Clone> Waitlist<R> {
         table: &Table,
     ) {
         books.add_requests(account, (&needs, run.len()), is_indefinite);
-        let kind = Kind { is_indefinite, is_hosts: account == books.host(), needs };
+        let (is_hosts, queue) = (account == books.host(), books.queue_of(account));
+        let kind = Kind { is_indefinite, is_hosts, queue, needs };
         let row = self.line_up.add(&kind, (account, run), books, table);
+        self.follow_policy(books, table);
         kind.needs.profiles().for_each(|profile| table.gates.open(profile));
         self.requests.insert(Entry { run, account, row, request });
     }
@@ -155,6 +159,7 @@ impl<R: Clone> Waitlist<R> {
             let group = self.line_up.groups().group_of(row);
             self.line_up.withdraw(row, run, books, table);
             self.line_up.remove_if_empty(group, table);
+            self.follow_policy(books, table);
         }
         Some((account, request))
     }
@@ -166,6 +171,16 @@ impl<R: Clone> Waitlist<R> {
             while let Some(&row) = self.line_up.groups().rows_of(line).last() {
                 self.abandoned.push_back(self.line_up.withdraw_all(row, books.ledger_mut(), table));
             }
+        }
+        self.follow_policy(books, table);
+    }
+
+    /// Takes in what has become of the queues' holdings and limits. No plan is at hand.
+    #[inline]
+    pub(super) fn follow_policy(&mut self, books: &mut Books, table: &Table) {
+        if books.has_policy() {
+            queued::follow(&mut self.line_up, books, table);
+            self.line_up.open_unwanted_gates(table);
         }
     }
 
@@ -191,44 +206,48 @@ impl<R: Clone> Waitlist<R> {
 
     /// Shelves the groups that have turned hopeless, and brings back those that no longer are. Says
     /// whether it got through them.
-    pub(super) fn review(
-        &mut self,
-        ledger: &mut Ledger,
-        table: &Table,
-        budget: &mut Budget,
-    ) -> bool {
-        while let Some(group) = self.line_up.shelf().next_due(ledger) {
-            if !budget.spend() {
-                return false;
-            }
-            self.line_up.judge(group, ledger, table);
+    pub(super) fn review(&mut self, books: &mut Books, table: &Table, budget: &mut Budget) -> bool {
+        while let Some(group) = self.line_up.shelf().next_due(books.ledger_mut())
+            && budget.spend()
+        {
+            self.line_up.judge(group, books, table);
         }
-        true
+        self.follow_policy(books, table);
+        !budget.is_spent() || self.line_up.shelf().next_due(books.ledger_mut()).is_none()
     }
 
-    /// Closes the gates of a shelved request that a slot of `own`, about to fall free, makes enough
-    /// for.
+    /// Closes the gates of a request that a slot of `own`, about to fall free, makes enough slots or
+    /// enough room for.
     #[inline]
-    pub(super) fn expect_slot(&mut self, own: ProfileId, ledger: &mut Ledger, table: &Table) {
-        for _ in 0..if self.line_up.shelf().has_any() { LOOKS_PER_SLOT } else { 0 } {
-            let Some(group) = self.line_up.shelf().within_reach(own, ledger) else { return };
-            self.line_up.judge(group, ledger, table);
+    pub(super) fn expect_slot(&mut self, own: ProfileId, books: &mut Books, table: &Table) {
+        if books.has_news_of_limits() {
+            self.follow_policy(books, table);
+        }
+        let shelf = self.line_up.shelf();
+        for _ in 0..if shelf.has_any() || shelf.has_doubts() { LOOKS_PER_SLOT } else { 0 } {
+            let Some(group) = self.line_up.shelf().within_reach(own, books.ledger()) else {
+                return;
+            };
+            self.line_up.judge(group, books, table);
+            self.follow_policy(books, table);
         }
     }
 
     /// Whether a poll could change anything here, given the profiles whose free slots have
     /// `changed`.
-    pub(super) fn has_work(&self, changed: &ProfileSet, ledger: &mut Ledger) -> bool {
+    pub(super) fn has_work(&self, changed: &ProfileSet, books: &mut Books) -> bool {
         self.has_open_group()
             || self.has_abandoned()
             || !(changed.is_empty() || self.line_up.is_empty())
-            || self.line_up.shelf().next_due(ledger).is_some()
+            || self.line_up.shelf().next_due(books.ledger_mut()).is_some()
+            || books.has_news()
+            || self.line_up.has_stale()
     }
 
     /// Whether a spare slot may fit some request.
     #[inline]
     pub(super) fn has_open_group(&self) -> bool {
-        !self.line_up.is_empty() && self.line_up.order().next(self.line_up.spare().dry()).is_some()
+        !self.line_up.is_empty() && self.line_up.order().has_next(self.line_up.spare().dry())
     }
 
     /// Whether a spare slot may fit this request.
@@ -273,7 +292,8 @@ impl<R: Clone> Waitlist<R> {
     ) {
         let mut has_unknown = false;
         while !budget.is_spent()
-            && let Some(group) = self.line_up.order().next(self.line_up.spare().dry())
+            && let Some(group) =
+                self.line_up.order().next(self.line_up.spare().dry(), books.limits())
         {
             let most = *budget.left();
             budget.charge(self.take_turns(group, (true, most), plan, books, table));
@@ -304,7 +324,7 @@ impl<R: Clone> Waitlist<R> {
         };
         self.favoured = profile;
         while !budget.is_spent()
-            && let Some(group) = self.line_up.order().next_for(profile)
+            && let Some(group) = self.line_up.order().next_for(profile, books.limits())
             && self.line_up.is_open(group)
         {
             let needs = self.line_up.groups().kind(group).needs.clone();
@@ -403,11 +423,12 @@ impl<R: Clone> Waitlist<R> {
     }
 
     /// Opens the gates of the groups that the plan has emptied.
-    pub(super) fn end_plan(&mut self, table: &Table) {
+    pub(super) fn end_plan(&mut self, books: &mut Books, table: &Table) {
         self.overflow.clear();
         self.planned.sort_unstable();
         self.planned.dedup();
         self.planned.drain(..).for_each(|group| self.line_up.remove_if_empty(group, table));
+        self.follow_policy(books, table);
     }
 
     /// Why the earmarks cannot spare a free slot of `own`, if they cannot.
@@ -424,6 +445,38 @@ impl<R: Clone> Waitlist<R> {
         hopeless.flat_map(|group| groups.arrivals(group))
     }
 
+    /// The line's oldest request.
+    pub(super) fn head_of(&self, line: LineId) -> Option<Head> {
+        let groups = self.line_up.groups();
+        let &row = groups.rows_of(line).iter().min_by_key(|&&row| groups.head(row))?;
+        let Kind { is_indefinite, needs, .. } = groups.kind(groups.group_of(row)).clone();
+        Some(Head { needs, is_indefinite })
+    }
+
+    /// Each line that is collecting, with its profile and the slots that it has earmarked.
+    pub(super) fn earmarks(&self) -> impl Iterator<Item = (LineId, ProfileId, usize)> {
+        let groups = self.line_up.groups();
+        self.line_up.earmarks().iter().flat_map(move |(group, collection)| {
+            let parts = groups.kind(group).needs.profiles().zip(&collection.promised).enumerate();
+            parts.map(move |(part, (profile, &slots))| {
+                (groups.line_of(collection.row, part), profile, slots)
+            })
+        })
+    }
+
+    /// The first client in the order that wants slots which `needs` could use, and how many it wants.
+    pub(super) fn first_rival(&self, needs: &Needs, books: &Books) -> Option<(AccountId, usize)> {
+        let has_any_slots = books.ledger().tally().slots(ProfileId::ANY) > 0;
+        let competes = |other| {
+            let is_wide = |profile| has_any_slots || profile == ProfileId::UNKNOWN;
+            is_wide(other) || needs.profiles().any(|own| own == other || is_wide(own))
+        };
+        let (groups, group) =
+            (self.line_up.groups(), self.line_up.order().first_of_clients(competes)?);
+        let (_, row) = groups.first(group, self.line_up.standing(group))?;
+        Some((groups.account_of(row), groups.kind(group).needs.total()))
+    }
+
     /// What each kind of request needs, with the requests of that kind.
     pub(super) fn kinds(&self) -> impl Iterator<Item = (&Needs, impl Iterator<Item = u64>)> {
         let groups = self.line_up.groups();
@@ -436,7 +489,7 @@ impl<R: Clone> Waitlist<R> {
     pub(super) fn check(&self, books: &Books) {
         assert_eq!(self.iter().count(), self.len(), "the requests in the records");
         let queued = self.iter().filter(|&(_, account, _)| books.is_open(account));
-        assert_eq!(self.line_up.check(), queued.count(), "the requests in the rows");
+        assert_eq!(self.line_up.check(books.limits()), queued.count(), "the requests in the rows");
     }
 
     /// Gives `group` a turn, or up to `most` if they would follow each other. Says what they cost.
@@ -450,7 +503,11 @@ impl<R: Clone> Waitlist<R> {
         table: &Table,
     ) -> usize {
         let turn = Turn::new(&mut self.line_up, books, table);
-        let Some(planned) = turn.take(group, is_in_order, most) else {
+        let planned = turn.take(group, is_in_order, most);
+        if books.has_policy() {
+            queued::follow(&mut self.line_up, books, table);
+        }
+        let Some(planned) = planned else {
             self.turns += 1;
             return 1;
         };

@@ -2,15 +2,15 @@
 //!
 //! A hopeless group is *shelved*, with its gates open, so that it keeps no slot from others. Each
 //! group has a few *bounds* on the attainable slots within which its verdict cannot change, and is
-//! looked at again only when one of them is crossed.
+//! looked at again only when one of them is crossed, or when a limit of its queues is in *doubt*.
 
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::groups::GroupId;
+use super::groups::{GroupId, Kind};
 use crate::fit::{Needs, ProfileId};
-use crate::pool::driver::books::{Ledger, Reader};
+use crate::pool::driver::books::{Books, Ledger, QueueId, Reader};
 use crate::pool::driver::collections::IdMap;
 
 /// A number of attainable slots of one profile, or under "unknown" of all.
@@ -19,6 +19,10 @@ type Bound = (ProfileId, usize);
 struct Verdict {
     is_hopeless: bool,
     bounds: SmallVec<[Bound; 2]>,
+    /// Whether a limit makes it hopeless, whatever the slots.
+    is_ruled_out: bool,
+    /// Its queue, and those above that.
+    queues: SmallVec<[QueueId; 4]>,
 }
 
 #[derive(Default)]
@@ -28,12 +32,14 @@ pub(super) struct Shelf {
     ceilings: BTreeSet<(Bound, GroupId)>,
     /// Any other can be served for as long as there are this many.
     floors: BTreeSet<(Bound, GroupId)>,
+    by_queue: BTreeSet<(QueueId, GroupId)>,
+    doubted: BTreeSet<GroupId>,
 }
 
 impl Shelf {
     #[inline]
     pub(super) fn holds(&self, group: GroupId) -> bool {
-        self.verdicts.get(group).is_some_and(|verdict| verdict.is_hopeless)
+        self.verdicts.get(group).is_some_and(|verdict| verdict.is_hopeless || verdict.is_ruled_out)
     }
 
     #[inline]
@@ -41,10 +47,16 @@ impl Shelf {
         !self.ceilings.is_empty()
     }
 
+    #[inline]
+    pub(super) fn has_doubts(&self) -> bool {
+        !self.doubted.is_empty()
+    }
+
     /// Puts the group on the shelf if it is hopeless, and otherwise takes it off.
     ///
     /// A request for one slot is never shelved: no slot is free that it could keep from others.
-    pub(super) fn judge(&mut self, group: GroupId, needs: &Needs, ledger: &Ledger) {
+    pub(super) fn judge(&mut self, group: GroupId, kind: &Kind, books: &Books) {
+        let (needs, ledger, limits) = (&kind.needs, books.ledger(), books.limits());
         if !needs.is_bulk() {
             return;
         }
@@ -53,14 +65,31 @@ impl Shelf {
         let is_hopeless = needs.shortage(supply).is_some();
         let bounds = if is_hopeless { ceilings(needs, supply) } else { floors(needs, supply) };
         self.bounds(is_hopeless).extend(bounds.iter().map(|&bound| (bound, group)));
-        self.verdicts.insert(group, Verdict { is_hopeless, bounds });
+        let is_ruled_out =
+            books.has_policy() && !kind.is_hosts && limits.rule_out(kind.queue, needs.total());
+        let queues = SmallVec::from_iter(limits.tree().path(kind.queue));
+        self.by_queue.extend(queues.iter().map(|&queue| (queue, group)));
+        self.verdicts.insert(group, Verdict { is_hopeless, bounds, is_ruled_out, queues });
     }
 
     pub(super) fn forget(&mut self, group: GroupId) {
-        if let Some(Verdict { is_hopeless, bounds }) = self.verdicts.remove(group) {
+        if let Some(Verdict { is_hopeless, bounds, queues, .. }) = self.verdicts.remove(group) {
             bounds
                 .into_iter()
                 .for_each(|bound| _ = self.bounds(is_hopeless).remove(&(bound, group)));
+            queues.into_iter().for_each(|queue| _ = self.by_queue.remove(&(queue, group)));
+            self.doubted.remove(&group);
+        }
+    }
+
+    /// Has the groups in `queue`, and in those below it, judged again.
+    pub(super) fn doubt(&mut self, queue: QueueId) {
+        let from = self.by_queue.range((queue, GroupId::FIRST)..);
+        match queue {
+            QueueId::ROOT => self.doubted.extend(self.verdicts.iter().map(|(group, _)| group)),
+            _ => {
+                self.doubted.extend(from.take_while(|entry| entry.0 == queue).map(|entry| entry.1))
+            }
         }
     }
 
@@ -70,6 +99,9 @@ impl Shelf {
         if self.ceilings.is_empty() && self.floors.is_empty() {
             ledger.changes().unread(Reader::Shelf).clear();
             return None;
+        }
+        if let Some(&group) = self.doubted.first() {
+            return Some(group);
         }
         while let Some(own) = ledger.changes().unread(Reader::Shelf).last() {
             if let due @ Some(_) =
@@ -84,7 +116,8 @@ impl Shelf {
 
     /// A shelved group that one more slot of `own` may have made enough for.
     pub(super) fn within_reach(&self, own: ProfileId, ledger: &Ledger) -> Option<GroupId> {
-        [own, ProfileId::UNKNOWN].into_iter().find_map(|profile| self.reached(profile, ledger))
+        let reached = [own, ProfileId::UNKNOWN].into_iter().find_map(|p| self.reached(p, ledger));
+        reached.or_else(|| self.doubted.first().copied())
     }
 
     fn crossed(&self, profile: ProfileId, ledger: &Ledger) -> Option<GroupId> {

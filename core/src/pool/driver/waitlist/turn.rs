@@ -10,8 +10,9 @@ use smallvec::smallvec;
 use super::earmarks::Promised;
 use super::groups::{GroupId, RowId};
 use super::line_up::LineUp;
+use super::queued;
 use crate::fit::ProfileId;
-use crate::pool::driver::books::{AccountId, Books, LineId, Rank};
+use crate::pool::driver::books::{AccountId, Books, LineId};
 use crate::pool::series::Run;
 use crate::table::Table;
 
@@ -62,7 +63,9 @@ impl<'a> Turn<'a> {
         let listing = self.line_up.order().listing(group).expect("the group is in the order");
         // One that may take others' earmarks must not pass its turn on, or two could wait for each
         // other.
-        if listing.rank.plain_arrival().is_none() && !self.line_up.earmarks().is_empty() {
+        if !self.line_up.earmarks().is_empty()
+            && (listing.rank.is_urgent() || self.books.has_policy())
+        {
             return self.attempt(row, true);
         }
         // The host's requests are ranked by arrival anyway.
@@ -88,13 +91,19 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// The row that is collecting, unless one below its minimum has got ahead of it.
+    /// The row that is collecting, unless one with precedence or below its minimum has got ahead of it.
     #[inline]
     fn whose_turn(&mut self, group: GroupId) -> RowId {
         let first = self.line_up.groups().first(group, self.line_up.standing(group));
         let (rank, first) = first.expect("a group in the order has a row");
-        match self.line_up.earmarks().get(group).map(|collection| collection.row) {
-            Some(row) if row == first || rank.plain_arrival().is_some() => return row,
+        let rank_of = |row| self.line_up.groups().rank(row, self.line_up.standing(group));
+        match self
+            .line_up
+            .earmarks()
+            .get(group)
+            .map(|collection| (collection.row, collection.since))
+        {
+            Some((row, since)) if rank_of(row).collecting(since) <= rank => return row,
             Some(_) => self.line_up.give_up(group, self.books.ledger_mut(), self.table),
             None => {}
         }
@@ -124,7 +133,7 @@ impl<'a> Turn<'a> {
             let rows = lines.flat_map(|line| groups.rows_of(line)).copied();
             let older = rows.filter(|&other| groups.head(other) < groups.head(row));
             older
-                .filter(|&other| line_up.is_open(groups.group_of(other)))
+                .filter(|&other| line_up.is_open(groups.group_of(other)) && self.has_room(other))
                 .min_by_key(|&q| groups.head(q))
         };
         let line = |profile| self.books.line(account, profile);
@@ -137,6 +146,11 @@ impl<'a> Turn<'a> {
         }
     }
 
+    #[inline]
+    fn has_room(&self, row: RowId) -> bool {
+        !self.books.has_policy() || queued::has_room(row, self.line_up, self.books.limits())
+    }
+
     fn may_have_any_slots(&self) -> bool {
         !self.line_up.spare().dry().contains(ProfileId::ANY)
             && self.books.ledger().tally().slots(ProfileId::ANY) > 0
@@ -146,7 +160,10 @@ impl<'a> Turn<'a> {
     #[inline]
     fn attempt_run(&mut self, group: GroupId, row: RowId, most: usize) -> Option<Planned> {
         let (profile, _) = self.line_up.groups().kind(group).needs.part(0);
-        let wanted = most.min(self.line_up.groups().head_run(row).len());
+        let mut wanted = most.min(self.line_up.groups().head_run(row).len());
+        if self.books.has_policy() {
+            wanted = wanted.min(self.books.limits().room(self.line_up.groups().account_of(row)));
+        }
         match self.line_up.spare_mut().promise(profile, wanted, self.table.census()) {
             0 => {
                 self.wait(group, row, smallvec![0]);
@@ -187,7 +204,9 @@ impl<'a> Turn<'a> {
         let (group, lines) = (groups.group_of(row), self.books.lines_of(groups.account_of(row)));
         let rows = lines.iter().flat_map(|&(_, line)| groups.rows_of(line)).copied();
         let is_older = |&other: &RowId| groups.head(other) < groups.head(row);
-        let in_line = |&other: &RowId| !self.line_up.shelf().holds(groups.group_of(other));
+        let in_line = |&other: &RowId| {
+            !self.line_up.shelf().holds(groups.group_of(other)) && self.has_room(other)
+        };
         let mut older = Vec::from_iter(rows.filter(is_older).filter(in_line));
         if older.is_empty() {
             return Some(row);
@@ -220,8 +239,11 @@ impl<'a> Turn<'a> {
         let (line_up, groups) = (&*self.line_up, self.line_up.groups());
         let kind = groups.kind(group);
         let behind = kind.needs.profiles().enumerate().position(|(part, profile)| {
+            let own = (group, profile, groups.rank(row, part));
             !line_up.spare().is_open(profile)
-                && line_up.order().has_one_before(profile, groups.rank(row, part), kind.is_hosts)
+                && queued::standings(own, line_up, self.books.limits()).any(|(queue, rank, own)| {
+                    line_up.order().has_one_before((queue, profile), (rank, own), kind.is_hosts)
+                })
         });
         behind.inspect(|&part| self.line_up.stand_for(group, part, self.table)).is_some()
     }
@@ -245,19 +267,22 @@ impl<'a> Turn<'a> {
     fn victim(&self, group: GroupId, row: RowId, promised: &Promised) -> Option<GroupId> {
         let (line_up, spare) = (&*self.line_up, self.line_up.spare());
         let rank = line_up.groups().rank(row, line_up.standing(group));
-        let collecting = line_up.earmarks().get(group).map(|c| Rank::collecting(c.since));
-        let rank = collecting.map_or(rank, |collecting| collecting.min(rank));
-        if line_up.earmarks().is_empty() || rank.plain_arrival().is_some() {
+        let rank = line_up.earmarks().get(group).map_or(rank, |own| rank.collecting(own.since));
+        if line_up.earmarks().is_empty() || !(rank.is_urgent() || self.books.has_policy()) {
             return None;
         }
-        let comes_after = |other| {
-            other != group && line_up.order().listing(other).is_some_and(|other| other.rank > rank)
+        let comes_after = |profile, other| {
+            other != group
+                && queued::goes_before((group, profile, rank), other, line_up, self.books.limits())
         };
         let parts = line_up.groups().kind(group).needs.iter().zip(promised);
         let mut lacking = parts
             .filter(|&((profile, needed), &has)| has < needed && spare.has_more_than(profile, has));
         lacking.find_map(|((profile, _), _)| {
-            self.latest_collection(comes_after, |other| spare.competes(profile, other))
+            self.latest_collection(
+                |other| comes_after(profile, other),
+                |other| spare.competes(profile, other),
+            )
         })
     }
 

@@ -1,0 +1,143 @@
+//! Whose minimum is set aside, under a policy.
+//!
+//! Without one, [`minimums`](super::minimums) go by age and stand before all other slots. With one, a
+//! minimum has to win its slots from the shares, and can lose them again.
+
+use smallvec::SmallVec;
+
+use super::accounts::{AccountId, Accounts, LineId, Verdict};
+use super::applicants::{Applicant, Applicants, Class};
+use super::shares::{Layer, Revoked, Shares};
+use super::stake::Stakes;
+use crate::fit::Needs;
+
+pub(super) struct Admission {
+    stakes: Stakes,
+    applicants: Applicants,
+}
+
+impl Admission {
+    pub(super) fn new(stakes: Stakes) -> Self {
+        Self { stakes, applicants: Applicants::default() }
+    }
+
+    #[inline]
+    pub(super) fn applicants(&mut self) -> &mut Applicants {
+        &mut self.applicants
+    }
+
+    /// Takes in a change to the account's minimum or options. One that `has_grown` must be won again.
+    pub(super) fn review(
+        &mut self,
+        account: AccountId,
+        has_grown: bool,
+        accounts: &mut Accounts,
+        shares: &mut Shares,
+    ) {
+        let (mut slots, mut kept) = (0, 0);
+        for &(_, line) in accounts.lines_of(account) {
+            let (_, minimum) = self.stakes.of(accounts, line);
+            (slots, kept) = (slots + minimum.slots, kept + minimum.kept);
+        }
+        let (old, fits) =
+            (accounts.get(account).verdict, slots <= accounts.get(account).options.max_slots);
+        let verdict = match old {
+            Verdict::Ousted if kept > 0 => Verdict::Ousted,
+            _ if slots == kept => Verdict::Admitted,
+            Verdict::Admitted if fits && !has_grown => Verdict::Admitted,
+            _ => Verdict::Refused,
+        };
+        if verdict != old {
+            accounts.set_verdict(account, verdict);
+        }
+        let applies = verdict != Verdict::Admitted && fits;
+        let application = applies.then(|| self.application(account, kept > 0, accounts));
+        self.applicants.set(account, application, shares, accounts.tree());
+    }
+
+    pub(super) fn revoke(
+        &mut self,
+        (line, layer): Revoked,
+        accounts: &mut Accounts,
+        shares: &mut Shares,
+    ) {
+        let (account, _) = accounts.owner(line);
+        if accounts.get(account).verdict != Verdict::Ousted {
+            accounts.set_verdict(
+                account,
+                if layer == Layer::Kept { Verdict::Ousted } else { Verdict::Refused },
+            );
+        }
+        let lines = accounts.lines_of(account).iter();
+        let slots: usize = lines.map(|&(_, line)| self.stakes.of(accounts, line).1.slots).sum();
+        self.review(account, false, accounts, shares);
+        self.enter_stakes(account, accounts, shares);
+        self.applicants.note_revoked(account, slots, shares, accounts.tree());
+    }
+
+    /// Wakes or tries one applicant, once the shares have settled. Says whether there was any.
+    pub(super) fn step(&mut self, accounts: &mut Accounts, shares: &mut Shares) -> bool {
+        if self.applicants.wake_one(shares, accounts.tree()) {
+            return true;
+        }
+        let first = || shares.first_applicant().map(|line| accounts.owner(line).0);
+        let Some(account) = self.applicants.first_holder().or_else(first) else { return false };
+        match self.try_to_admit(account, accounts, shares) {
+            Ok(revoked) => {
+                accounts.set_verdict(account, Verdict::Admitted);
+                self.applicants.set(account, None, shares, accounts.tree());
+                self.enter_stakes(account, accounts, shares);
+                revoked.into_iter().for_each(|revoked| self.revoke(revoked, accounts, shares));
+            }
+            Err(short) => self.applicants.put_off(account, short, shares, accounts.tree()),
+        }
+        true
+    }
+
+    fn try_to_admit(
+        &self,
+        account: AccountId,
+        accounts: &Accounts,
+        shares: &mut Shares,
+    ) -> Result<Vec<Revoked>, usize> {
+        self.enter_stakes(account, accounts, shares);
+        let stake = |&(_, line): &(_, LineId)| {
+            (line, self.stakes.under(accounts, line, Verdict::Admitted).0)
+        };
+        let stakes = SmallVec::<[_; 2]>::from_iter(accounts.lines_of(account).iter().map(stake));
+        let needs = Needs::from_iter(stakes.iter().map(|(_, stake)| (stake.profile, stake.floor)));
+        if let Some(short) = needs.shortage(|own| shares.tally().slots(own)) {
+            return Err(short.needed - short.available);
+        }
+        let holds = stakes.iter().any(|(_, stake)| stake.kept > 0);
+        shares.try_to_admit(accounts.tree(), &stakes, holds)
+    }
+
+    fn application(
+        &self,
+        account: AccountId,
+        holds: bool,
+        accounts: &Accounts,
+    ) -> (Class, Applicant) {
+        let lines = || {
+            accounts
+                .lines_of(account)
+                .iter()
+                .map(|&(_, line)| (line, self.stakes.of(accounts, line)))
+        };
+        let lacks =
+            lines().map(|(_, (stake, minimum))| (stake.profile, minimum.slots - stake.floor));
+        let (line, (stake, _)) =
+            lines().find(|(_, (_, minimum))| minimum.slots > 0).expect("it lacks some");
+        let class =
+            Class { queue: stake.queue, priority: stake.priority, holds, lacks: lacks.collect() };
+        (class, Applicant { account, line, stake })
+    }
+
+    /// A new verdict counts at once, or the next step would be the same as the last.
+    fn enter_stakes(&self, account: AccountId, accounts: &Accounts, shares: &mut Shares) {
+        for &(_, line) in accounts.lines_of(account) {
+            shares.set(accounts.tree(), line, self.stakes.of(accounts, line).0);
+        }
+    }
+}

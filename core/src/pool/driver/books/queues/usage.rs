@@ -1,0 +1,152 @@
+//! One count of slots, added up along the tree of queues.
+
+use smallvec::SmallVec;
+
+use super::tree::{QueueId, Tree};
+use crate::fit::ProfileId;
+use crate::pool::driver::collections::IdMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Row {
+    /// The slots of its clients, and what the queues in it count for.
+    inside: usize,
+    /// What it counts for in its parent: that, or its reserve.
+    outside: usize,
+    /// By rising requirement, without reserves. The root has none.
+    by_profile: SmallVec<[(ProfileId, usize); 1]>,
+}
+
+#[derive(Default)]
+pub(in crate::pool::driver) struct Usage {
+    rows: IdMap<QueueId, Row>,
+    /// The slots of all clients.
+    all: usize,
+}
+
+impl Usage {
+    /// The queue's slots, with the reserves of the queues in it.
+    #[inline]
+    pub(in crate::pool::driver) fn of(&self, queue: QueueId) -> usize {
+        self.rows.get(queue).map_or(0, |row| row.inside)
+    }
+
+    /// The slots by which the queue is compared with its siblings, when they want `profile`.
+    #[inline]
+    pub(in crate::pool::driver) fn compared(
+        &self,
+        tree: &Tree,
+        queue: QueueId,
+        profile: ProfileId,
+    ) -> usize {
+        if !tree.counts_apart(tree.parent(queue)) {
+            return self.of(queue);
+        }
+        let parts = self.rows.get(queue).map_or(&[][..], |row| &row.by_profile);
+        parts.binary_search_by_key(&profile, |part| part.0).map_or(0, |at| parts[at].1)
+    }
+
+    /// What the queue leaves unused of its own reserve.
+    #[inline]
+    pub(in crate::pool::driver) fn unused(&self, queue: QueueId) -> usize {
+        self.rows.get(queue).map_or(0, |row| row.outside - row.inside)
+    }
+
+    /// The same of all queues.
+    #[inline]
+    pub(in crate::pool::driver) fn reserved(&self) -> usize {
+        self.of(QueueId::ROOT) - self.all
+    }
+
+    /// The most that the queue may have. While slots are reserved, the root's is the pool's `slots`.
+    #[inline]
+    pub(in crate::pool::driver) fn limit(
+        &self,
+        tree: &Tree,
+        queue: QueueId,
+        slots: usize,
+    ) -> usize {
+        match queue {
+            QueueId::ROOT if self.reserved() > 0 => slots,
+            _ => tree.options(queue).max_slots,
+        }
+    }
+
+    /// Each queue from `queue` up to the root, with how many more slots its limit allows in `queue`.
+    #[inline]
+    pub(in crate::pool::driver) fn rooms(
+        &self,
+        tree: &Tree,
+        queue: QueueId,
+        slots: usize,
+    ) -> impl Iterator<Item = (QueueId, usize)> {
+        // What is taken from a reserve is no news to the queues above it.
+        tree.full_path(queue).scan(0_usize, move |unused, queue| {
+            let room = self.limit(tree, queue, slots).saturating_sub(self.of(queue));
+            let room = room.saturating_add(*unused);
+            *unused += self.unused(queue);
+            Some((queue, room))
+        })
+    }
+
+    /// The least of those [`rooms`](Self::rooms).
+    #[inline]
+    pub(in crate::pool::driver) fn room(&self, tree: &Tree, queue: QueueId, slots: usize) -> usize {
+        self.rooms(tree, queue, slots).fold(usize::MAX, |least, (_, room)| least.min(room))
+    }
+
+    /// Replaces the count of one client in `queue`.
+    #[inline]
+    pub(in crate::pool::driver::books) fn replace(
+        &mut self,
+        tree: &Tree,
+        (queue, profile): (QueueId, ProfileId),
+        old: usize,
+        new: usize,
+    ) {
+        if old == new {
+            return;
+        }
+        self.all = self.all - old + new;
+        for queue in tree.path(queue) {
+            let parts = &mut self.rows.get_or_default(queue).by_profile;
+            match parts.binary_search_by_key(&profile, |part| part.0) {
+                Ok(at) if parts[at].1 + new == old => _ = parts.remove(at),
+                Ok(at) => parts[at].1 = parts[at].1 - old + new,
+                Err(at) => parts.insert(at, (profile, new)),
+            }
+        }
+        self.pass_up(tree, queue, old, new);
+    }
+
+    /// Takes in a change to the queue's reserve.
+    pub(in crate::pool::driver::books) fn refresh(&mut self, tree: &Tree, queue: QueueId) {
+        self.pass_up(tree, queue, 0, 0);
+    }
+
+    /// Compares it with a recount from each client's queue, profile and `counts`.
+    pub(in crate::pool::driver::books) fn check(
+        &self,
+        tree: &Tree,
+        counts: impl Iterator<Item = (QueueId, ProfileId, usize)>,
+    ) {
+        let mut recount = Self::default();
+        tree.iter().for_each(|queue| recount.refresh(tree, queue));
+        counts
+            .for_each(|(queue, profile, slots)| recount.replace(tree, (queue, profile), 0, slots));
+        for (queue, _) in self.rows.iter().chain(recount.rows.iter()) {
+            let row = |usage: &Self| usage.rows.get(queue).cloned().unwrap_or_default();
+            assert_eq!(row(self), row(&recount), "the slots of {queue:?}");
+        }
+        assert_eq!(self.all, recount.all);
+    }
+
+    #[inline]
+    fn pass_up(&mut self, tree: &Tree, queue: QueueId, mut old: usize, mut new: usize) {
+        for queue in tree.full_path(queue) {
+            let row = self.rows.get_or_default(queue);
+            row.inside = row.inside - old + new;
+            (old, new) = (row.outside, row.inside.max(tree.options(queue).reserve()));
+            row.outside = new;
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What queues, priorities and limits mean for the line-up.
+
+use super::groups::{GroupId, RowId};
+use super::line_up::LineUp;
+use crate::fit::ProfileId;
+use crate::pool::driver::books::{AccountId, Books, Limits, QueueId, Rank};
+use crate::table::Table;
+
+/// Brings the line-up in step with what the queues hold and may hold.
+pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, table: &Table) {
+    while let Some(account) = books.policy().next_capped() {
+        rerank_capped(account, line_up, books, table);
+    }
+    while let Some(queue) = books.policy().next_moved() {
+        line_up.note_stale(queue);
+    }
+    while let Some(queue) = books.policy().next_limited() {
+        line_up.doubt(queue);
+    }
+    loop {
+        line_up.relist_queues(books.limits(), table);
+        // Earmarks would lie idle behind a limit.
+        let is_held_up =
+            |&(group, row): &(GroupId, RowId)| is_held_up(group, row, line_up, books.limits());
+        let collecting =
+            line_up.earmarks().iter().map(|(group, collection)| (group, collection.row));
+        let Some((group, _)) = { collecting }.find(is_held_up) else { return };
+        line_up.give_up(group, books.ledger_mut(), table);
+    }
+}
+
+/// Whether the client's limits allow the row's next request.
+#[inline]
+pub(super) fn has_room(row: RowId, line_up: &LineUp, limits: Limits<'_>) -> bool {
+    let groups = line_up.groups();
+    let slots = groups.kind(groups.group_of(row)).needs.total();
+    !groups.rank(row, 0).is_barred() && slots <= limits.room(groups.account_of(row))
+}
+
+/// A group's standing for `profile` in each queue from its own up, with the queue that stands for it
+/// there, if any. `rank` is that in its own.
+pub(super) fn standings(
+    (group, profile, rank): (GroupId, ProfileId, Rank),
+    line_up: &LineUp,
+    limits: Limits<'_>,
+) -> impl Iterator<Item = (QueueId, Rank, Option<QueueId>)> {
+    let (kind, own) =
+        (line_up.groups().kind(group), line_up.earmarks().get(group).map(|c| c.since));
+    let lift = move |(rank, slots): &mut (Rank, usize), queue| {
+        let since = own.into_iter().chain(line_up.collecting_since(queue, profile, limits)).min();
+        let lifted = limits.rank(queue, profile, (*rank, *slots));
+        (*rank, *slots) = (
+            since.map_or(lifted, |since| lifted.collecting(since)),
+            limits.beyond_reserve(queue, *slots),
+        );
+        Some((limits.tree().parent(queue), *rank, Some(queue)))
+    };
+    let above = limits.tree().path(kind.queue).scan((rank, kind.needs.total()), lift);
+    [(kind.queue, rank, None)].into_iter().chain(above)
+}
+
+/// Whether a request of `group` with this `rank` goes before the `other` group for `profile`.
+pub(super) fn goes_before(
+    own @ (group, profile, _): (GroupId, ProfileId, Rank),
+    other: GroupId,
+    line_up: &LineUp,
+    limits: Limits<'_>,
+) -> bool {
+    let Some(listing) = line_up.order().listing(other) else { return false };
+    let meeting = limits.tree().meeting(line_up.groups().kind(group).queue, listing.queue);
+    let there =
+        |request| standings(request, line_up, limits).find(|at| at.0 == meeting).map(|at| at.1);
+    there(own) < there((other, profile, listing.rank))
+}
+
+fn is_held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> bool {
+    let order = line_up.order();
+    let is_in_order = order.listing(group).is_some_and(|listing| {
+        let is_listed =
+            |queue| listing.profiles.iter().all(|&profile| order.has_queue_for(queue, profile));
+        limits.tree().path(listing.queue).all(is_listed)
+    });
+    !is_in_order || !has_room(row, line_up, limits)
+}
+
+/// A client's requests stay in order under its maximum: none passes one that waits for room.
+fn rerank_capped(account: AccountId, line_up: &mut LineUp, books: &mut Books, table: &Table) {
+    let groups = line_up.groups();
+    let rows = books.lines_of(account).iter().flat_map(|&(_, line)| groups.rows_of(line));
+    let heads = rows.map(|&row| (groups.head(row), groups.group_of(row)));
+    let sized = heads.map(|(head, group)| (head, group, groups.kind(group).needs.total()));
+    let hopeful = sized.filter(|&(_, group, slots)| {
+        !line_up.shelf().holds(group) && !books.limits().rule_out_for(account, slots)
+    });
+    let slots = hopeful.min().map_or(0, |oldest| oldest.2);
+    books.policy().set_awaited_room(account, slots);
+    for position in 0..books.lines_of(account).len() {
+        line_up.rerank(books.lines_of(account)[position].1, books, table);
+    }
+}
