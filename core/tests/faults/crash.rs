@@ -11,8 +11,8 @@ use crate::world::World;
 
 impl World<'_> {
     pub(crate) fn crash(&mut self) {
-        let Site { rng, clock, journal, .. } = &mut self.site;
-        let successor = Site::new(rng.fork(), clock.clone(), journal);
+        let Site { rng, clock, grace, journal, .. } = &mut self.site;
+        let successor = Site::new(rng.fork(), clock.clone(), *grace, journal);
         let old = mem::replace(&mut self.site, successor);
         let (site, epoch, payload) =
             (&mut self.site, old.driver.epoch() + 1, Arc::clone(&old.payload));
@@ -21,7 +21,7 @@ impl World<'_> {
         site.driver.begin_epoch(epoch).unwrap();
         site.driver.connect_resource_manager(epoch).unwrap();
         self.tenants = Tenants::new(site);
-        self.draining.clear();
+        self.teams.iter().for_each(|teams| teams.install(site));
 
         // The others find the new coordinator later, and their results are not counted on.
         let mut holders = Vec::new();

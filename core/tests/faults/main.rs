@@ -20,6 +20,7 @@ mod site;
 mod size;
 mod storm;
 mod supply;
+mod teams;
 mod tenants;
 mod traps;
 mod world;
@@ -30,7 +31,7 @@ use std::thread;
 
 use journal::Journal;
 use size::size;
-use world::World;
+use world::{Setup, World};
 
 /// A simulation that no longer gets to one of these has stopped testing it.
 const MUST_BE_REACHED: &[&str] = &[
@@ -70,22 +71,33 @@ const MUST_BE_REACHED: &[&str] = &[
     "unrecoverable",
 ];
 
+/// The same for the runs with queues.
+const MUST_BE_REACHED_WITH_QUEUES: &[&str] = &[
+    "batch task preempted",
+    "streaming job preempted",
+    "queue at its maximum",
+    "queue below its guarantee",
+    "rescale",
+    "bulk granted",
+    "lease lost",
+];
+
 /// One seed in this many runs twice, for promise 8.
 const REPLAY_EVERY: u64 = 16;
 
-fn simulate(seed: u64, journal: &Journal) -> Result<(), String> {
-    let run = AssertUnwindSafe(|| World::new(seed, journal).run());
+fn simulate(setup: Setup, journal: &Journal) -> Result<(), String> {
+    let run = AssertUnwindSafe(|| World::new(setup, journal).run());
     panic::catch_unwind(run).map_err(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
     })
 }
 
-/// Runs `seed` twice with its steps written down, and gives them if they are the same.
-fn replay(seed: u64) -> Result<Vec<String>, String> {
+/// Runs one seed twice with its steps written down, and gives them if they are the same.
+fn replay(setup: Setup) -> Result<Vec<String>, String> {
     let [first, second] = [(); 2].map(|()| {
         let journal = Journal::verbose();
-        let outcome = simulate(seed, &journal);
+        let outcome = simulate(setup, &journal);
         journal.note(format_args!("{outcome:?}"));
         journal.into_lines()
     });
@@ -96,11 +108,15 @@ fn replay(seed: u64) -> Result<Vec<String>, String> {
 }
 
 /// The failed seeds, a few at most, and all that the others reached.
-fn survey(seeds: impl Iterator<Item = u64>) -> (Vec<(u64, String)>, BTreeSet<&'static str>) {
+fn survey(
+    seeds: impl Iterator<Item = u64>,
+    has_queues: bool,
+) -> (Vec<(u64, String)>, BTreeSet<&'static str>) {
     let journal = Journal::default();
     let failure = |seed| {
-        let replayed = || if seed % REPLAY_EVERY == 0 { replay(seed).map(drop) } else { Ok(()) };
-        Some((seed, simulate(seed, &journal).and_then(|()| replayed()).err()?))
+        let setup = Setup { seed, has_queues };
+        let replayed = || if seed % REPLAY_EVERY == 0 { replay(setup).map(drop) } else { Ok(()) };
+        Some((seed, simulate(setup, &journal).and_then(|()| replayed()).err()?))
     };
     (seeds.filter_map(failure).take(10).collect(), journal.into_reached())
 }
@@ -108,18 +124,29 @@ fn survey(seeds: impl Iterator<Item = u64>) -> (Vec<(u64, String)>, BTreeSet<&'s
 /// Seeds beyond the usual 200 that have found a fault.
 #[test]
 fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
-    assert_eq!(survey([6412, 9509, 9611, 25_166].into_iter()).0, []);
+    assert_eq!(survey([6412, 9509, 9611, 25_166].into_iter(), false).0, []);
 }
 
 #[test]
 fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
+    run_seeds(false, MUST_BE_REACHED);
+}
+
+#[test]
+fn so_they_do_with_queues_whose_limits_and_guarantees_hold_too() {
+    run_seeds(true, MUST_BE_REACHED_WITH_QUEUES);
+}
+
+fn run_seeds(has_queues: bool, must_be_reached: &[&str]) {
     let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let (mut failures, mut reached) = (Vec::new(), BTreeSet::new());
     thread::scope(|scope| {
         let part = |offset| (first..first + count).skip(offset).step_by(threads);
-        let parts: Vec<_> =
-            (0..threads).map(part).map(|seeds| scope.spawn(|| survey(seeds))).collect();
+        let parts: Vec<_> = (0..threads)
+            .map(part)
+            .map(|seeds| scope.spawn(move || survey(seeds, has_queues)))
+            .collect();
         for (failed, seen) in parts.into_iter().map(|part| part.join().unwrap()) {
             failures.extend(failed);
             reached.extend(seen);
@@ -129,7 +156,8 @@ fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
 
     let shown = if count == 1 { Some(first) } else { failures.first().map(|failure| failure.0) };
     if let Some(seed) = shown {
-        let steps = replay(seed).unwrap_or_else(|difference| vec![difference]);
+        let steps =
+            replay(Setup { seed, has_queues }).unwrap_or_else(|difference| vec![difference]);
         let from = if count == 1 { 0 } else { steps.len().saturating_sub(40) };
         println!("seed {seed}:\n{}", steps[from..].join("\n"));
     }
@@ -137,6 +165,6 @@ fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
     let advice = "replay one with SLOTWHEEL_SEEDS=1 SLOTWHEEL_FIRST_SEED=<seed>";
     assert!(failures.is_empty(), "{advice}\n{}", lines.join("\n"));
 
-    let missed: Vec<_> = MUST_BE_REACHED.iter().filter(|&case| !reached.contains(case)).collect();
+    let missed: Vec<_> = must_be_reached.iter().filter(|&case| !reached.contains(case)).collect();
     assert!(count < 200 || missed.is_empty(), "no seed reached {missed:?}");
 }

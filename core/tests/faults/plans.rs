@@ -4,6 +4,7 @@ use std::iter;
 use std::time::Duration;
 
 use fastrand::Rng;
+use slotwheel::ClientOptions;
 use slotwheel::graph::Exchange::{Blocking, HybridFull, HybridSelective, Pipelined};
 use slotwheel::graph::Partitioning::{Broadcast, Forward, Hash, Rebalance, Rescale};
 use slotwheel::graph::{
@@ -23,7 +24,10 @@ pub(crate) struct Plan {
     pub(crate) graph: JobGraph,
     pub(crate) scheduler: AnyScheduler,
     pub(crate) options: JobOptions,
-    pub(crate) weight: u32,
+    pub(crate) queue: &'static str,
+    /// Without the maximum.
+    pub(crate) client: ClientOptions,
+    pub(crate) max_slots: usize,
     /// Its tasks never finish, so it must be stopped with a savepoint.
     pub(crate) is_endless: bool,
     pub(crate) has_broken_worker: bool,
@@ -65,12 +69,18 @@ impl Plan {
             graph,
             scheduler,
             options,
-            weight: rng.u32(1..4),
+            queue: "",
+            client: ClientOptions::new().weight(rng.u32(1..4)),
+            max_slots: usize::MAX,
             is_endless,
             has_broken_worker,
             has_limited_restarts,
             has_limited_patience: has_limited_patience && is_adaptive,
         }
+    }
+
+    pub(crate) fn client_options(&self) -> ClientOptions {
+        self.client.max_slots(self.max_slots)
     }
 }
 

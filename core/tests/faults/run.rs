@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use slotwheel::graph::{EdgeId, Exchange, JobType, TaskId, VertexId};
 use slotwheel::job::{
-    Action, AttemptId, Deployment, Failure, Fault, Job, Outcome, Produced, Report, SchedulerError,
-    TaskState,
+    Action, AttemptId, Deployment, Failure, Fault, Job, JobState, Outcome, Produced, Report,
+    SchedulerError, TaskState,
 };
+use slotwheel::scheduler::AnyScheduler;
 use slotwheel::{SlotRef, WorkerRef};
 
 use crate::archive::{Archive, Progress, survivors};
@@ -59,7 +60,7 @@ impl Run {
         site.note(format_args!("job {number} starts: {plan:?}"));
         let scheduler = Brittle { inner: plan.scheduler.clone(), fuse: Fuse::default() };
         let options = resume.into_iter().fold(plan.options.clone(), |o, at| o.resume_from(at));
-        let client = site.pool.client(plan.weight);
+        let client = site.client_for(&plan);
         let mut job =
             Job::with_options(plan.graph.clone(), scheduler, client, options, Failures::default())
                 .unwrap();
@@ -117,7 +118,7 @@ impl Run {
             .checkpoint
             .into_iter()
             .fold(self.plan.options.clone(), |o, at| o.resume_from(at));
-        let (graph, client) = (self.plan.graph.clone(), site.pool.client(self.plan.weight));
+        let (graph, client) = (self.plan.graph.clone(), site.client_for(&self.plan));
         let held = |attempt| self.homes[&attempt].1;
         self.job =
             Job::resume(graph, scheduler, client, options, Failures::default(), &record, held)
@@ -153,6 +154,25 @@ impl Run {
         self.orders.values().map(|order| order.deployment.slot())
     }
 
+    /// Whether a worker has yet to answer a cancellation.
+    pub(crate) fn is_canceling(&self) -> bool {
+        self.orders.values().any(|order| order.is_canceled)
+    }
+
+    /// A number of slots that the job can surely run in.
+    pub(crate) fn least_slots(&self) -> usize {
+        let tally = match &self.job.scheduler().inner {
+            AnyScheduler::Default(_) => {
+                all_at_once(&self.plan.graph, |_, v| v.parallelism().unwrap())
+            }
+            AnyScheduler::Adaptive(it) => {
+                all_at_once(&self.plan.graph, |id, _| *it.bounds(id).unwrap().start())
+            }
+            _ => return 1,
+        };
+        tally.total()
+    }
+
     /// Carries out one action, and says whether there was any.
     pub(crate) fn poll(&mut self, site: &mut Site<'_>, network: &mut Network) -> bool {
         let was_woken = self.bell.has_rung();
@@ -176,6 +196,18 @@ impl Run {
             }
             Action::Cancel { attempt, worker, .. } => {
                 assert_eq!(self.deployed.get(&attempt).map(Deployment::worker), Some(worker));
+                let is_unasked = self.asked_for.is_empty() && self.job.observer().0.is_empty();
+                let is_fixed = self.plan.scheduler.name() == "Default";
+                if site.grace.is_some()
+                    && is_unasked
+                    && is_fixed
+                    && self.job.state() == JobState::Restarting
+                {
+                    site.journal.reach(match self.plan.graph.job_type() {
+                        JobType::Batch => "batch task preempted",
+                        JobType::Streaming => "streaming job preempted",
+                    });
+                }
                 if let Some(order) = self.orders.get_mut(&attempt) {
                     assert!(!order.is_canceled, "{attempt} was canceled twice");
                     order.is_canceled = true;
@@ -371,7 +403,10 @@ impl Run {
         let fits = site.kind(&lease.profile()).fits(kind_of(graph, task.vertex()));
         assert!(fits, "{attempt} was deployed to a slot that does not fit");
         let has_failed = !self.job.observer().0.is_empty();
-        assert!(has_failed || !self.spared.contains(&task), "{task} survived, and runs twice");
+        assert!(
+            has_failed || site.grace.is_some() || !self.spared.contains(&task),
+            "{task} survived, and runs twice"
+        );
 
         // The job forgets the attempts in a lost slot at once, and the host at its next tick.
         for other in self.orders.values().filter(|_| !lease.is_lost()).map(|o| o.deployment) {

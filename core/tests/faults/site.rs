@@ -10,11 +10,12 @@ use fastrand::Rng;
 use slotwheel::placement::{FirstFree, Locality, Packed, Placement, Previous, Spread};
 use slotwheel::time::{Clock, ManualClock, Timestamp};
 use slotwheel::{
-    Cause, Driver, Event, Mode, Pool, ProfileRef, Refusal, ReturnedSlot, SlotRef, WorkerRef,
+    Cause, Client, Driver, Event, Mode, Pool, ProfileRef, Refusal, ReturnedSlot, SlotRef, WorkerRef,
 };
 
 use crate::books::{Books, Stay};
 use crate::journal::Journal;
+use crate::plans::Plan;
 use crate::supply::Kind;
 use crate::traps::{Bell, Fuse, Spy};
 
@@ -34,6 +35,10 @@ pub(crate) struct Site<'a> {
     pub(crate) fuse: Arc<Fuse>,
     pub(crate) books: Books,
     pub(crate) queue_limit: usize,
+    pub(crate) grace: Option<Duration>,
+    pub(crate) has_reserves: bool,
+    /// The workers that have been told to drain.
+    pub(crate) draining: Vec<WorkerRef>,
     pub(crate) payload: Arc<()>,
     /// The requirements that the resource manager was last told are unmet.
     pub(crate) missing: Vec<Kind>,
@@ -63,7 +68,12 @@ pub(crate) fn some_time(rng: &mut Rng, least_seconds: u64, most_seconds: u64) ->
 }
 
 impl<'a> Site<'a> {
-    pub(crate) fn new(mut rng: Rng, clock: ManualClock, journal: &'a Journal) -> Self {
+    pub(crate) fn new(
+        mut rng: Rng,
+        clock: ManualClock,
+        grace: Option<Duration>,
+        journal: &'a Journal,
+    ) -> Self {
         let fuse = Arc::default();
         let mode = if rng.bool() { Mode::Declared } else { Mode::OnRequest };
         let silence = if rng.u8(..8) == 0 { Duration::MAX } else { some_time(&mut rng, 3, 9) };
@@ -75,6 +85,7 @@ impl<'a> Site<'a> {
             .request_timeout(some_time(&mut rng, 2, 12));
         let queue_limit = if rng.u8(..6) == 0 { rng.usize(2..8) } else { 1000 };
         let builder = builder.queue_limit(queue_limit).shards(1 << rng.u8(..3));
+        let builder = builder.preemption_grace(grace.unwrap_or(Duration::MAX));
         journal.note(format_args!("{builder:?}"));
         let (pool, mut driver) = builder.build().unwrap();
         let bell = Bell::new(&fuse);
@@ -96,6 +107,9 @@ impl<'a> Site<'a> {
             fuse,
             books,
             queue_limit,
+            grace,
+            has_reserves: false,
+            draining: Vec::new(),
         }
     }
 
@@ -105,6 +119,16 @@ impl<'a> Site<'a> {
 
     pub(crate) fn note(&self, line: Arguments<'_>) {
         self.journal.note(format_args!("{} {line}", self.now()));
+    }
+
+    pub(crate) fn client_for(&self, plan: &Plan) -> Client<Host, Spy> {
+        self.pool.client_in(plan.queue, plan.client_options()).unwrap()
+    }
+
+    /// Whether the worker is draining or blocked.
+    pub(crate) fn is_recalled(&self, worker: WorkerRef) -> bool {
+        self.draining.contains(&worker)
+            || self.driver.worker_id(worker).is_none_or(|id| self.driver.is_blocked(id))
     }
 
     pub(crate) fn profile(&self, kind: Kind) -> ProfileRef {

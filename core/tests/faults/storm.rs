@@ -10,12 +10,26 @@ use crate::fleet::capacity;
 use crate::run::Run;
 use crate::site::some_time;
 use crate::supply::Kind;
+use crate::teams::Teams;
 use crate::world::World;
 
 const MAX_JOBS: usize = 6;
 
 impl World<'_> {
     pub(crate) fn strike(&mut self) {
+        if let Some(teams) = &mut self.teams {
+            teams.note_fault();
+            match (self.site.rng.u8(..8), self.site.rng.choice(0..self.runs.len())) {
+                (0, _) => return teams.change(&mut self.site),
+                (1, Some(job)) => {
+                    let Run { plan, job, .. } = &mut self.runs[job];
+                    Teams::reprioritise(plan, &mut self.site.rng);
+                    return job.set_client_options(plan.client_options());
+                }
+                (2, _) if self.runs.len() < MAX_JOBS => return self.submit(),
+                _ => {}
+            }
+        }
         match self.site.rng.u8(..16) {
             0..3 => self.strike_worker(),
             3..8 => self.strike_pool(),
@@ -53,7 +67,7 @@ impl World<'_> {
                     true => site.driver.drain_worker(worker),
                     false => site.driver.drain_worker_by(worker, deadline),
                 });
-                self.draining.push(worker);
+                site.draining.push(worker);
                 "is drained"
             }
             6..9 => {

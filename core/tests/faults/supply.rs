@@ -44,6 +44,10 @@ impl Tally {
             && needs.0.iter().sum::<usize>() <= any + cpu + gpu
     }
 
+    pub(crate) fn total(self) -> usize {
+        self.0.iter().sum()
+    }
+
     /// What is certain to be left when any `count` of these slots are taken.
     pub(crate) fn less(self, count: usize) -> Self {
         Self(self.0.map(|slots| slots.saturating_sub(count)))

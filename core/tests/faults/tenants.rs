@@ -9,7 +9,7 @@ use std::time::Duration;
 use slotwheel::placement::Hint;
 use slotwheel::time::Timestamp;
 use slotwheel::{
-    AcquireAll, Client, ClientEvent, LeaseToken, Mode, OwnedLease, Request, RequestError,
+    AcquireAll, Cause, Client, ClientEvent, LeaseToken, Mode, OwnedLease, Request, RequestError,
     RequestId, ReserveError, SlotRef,
 };
 
@@ -58,6 +58,8 @@ pub(crate) struct Tenants {
     asked: u64,
     held: Vec<(SlotRef, Holding)>,
     spent_tokens: Vec<LeaseToken>,
+    /// The slots to release at the next tick.
+    preempted: Vec<SlotRef>,
 }
 
 fn open_client(site: &mut Site<'_>, bell: &Arc<Bell>) -> Client<Host, Spy> {
@@ -80,8 +82,16 @@ fn may_be_promised(site: &Site<'_>, stay: &Stay) -> bool {
 impl Tenants {
     pub(crate) fn new(site: &mut Site<'_>) -> Self {
         let bell = Bell::new(&site.fuse);
-        let (asks, held, spent_tokens) = Default::default();
-        Self { client: open_client(site, &bell), bell, asks, asked: 0, held, spent_tokens }
+        let (asks, held, spent_tokens, preempted) = Default::default();
+        Self {
+            client: open_client(site, &bell),
+            bell,
+            asks,
+            asked: 0,
+            held,
+            spent_tokens,
+            preempted,
+        }
     }
 
     pub(crate) fn slots(&self) -> impl Iterator<Item = SlotRef> {
@@ -237,9 +247,21 @@ impl Tenants {
         }
     }
 
-    /// Takes out any holding, as a lease unless it is a token whose slot is lost.
+    pub(crate) fn obey_recalls(&mut self, site: &mut Site<'_>) {
+        while let Some(slot) = self.preempted.pop() {
+            let position = self.slots().position(|held| held == slot);
+            drop(position.and_then(|position| self.take_lease(site, position)));
+        }
+    }
+
     fn pick_lease(&mut self, site: &mut Site<'_>) -> Option<(SlotRef, Lease)> {
-        let (slot, holding) = self.held.swap_remove(site.rng.choice(0..self.held.len())?);
+        let position = site.rng.choice(0..self.held.len())?;
+        self.take_lease(site, position)
+    }
+
+    /// Takes out a holding, as a lease unless it is a token whose slot is lost.
+    fn take_lease(&mut self, site: &Site<'_>, position: usize) -> Option<(SlotRef, Lease)> {
+        let (slot, holding) = self.held.swap_remove(position);
         let is_lost = site.books.lost.contains(&slot);
         let lease = match holding {
             Holding::Lease(lease) => lease,
@@ -265,6 +287,10 @@ impl Tenants {
             let (request, answer) = match event {
                 ClientEvent::Granted { request, leases, .. } => (request, Ok(leases)),
                 ClientEvent::Failed { request, error, .. } => (request, Err(error)),
+                ClientEvent::Recalled { slot, cause: Cause::Preempted, .. } => {
+                    self.preempted.push(slot);
+                    continue;
+                }
                 _ => continue,
             };
             let is_it = |ask: &Ask| matches!(ask.channel, Channel::Client(id) if id == request);
@@ -313,7 +339,11 @@ impl Tenants {
     pub(crate) fn check_waiting(&self, site: &Site<'_>, earmarked: usize) {
         let spare = site.books.free_tally().less(earmarked);
         for ask @ Ask { serial, .. } in &self.asks {
-            assert!(!spare.covers(ask.needs()), "promise 5: request {serial} waits by {spare:?}");
+            let is_limited = ask.is_by_client() && site.has_reserves;
+            assert!(
+                is_limited || !spare.covers(ask.needs()),
+                "promise 5: request {serial} waits by {spare:?}"
+            );
             assert!(!ask.is_canceled, "promise 5: canceled request {serial} has no answer");
             let is_late = !ask.is_patient && ask.deadline <= site.now();
             assert!(!is_late, "promise 6: request {serial} has outlived its timeout");

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use slotwheel::job::Report;
 use slotwheel::time::{ManualClock, Timestamp};
-use slotwheel::{Mode, RegisterError, Registration, WorkerRef};
+use slotwheel::{Mode, RegisterError, Registration};
 
 use crate::audit::{self, Holder};
 use crate::fleet::{Worker, capacity, fleet};
@@ -14,8 +14,9 @@ use crate::journal::Journal;
 use crate::network::{Message, Network, ToHost, ToWorker};
 use crate::plans::Plan;
 use crate::run::Run;
-use crate::site::Site;
+use crate::site::{Site, some_time};
 use crate::supply::Kind;
+use crate::teams::Teams;
 use crate::tenants::Tenants;
 use crate::traps::Hook;
 
@@ -23,12 +24,18 @@ const TICK: Duration = Duration::from_secs(1);
 /// The most ticks that the jobs may take to end, and the most steps between two ticks.
 const PATIENCE: (u32, u32) = (5000, 20_000);
 
+#[derive(Clone, Copy)]
+pub(crate) struct Setup {
+    pub(crate) seed: u64,
+    pub(crate) has_queues: bool,
+}
+
 pub(crate) struct World<'a> {
     pub(crate) site: Site<'a>,
     pub(crate) fleet: Vec<Worker>,
     pub(crate) runs: Vec<Run>,
     pub(crate) tenants: Tenants,
-    pub(crate) draining: Vec<WorkerRef>,
+    pub(crate) teams: Option<Teams>,
     pub(crate) network: Network,
     /// Whether workers offer slots that no demand calls for.
     are_workers_eager: bool,
@@ -36,14 +43,17 @@ pub(crate) struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub(crate) fn new(seed: u64, journal: &'a Journal) -> Self {
-        let mut site = Site::new(Rng::with_seed(seed), ManualClock::new(), journal);
+    pub(crate) fn new(Setup { seed, has_queues }: Setup, journal: &'a Journal) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let grace = (has_queues && rng.u8(..4) > 0).then(|| some_time(&mut rng, 0, 3));
+        let mut site = Site::new(rng, ManualClock::new(), grace, journal);
         let (fleet, are_workers_eager) = (fleet(&mut site.rng), site.rng.u8(..3) == 0);
         journal.note(format_args!("eager: {are_workers_eager}, {fleet:?}"));
         let network = Network::new(site.rng.choice([0, 3, 10, 25]).unwrap());
-        let (runs, draining, next_tick) = Default::default();
+        let (runs, next_tick) = Default::default();
+        let teams = has_queues.then(|| Teams::new(&mut site));
         let tenants = Tenants::new(&mut site);
-        Self { site, fleet, runs, tenants, draining, network, are_workers_eager, next_tick }
+        Self { site, fleet, runs, tenants, teams, network, are_workers_eager, next_tick }
     }
 
     pub(crate) fn run(mut self) {
@@ -69,7 +79,10 @@ impl<'a> World<'a> {
 
     pub(crate) fn submit(&mut self) {
         let has_broken_worker = self.fleet.iter().any(|worker| worker.is_broken);
-        let plan = Plan::new(&mut self.site.rng, capacity(&self.fleet), has_broken_worker);
+        let mut plan = Plan::new(&mut self.site.rng, capacity(&self.fleet), has_broken_worker);
+        if self.teams.is_some() {
+            Teams::assign(&mut plan, &mut self.site.rng);
+        }
         self.runs.push(Run::start(&self.site, self.runs.len(), plan, None));
         let is_fixed = |run: &&Run| run.plan.is_endless && run.plan.scheduler.name() == "Default";
         if self.runs.iter().filter(is_fixed).filter(|run| !run.has_ended).count() > 1 {
@@ -130,6 +143,7 @@ impl<'a> World<'a> {
                 run.ask_for_savepoint(site);
             }
         }
+        self.tenants.obey_recalls(site);
         if !site.is_stormy {
             (0..3).for_each(|_| self.tenants.release_one(site));
         }
@@ -206,6 +220,7 @@ impl<'a> World<'a> {
             .flat_map(|(job, run)| run.slots().map(move |slot| (slot, Holder::Job(job))));
         audit::check_holders(site, &of_tenants.chain(of_jobs).collect::<Vec<_>>());
         audit::check_slots(site, &counts);
+        self.teams.iter().for_each(|teams| teams.check_maxima(site, &self.runs));
         if site.wants_poll() {
             return;
         }
@@ -217,6 +232,7 @@ impl<'a> World<'a> {
             let by_tenants = self.tenants.slots().filter(|slot| !site.books.lost.contains(slot));
             let held = by_jobs as usize + by_tenants.count();
             assert_eq!(counts.leased, held, "promise 2: slots are leased that nobody holds");
+            self.teams.iter_mut().for_each(|teams| teams.check_guarantees(site, &self.runs));
         }
     }
 
@@ -229,7 +245,8 @@ impl<'a> World<'a> {
         *site.pool.placement().obsession.lock().unwrap() = None;
         self.runs.iter().for_each(|run| run.job.scheduler().fuse.panic_at_call(0));
         self.fleet.iter_mut().filter(|worker| !worker.is_alive).for_each(Worker::restart);
-        self.draining.drain(..).for_each(|worker| _ = site.driver.remove_worker(worker));
+        site.draining.drain(..).for_each(|worker| _ = site.driver.remove_worker(worker));
+        self.teams.iter_mut().for_each(|teams| teams.calm_down(site, &mut self.runs));
         Kind::ALL.into_iter().for_each(|kind| site.driver.set_demand(&site.profile(kind), 0));
         site.driver.connect_resource_manager(site.driver.epoch()).unwrap();
         // On request, slots must outlast an adaptive job's stabilization, as the manual says.

@@ -2,5 +2,8 @@
 
 mod grants;
 mod model;
+mod queues;
 mod shares;
 mod site;
+#[path = "../support/size.rs"]
+mod size;

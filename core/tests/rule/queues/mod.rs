@@ -1,0 +1,6 @@
+//! The rule with queues, priorities, limits and preemption.
+
+mod model;
+mod preemption;
+mod serving;
+mod site;
