@@ -219,7 +219,10 @@ impl LineUp {
     }
 
     /// Moves the queues to where their members and their holdings now put them.
-    pub(super) fn relist_queues(&mut self, limits: Limits<'_>, table: &Table) {
+    ///
+    /// One that has moved may be able to take earmarks now. With `gives_turns` it gets a turn for that,
+    /// even if all is dry.
+    pub(super) fn relist_queues(&mut self, limits: Limits<'_>, gives_turns: bool, table: &Table) {
         self.has_policy = true;
         self.order.set_room(limits.room_of(QueueId::ROOT));
         let (tree, mut moved) = (limits.tree(), SmallVec::new());
@@ -233,8 +236,7 @@ impl LineUp {
                 order.relist((queue, limits), since, &mut moved);
                 for profile in moved.drain(..) {
                     self.order.refresh(profile, self.spare.dry());
-                    // It may now take earmarks, so it needs a turn even if all is dry.
-                    if !self.earmarks.is_empty() {
+                    if gives_turns && !self.earmarks.is_empty() {
                         self.reopen(profile, table);
                     }
                 }
@@ -276,10 +278,11 @@ impl LineUp {
     }
 
     /// Keeps what has been promised to the request at the head of `row`, as its earmarks.
-    pub(super) fn collect(&mut self, row: RowId, promised: Promised, table: &Table) {
+    pub(super) fn collect(&mut self, row: RowId, promised: Promised) {
         let group = self.groups.group_of(row);
         self.earmarks.set(group, row, promised);
-        self.relist(group, table);
+        // It has just had its turn. Another would let it and a rival wake each other for ever.
+        self.list(group, self.listing(group));
     }
 
     /// Ends the row's collection, if it has one, because that is complete. Its promises stand.
@@ -390,6 +393,11 @@ impl LineUp {
         {
             listing.profiles.iter().for_each(|&profile| self.reopen(profile, table));
         }
+        self.list(group, listing);
+    }
+
+    #[inline]
+    fn list(&mut self, group: GroupId, listing: Option<Listing>) {
         self.order.set(group, listing, self.spare.dry());
         self.note_stale(self.groups.kind(group).queue);
     }

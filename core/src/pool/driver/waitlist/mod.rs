@@ -179,7 +179,7 @@ impl<R: Clone> Waitlist<R> {
     #[inline]
     pub(super) fn follow_policy(&mut self, books: &mut Books, table: &Table) {
         if books.has_policy() {
-            queued::follow(&mut self.line_up, books, table);
+            queued::follow(&mut self.line_up, books, true, table);
             self.line_up.open_unwanted_gates(table);
         }
     }
@@ -505,7 +505,7 @@ impl<R: Clone> Waitlist<R> {
         let turn = Turn::new(&mut self.line_up, books, table);
         let planned = turn.take(group, is_in_order, most);
         if books.has_policy() {
-            queued::follow(&mut self.line_up, books, table);
+            queued::follow(&mut self.line_up, books, planned.is_some(), table);
         }
         let Some(planned) = planned else {
             self.turns += 1;

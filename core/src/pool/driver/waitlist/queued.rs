@@ -6,8 +6,9 @@ use crate::fit::ProfileId;
 use crate::pool::driver::books::{AccountId, Books, Limits, QueueId, Rank};
 use crate::table::Table;
 
-/// Brings the line-up in step with what the queues hold and may hold.
-pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, table: &Table) {
+/// Brings the line-up in step with what the queues hold and may hold. `gives_turns` is false
+/// after a turn that has granted nothing, which must not bring about the next.
+pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, gives_turns: bool, table: &Table) {
     while let Some(account) = books.policy().next_capped() {
         rerank_capped(account, line_up, books, table);
     }
@@ -18,7 +19,7 @@ pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, table: &Table) {
         line_up.doubt(queue);
     }
     loop {
-        line_up.relist_queues(books.limits(), table);
+        line_up.relist_queues(books.limits(), gives_turns, table);
         // Earmarks would lie idle behind a limit.
         let is_held_up =
             |&(group, row): &(GroupId, RowId)| is_held_up(group, row, line_up, books.limits());

@@ -212,7 +212,7 @@ impl<'a> Turn<'a> {
             return Some(row);
         }
         older.sort_unstable_by_key(|&other| groups.head(other));
-        self.line_up.collect(row, promised, self.table);
+        self.line_up.collect(row, promised);
         self.line_up.give_up(group, self.books.ledger_mut(), self.table);
         older.into_iter().chain([row]).find(|&other| self.promise_all(other))
     }
@@ -301,7 +301,7 @@ impl<'a> Turn<'a> {
 
     fn wait(&mut self, group: GroupId, row: RowId, promised: Promised) {
         if promised.iter().any(|&slots| slots > 0) {
-            self.line_up.collect(row, promised.clone(), self.table);
+            self.line_up.collect(row, promised.clone());
         }
         for (part, has) in promised.into_iter().enumerate() {
             let (profile, needed) = self.line_up.groups().kind(group).needs.part(part);
