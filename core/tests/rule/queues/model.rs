@@ -101,7 +101,10 @@ impl Model {
         let keeps_to =
             |queue, limit: usize| self.usage(queue, &after) <= limit.max(self.usage(queue, counts));
         after[client] <= self.parties[client].terms.max
-            && path(self.parties[client].queue).all(|queue| keeps_to(queue, self.queues[queue].max))
+            && path(self.parties[client].queue).all(|queue| {
+                keeps_to(queue, self.queues[queue].max)
+                    && self.sum(queue, &after) <= self.queues[queue].max
+            })
             && keeps_to(0, self.slots)
             && self.sum(0, &after) <= self.slots
     }

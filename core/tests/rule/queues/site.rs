@@ -204,7 +204,9 @@ impl Site {
                     }
                     ClientEvent::Recalled { slot, cause: Cause::Preempted, deadline, .. } => {
                         assert_eq!(deadline, Some(self.pool.now() + GRACE));
-                        member.recalled.push((slot, deadline.unwrap()));
+                        // It may have crossed the release.
+                        let is_held = member.grants.iter().flatten().any(|lease| lease.slot() == slot);
+                        member.recalled.extend(is_held.then_some((slot, deadline.unwrap())));
                         self.recalls += 1;
                     }
                     ClientEvent::RecallEnded { slot, .. } => {
@@ -232,6 +234,7 @@ impl Site {
                 "the limit of {:?}: {model:?}",
                 NAMES[queue]
             );
+            assert!(model.sum(queue, &held) <= limit.max(model.sum(queue, before)), "{model:?}");
         }
     }
 }

@@ -71,7 +71,7 @@ impl Admission {
         let lines = accounts.lines_of(account).iter();
         let slots: usize = lines.map(|&(_, line)| self.stakes.of(accounts, line).1.slots).sum();
         self.review(account, false, accounts, shares);
-        self.enter_stakes(account, accounts, shares);
+        let slots = slots + self.enter_stakes(account, accounts, shares);
         self.applicants.note_revoked(account, slots, shares, accounts.tree());
     }
 
@@ -95,12 +95,12 @@ impl Admission {
     }
 
     fn try_to_admit(
-        &self,
+        &mut self,
         account: AccountId,
         accounts: &Accounts,
         shares: &mut Shares,
     ) -> Result<Vec<Revoked>, usize> {
-        self.enter_stakes(account, accounts, shares);
+        self.applicants.loosen(self.enter_stakes(account, accounts, shares));
         let stake = |&(_, line): &(_, LineId)| {
             (line, self.stakes.under(accounts, line, Verdict::Admitted).0)
         };
@@ -134,10 +134,12 @@ impl Admission {
         (class, Applicant { account, line, stake })
     }
 
-    /// A new verdict counts at once, or the next step would be the same as the last.
-    fn enter_stakes(&self, account: AccountId, accounts: &Accounts, shares: &mut Shares) {
-        for &(_, line) in accounts.lines_of(account) {
-            shares.set(accounts.tree(), line, self.stakes.of(accounts, line).0);
-        }
+    /// A new verdict counts at once, or the next step would be the same as the last. Gives the slots that
+    /// this loosens.
+    fn enter_stakes(&self, account: AccountId, accounts: &Accounts, shares: &mut Shares) -> usize {
+        let enter = |&(_, line): &(_, LineId)| {
+            shares.set(accounts.tree(), line, self.stakes.of(accounts, line).0)
+        };
+        accounts.lines_of(account).iter().map(enter).sum()
     }
 }

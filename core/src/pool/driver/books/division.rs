@@ -270,17 +270,20 @@ impl Division {
         let old = self.entered.get(line).copied().unwrap_or_default();
         if minimum != old {
             self.entered.insert(line, minimum);
-            if let Some(admission) = &mut self.admission {
+        }
+        if let Some(admission) = &mut self.admission {
+            // An applicant may have been entered with figures that this line has had in between.
+            if minimum != old || accounts.get(account).verdict != Verdict::Admitted {
                 admission.review(account, minimum.slots > old.slots, accounts, &mut self.shares);
                 stake = self.stakes.of(accounts, line).0;
-            } else {
-                self.minimums.replace_kept(profile, old.kept, minimum.kept);
-                let lack = minimum.slots - minimum.kept;
-                if lack != old.slots - old.kept {
-                    self.minimums.set_lack((stake.client, account), profile, lack);
-                    self.pass_on_verdicts(accounts);
-                    stake = self.stakes.of(accounts, line).0;
-                }
+            }
+        } else if minimum != old {
+            self.minimums.replace_kept(profile, old.kept, minimum.kept);
+            let lack = minimum.slots - minimum.kept;
+            if lack != old.slots - old.kept {
+                self.minimums.set_lack((stake.client, account), profile, lack);
+                self.pass_on_verdicts(accounts);
+                stake = self.stakes.of(accounts, line).0;
             }
         }
         if accounts.line(line).demand() > 0 || accounts.is_changed(line) {
@@ -292,23 +295,12 @@ impl Division {
                 self.to_expect.insert(line);
             }
             ranks.extend((accounts.line(line).waiting() > 0).then_some(line));
-        } else if self.may_remove(line, accounts) {
+        } else {
             if stake.held.is_some() && self.shares.of(line) > 0 {
                 self.tell(stake.client);
             }
             self.remove(line, accounts, ledger);
         }
-    }
-
-    /// A line without demand may still stand for its client among the applicants.
-    fn may_remove(&mut self, line: LineId, accounts: &mut Accounts) -> bool {
-        let (account, _) = accounts.owner(line);
-        if let Some(admission) = &mut self.admission
-            && accounts.get(account).verdict != Verdict::Admitted
-        {
-            admission.review(account, false, accounts, &mut self.shares);
-        }
-        !accounts.is_changed(line)
     }
 
     fn remove(&mut self, line: LineId, accounts: &mut Accounts, ledger: &mut Ledger) {

@@ -31,21 +31,44 @@ impl<'a> Limits<'a> {
     pub(in crate::pool::driver) fn room(self, account: AccountId) -> usize {
         match self.accounts.get(account) {
             Account { client: ClientId::HOST, .. } => usize::MAX,
-            Account { queue, .. } => self.room_in(*queue).min(self.accounts.room(account)),
+            Account { queue, .. } => {
+                let held = self.accounts.holdings().held();
+                held.room(self.tree(), *queue, self.slots).min(self.accounts.room(account))
+            }
         }
     }
 
-    /// How many more slots may be granted in the queue.
+    /// Whether the limit of this one queue allows so many more `slots`, of which the `unreserved` come out
+    /// of no reserve within it.
     #[inline]
-    pub(in crate::pool::driver) fn room_in(self, queue: QueueId) -> usize {
-        self.accounts.holdings().held().room(self.tree(), queue, self.slots)
+    pub(in crate::pool::driver) fn allow(
+        self,
+        queue: QueueId,
+        slots: usize,
+        unreserved: usize,
+    ) -> bool {
+        let held = self.accounts.holdings().held();
+        slots <= held.room_of(self.tree(), queue, self.slots, slots - unreserved)
     }
 
-    /// How many more slots the limit of this one queue allows.
+    /// The same with the limits of all queues above it.
+    pub(in crate::pool::driver) fn allow_above(
+        self,
+        queue: QueueId,
+        slots: usize,
+        mut unreserved: usize,
+    ) -> bool {
+        self.tree().full_path(queue).all(|queue| {
+            let is_allowed = self.allow(queue, slots, unreserved);
+            unreserved = self.beyond_reserve(queue, unreserved);
+            is_allowed
+        })
+    }
+
+    /// How many more slots the clients may have, beside the reserves.
     #[inline]
-    pub(in crate::pool::driver) fn room_of(self, queue: QueueId) -> usize {
-        let held = self.accounts.holdings().held();
-        held.limit(self.tree(), queue, self.slots).saturating_sub(held.of(queue))
+    pub(in crate::pool::driver) fn unreserved(self) -> usize {
+        self.accounts.holdings().held().room_of(self.tree(), QueueId::ROOT, self.slots, 0)
     }
 
     /// How many of so many `slots` for the queue do not come out of its reserve.

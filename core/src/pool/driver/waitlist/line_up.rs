@@ -224,7 +224,7 @@ impl LineUp {
     /// even if all is dry.
     pub(super) fn relist_queues(&mut self, limits: Limits<'_>, gives_turns: bool, table: &Table) {
         self.has_policy = true;
-        self.order.set_room(limits.room_of(QueueId::ROOT));
+        self.order.set_room(limits.unreserved());
         let (tree, mut moved) = (limits.tree(), SmallVec::new());
         while let Some(lowest) = self.stale.pop() {
             for queue in tree.path(lowest) {

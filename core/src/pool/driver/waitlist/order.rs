@@ -16,8 +16,9 @@ const ROOT: QueueId = QueueId::ROOT;
 struct Place {
     rank: Rank,
     member: Member<GroupId>,
-    /// The room that its next request needs under the limit of that queue.
+    /// The slots of its next request, and those of them that come out of no reserve within it.
     slots: u32,
+    unreserved: u32,
 }
 
 impl Entry for Place {
@@ -47,7 +48,12 @@ pub(super) struct Listing {
 impl Listing {
     #[inline]
     fn place(&self, group: GroupId) -> Place {
-        Place { rank: self.rank, member: Member::Leaf(group), slots: self.slots }
+        Place {
+            rank: self.rank,
+            member: Member::Leaf(group),
+            slots: self.slots,
+            unreserved: self.slots,
+        }
     }
 }
 
@@ -160,19 +166,17 @@ impl Order {
         collecting: impl Fn(ProfileId) -> Option<u64>,
         moved: &mut SmallVec<[ProfileId; 4]>,
     ) {
-        let (ladder, room) = (&mut self.clients.ladder, limits.room_of(queue));
+        let ladder = &mut self.clients.ladder;
+        let fits =
+            |first: Place| limits.allow(queue, first.slots as usize, first.unreserved as usize);
         // The first of all keeps its room, or small requests for other profiles could starve it.
-        let is_full =
-            ladder.firsts(queue).min().is_some_and(|(first, _)| first.slots as usize > room);
+        let has_room = ladder.firsts(queue).min().is_some_and(|(first, _)| fits(first));
         let key = |first: Place, profile| {
-            let slots = Some(first.slots as usize).filter(|&slots| !is_full && slots <= room)?;
+            let slots = (has_room && fits(first)).then_some(first.unreserved as usize)?;
             let rank = limits.rank(queue, profile, (first.rank, slots));
             let rank = collecting(profile).map_or(rank, |since| rank.collecting(since));
-            Some(Place {
-                rank,
-                member: Member::Queue(queue),
-                slots: limits.beyond_reserve(queue, slots) as u32,
-            })
+            let unreserved = limits.beyond_reserve(queue, slots) as u32;
+            Some(Place { rank, member: Member::Queue(queue), unreserved, ..first })
         };
         ladder.relist(limits.tree(), queue, key, |profile| moved.push(profile));
     }
@@ -287,7 +291,7 @@ impl Order {
     /// While the first client waits for the reserves to leave it room, so do all behind it.
     #[inline]
     fn with_room(&self, first: Option<Found>) -> Option<Found> {
-        first.filter(|(first, _)| first.slots as usize <= self.room)
+        first.filter(|(first, _)| first.unreserved as usize <= self.room)
     }
 
     /// The group that a place in the root stands for. Where profiles compete, a queue gives its turn
@@ -309,7 +313,14 @@ impl Order {
                 other == profile
                     || (is_open(other)
                         && !tree.counts_apart(tree.parent(queue))
-                        && first.slots as usize <= limits.room_in(queue))
+                        && ladder.above(queue, other).is_some_and(|above| {
+                            above.rank.precedence() <= place.rank.precedence()
+                        })
+                        && limits.allow_above(
+                            queue,
+                            first.slots as usize,
+                            first.unreserved as usize,
+                        ))
             };
             (place, profile) = ladder.firsts(queue).filter(may_go).min().expect("it is listed");
         }

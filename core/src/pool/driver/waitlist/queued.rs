@@ -74,6 +74,20 @@ pub(super) fn goes_before(
     there(own) < there((other, profile, listing.rank))
 }
 
+/// The open `group`, or an open one that is collecting and goes before it.
+///
+/// A queue may owe its turn to another request than the one that takes it. That one must not get
+/// ahead of a collection which could take its earmarks, or each would wait for the other.
+pub(super) fn first_of(group: GroupId, line_up: &LineUp, limits: Limits<'_>) -> GroupId {
+    let collecting = line_up.earmarks().iter().map(|(other, _)| other);
+    collecting.filter(|&other| line_up.is_open(other)).fold(group, |first, other| {
+        let listing = line_up.order().listing(other).expect("it is open");
+        let is_before =
+            |&profile| goes_before((other, profile, listing.rank), first, line_up, limits);
+        if other != first && listing.profiles.iter().any(is_before) { other } else { first }
+    })
+}
+
 fn is_held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> bool {
     let order = line_up.order();
     let is_in_order = order.listing(group).is_some_and(|listing| {

@@ -56,6 +56,11 @@ impl<'a> Turn<'a> {
         is_in_order: bool,
         most: usize,
     ) -> Option<Planned> {
+        if self.books.has_policy() && !self.line_up.earmarks().is_empty() {
+            let group = queued::first_of(group, self.line_up, self.books.limits());
+            let row = self.whose_turn(group);
+            return self.attempt(row, true);
+        }
         let mut row = self.whose_turn(group);
         if self.line_up.is_unrivalled(group) && !self.line_up.groups().kind(group).needs.is_bulk() {
             return self.attempt_run(group, row, most);
@@ -63,9 +68,7 @@ impl<'a> Turn<'a> {
         let listing = self.line_up.order().listing(group).expect("the group is in the order");
         // One that may take others' earmarks must not pass its turn on, or two could wait for each
         // other.
-        if !self.line_up.earmarks().is_empty()
-            && (listing.rank.is_urgent() || self.books.has_policy())
-        {
+        if listing.rank.is_urgent() && !self.line_up.earmarks().is_empty() {
             return self.attempt(row, true);
         }
         // The host's requests are ranked by arrival anyway.

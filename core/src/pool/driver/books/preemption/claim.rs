@@ -112,19 +112,19 @@ impl Claim<'_> {
                 (free, lack, progress.rest) = (free - slots, lack - slots, progress.rest - slots);
                 continue;
             }
-            let mut full =
-                usage.rooms(tree, progress.queue, all_slots).filter(|room| room.1 == 0).peekable();
-            let scope = full.peek().map_or(QueueId::ROOT, |room| room.0);
-            // Beyond a limit that has been lowered, a slot that is given up makes no room.
-            let is_over =
-                { full }.any(|(queue, _)| usage.of(queue) > usage.limit(tree, queue, all_slots));
-            let victim = self.victim(progress, scope, fits).filter(|_| !is_over);
+            let full = usage.rooms(tree, progress.queue, all_slots).find(|room| room.1 == 0);
+            if usage.is_overfull(tree, progress.queue, all_slots) {
+                return false;
+            }
+            let victim = self.victim(progress, full.map_or(QueueId::ROOT, |room| room.0), fits);
             let Some(cell) = victim.and_then(|line| self.leases.least_loss(line, fits)) else {
                 return false;
             };
             let old = self.leases.get(cell).expect("it is leased").state;
-            let deadline =
-                if let State::Lapsing { deadline } = old { deadline } else { self.deadline };
+            let deadline = match old {
+                State::Lapsing { deadline } | State::Recalled { deadline, .. } => deadline,
+                _ => self.deadline,
+            };
             self.set(cell, State::Recalled { claimant: want.line, deadline });
             progress.taken.push((cell, old));
             (lack, progress.rest) = (lack - 1, progress.rest - 1);

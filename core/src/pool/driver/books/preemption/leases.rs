@@ -39,7 +39,8 @@ pub(super) struct Lease {
 /// What one line holds, and what is recalled for it.
 #[derive(Default)]
 struct Row {
-    /// The cells that could be recalled, by their own profile, those that lose least first.
+    /// The cells that it could lose to another, by their own profile, those that lose least first. That
+    /// includes those that are recalled for it.
     takeable: BTreeMap<ProfileId, BTreeSet<(Reverse<u64>, u32)>>,
     recalled: usize,
     lapsing: usize,
@@ -104,7 +105,7 @@ impl Leases {
         self.rows.get(line).into_iter().flat_map(|row| row.takeable.keys().copied())
     }
 
-    /// The one of them, of a profile that `fits`, that is lapsing or else was granted last.
+    /// The one of them, of a profile that `fits`, that is recalled already or else was granted last.
     pub(super) fn least_loss(&self, line: LineId, fits: impl Fn(ProfileId) -> bool) -> Option<u32> {
         let sets = self.rows.get(line)?.takeable.iter().filter(|(own, _)| fits(**own));
         sets.filter_map(|(_, cells)| cells.first()).min().map(|&(_, cell)| cell)
@@ -136,7 +137,7 @@ impl Leases {
         );
         assert_eq!(sum(|row| row.recalled), awaited + count(|state| state == State::Overdue));
         let takeable = sum(|row| row.takeable.values().map(BTreeSet::len).sum());
-        assert_eq!(takeable, lapsing + count(|state| state == State::Held));
+        assert_eq!(takeable, lapsing + awaited + count(|state| state == State::Held));
         self.by_cell.values()
     }
 
@@ -144,25 +145,23 @@ impl Leases {
     fn index(&mut self, cell: u32, Lease { line, state, own, number }: Lease, is_in: bool) {
         let count = |count: &mut usize| *count = if is_in { *count + 1 } else { *count - 1 };
         let row = self.rows.get_or_default(line);
-        let number = match state {
-            State::Held => number,
+        let (line, number) = match state {
+            State::Held => (line, number),
             State::Lapsing { .. } => {
                 count(&mut row.lapsing);
                 toggle(&mut self.lapsing, cell, is_in);
-                u64::MAX
+                (line, u64::MAX)
             }
             State::Recalled { claimant, deadline } => {
                 count(&mut row.recalled);
                 toggle(&mut self.by_deadline, (deadline, cell), is_in);
-                return toggle(
-                    &mut self.rows.get_or_default(claimant).awaited,
-                    (deadline, cell),
-                    is_in,
-                );
+                toggle(&mut self.rows.get_or_default(claimant).awaited, (deadline, cell), is_in);
+                (claimant, u64::MAX)
             }
             State::Overdue => return count(&mut row.recalled),
             State::Leaving => return,
         };
+        let row = &mut self.rows[line];
         let cells = row.takeable.entry(own).or_default();
         toggle(cells, (Reverse(number), cell), is_in);
         if cells.is_empty() {

@@ -126,7 +126,7 @@ impl Parties {
         let victim = Victim {
             priority,
             is_whole: !is_broken && !leases.has_lapsing(line),
-            excess: Reverse(left as i64 - shares.of(line) as i64),
+            excess: Reverse((left + awaited) as i64 - shares.of(line) as i64),
             age: Reverse(age),
             member,
         };

@@ -8,6 +8,8 @@ use crate::pool::driver::collections::IdMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Row {
+    /// The slots of all clients in and below it.
+    slots: usize,
     /// The slots of its clients, and what the queues in it count for.
     inside: usize,
     /// What it counts for in its parent: that, or its reserve.
@@ -19,8 +21,6 @@ struct Row {
 #[derive(Default)]
 pub(in crate::pool::driver) struct Usage {
     rows: IdMap<QueueId, Row>,
-    /// The slots of all clients.
-    all: usize,
 }
 
 impl Usage {
@@ -54,21 +54,22 @@ impl Usage {
     /// The same of all queues.
     #[inline]
     pub(in crate::pool::driver) fn reserved(&self) -> usize {
-        self.of(QueueId::ROOT) - self.all
+        self.rows.get(QueueId::ROOT).map_or(0, |row| row.inside - row.slots)
     }
 
-    /// The most that the queue may have. While slots are reserved, the root's is the pool's `slots`.
+    /// How many more slots the limit of this one queue allows, where so many are `unused` in reserves.
+    /// What is taken from those is no news to it, but counts towards its maximum all the same.
     #[inline]
-    pub(in crate::pool::driver) fn limit(
+    pub(in crate::pool::driver) fn room_of(
         &self,
         tree: &Tree,
         queue: QueueId,
         slots: usize,
+        unused: usize,
     ) -> usize {
-        match queue {
-            QueueId::ROOT if self.reserved() > 0 => slots,
-            _ => tree.options(queue).max_slots,
-        }
+        let (limit, (own, inside)) = (self.limit(tree, queue, slots), self.counts(queue));
+        let room = limit.saturating_sub(inside).saturating_add(unused);
+        if queue == QueueId::ROOT { room } else { room.min(limit.saturating_sub(own)) }
     }
 
     /// Each queue from `queue` up to the root, with how many more slots its limit allows in `queue`.
@@ -79,12 +80,26 @@ impl Usage {
         queue: QueueId,
         slots: usize,
     ) -> impl Iterator<Item = (QueueId, usize)> {
-        // What is taken from a reserve is no news to the queues above it.
-        tree.full_path(queue).scan(0_usize, move |unused, queue| {
-            let room = self.limit(tree, queue, slots).saturating_sub(self.of(queue));
-            let room = room.saturating_add(*unused);
+        tree.full_path(queue).scan(0, move |unused, queue| {
+            let room = self.room_of(tree, queue, slots, *unused);
             *unused += self.unused(queue);
             Some((queue, room))
+        })
+    }
+
+    /// Whether a limit has been lowered so far that one slot less would still leave no room in `queue`.
+    pub(in crate::pool::driver) fn is_overfull(
+        &self,
+        tree: &Tree,
+        queue: QueueId,
+        slots: usize,
+    ) -> bool {
+        let mut has_unused = false;
+        tree.full_path(queue).any(|queue| {
+            let (own, inside) = self.counts(queue);
+            let counted = if has_unused { own } else { inside };
+            has_unused |= self.unused(queue) > 0;
+            counted > self.limit(tree, queue, slots)
         })
     }
 
@@ -106,7 +121,10 @@ impl Usage {
         if old == new {
             return;
         }
-        self.all = self.all - old + new;
+        for queue in tree.full_path(queue) {
+            let row = self.rows.get_or_default(queue);
+            row.slots = row.slots - old + new;
+        }
         for queue in tree.path(queue) {
             let parts = &mut self.rows.get_or_default(queue).by_profile;
             match parts.binary_search_by_key(&profile, |part| part.0) {
@@ -137,7 +155,21 @@ impl Usage {
             let row = |usage: &Self| usage.rows.get(queue).cloned().unwrap_or_default();
             assert_eq!(row(self), row(&recount), "the slots of {queue:?}");
         }
-        assert_eq!(self.all, recount.all);
+    }
+
+    /// The queue's slots, without and with the reserves in it.
+    #[inline]
+    fn counts(&self, queue: QueueId) -> (usize, usize) {
+        self.rows.get(queue).map_or((0, 0), |row| (row.slots, row.inside))
+    }
+
+    /// The most that the queue may have. While slots are reserved, the root's is the pool's `slots`.
+    #[inline]
+    fn limit(&self, tree: &Tree, queue: QueueId, slots: usize) -> usize {
+        match queue {
+            QueueId::ROOT if self.reserved() > 0 => slots,
+            _ => tree.options(queue).max_slots,
+        }
     }
 
     #[inline]
