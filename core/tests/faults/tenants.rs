@@ -342,7 +342,7 @@ impl Tenants {
             let is_limited = ask.is_by_client() && site.has_reserves;
             assert!(
                 is_limited || !spare.covers(ask.needs()),
-                "promise 5: request {serial} waits by {spare:?}\n{}", site.driver.status()
+                "promise 5: request {serial} waits by {spare:?}"
             );
             assert!(!ask.is_canceled, "promise 5: canceled request {serial} has no answer");
             let is_late = !ask.is_patient && ask.deadline <= site.now();

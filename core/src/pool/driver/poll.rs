@@ -162,6 +162,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
         is_done &= !parts.records.timers.has_timeout_by(parts.records.timers.now());
 
         // A slot must not go for lack of a demand that is still unread.
+        parts.records.books.policy().count_reserves();
         parts.measure_pressure();
         let time = self.mail.read_up_to(parts.records.timers.now());
         let has_backlog = !is_current || parts.waitlist.has_open_group();

@@ -205,7 +205,8 @@ impl Site {
                     ClientEvent::Recalled { slot, cause: Cause::Preempted, deadline, .. } => {
                         assert_eq!(deadline, Some(self.pool.now() + GRACE));
                         // It may have crossed the release.
-                        let is_held = member.grants.iter().flatten().any(|lease| lease.slot() == slot);
+                        let is_held =
+                            member.grants.iter().flatten().any(|lease| lease.slot() == slot);
                         member.recalled.extend(is_held.then_some((slot, deadline.unwrap())));
                         self.recalls += 1;
                     }

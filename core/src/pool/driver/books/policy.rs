@@ -79,13 +79,20 @@ impl<'a> Policy<'a> {
         self.catch_up();
     }
 
-    /// Takes in what has become of the reserves, and of the profiles in use.
-    pub(super) fn catch_up(&mut self) {
+    /// Has the ledger count what is unused of the reserves as demand.
+    #[inline]
+    pub(in crate::pool::driver) fn count_reserves(&mut self) {
+        let Some(old) = self.reserved else { return };
         let reserved = self.accounts.holdings().held().reserved();
-        if let Some(old) = self.reserved.as_mut().filter(|old| **old != reserved) {
+        if *old != reserved {
             self.ledger.replace_line(ProfileId::UNKNOWN, as_sums(*old), as_sums(reserved));
             *old = reserved;
         }
+    }
+
+    /// Takes in what has become of the reserves, and of the profiles in use.
+    pub(super) fn catch_up(&mut self) {
+        self.count_reserves();
         let (required, shares) = (self.ledger.required(), self.division.shares().tally());
         let has_shared_slots = shares.slots(ProfileId::ANY) > 0
             || shares.wanted(ProfileId::UNKNOWN) > 0

@@ -8,6 +8,7 @@
 //! [relisted](LineUp::relist_queues).
 
 use std::collections::BTreeSet;
+use std::mem;
 
 use smallvec::SmallVec;
 
@@ -223,7 +224,10 @@ impl LineUp {
     /// One that has moved may be able to take earmarks now. With `gives_turns` it gets a turn for that,
     /// even if all is dry.
     pub(super) fn relist_queues(&mut self, limits: Limits<'_>, gives_turns: bool, table: &Table) {
-        self.has_policy = true;
+        if !mem::replace(&mut self.has_policy, true) {
+            let collecting = Vec::from_iter(self.earmarks.iter().map(|(group, _)| group));
+            collecting.into_iter().for_each(|group| self.relist(group, table));
+        }
         self.order.set_room(limits.unreserved());
         let (tree, mut moved) = (limits.tree(), SmallVec::new());
         while let Some(lowest) = self.stale.pop() {
@@ -374,7 +378,8 @@ impl LineUp {
         let lacking = needs.iter().zip(&collection.promised).filter(|(part, has)| part.1 > **has);
         let rank = rank.min(self.groups.rank(collection.row, part).collecting(collection.since));
         let profiles = lacking.map(|(part, _)| part.0).collect();
-        Some(Listing { rank, is_hosts: false, queue, slots, profiles })
+        // Among the clients, the host's could be held up by one that waits for the reserves.
+        Some(Listing { rank, is_hosts: is_hosts && self.has_policy, queue, slots, profiles })
     }
 
     #[inline]
