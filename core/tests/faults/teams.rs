@@ -156,6 +156,16 @@ impl Teams {
             {
                 continue;
             }
+            // The guarantee may be promised to a neighbour that has yet to ask for it.
+            let is_neighbour =
+                |other: &&Run| !other.has_ended && queues(&other.plan).first() == own.first();
+            if runs
+                .iter()
+                .filter(is_neighbour)
+                .any(|other| other.plan.scheduler.name() == "Adaptive")
+            {
+                continue;
+            }
             let is_stranger = |other: &&Run| {
                 let theirs = queues(&other.plan);
                 theirs.first() != own.first() && theirs.iter().all(|&n| is_above(n))

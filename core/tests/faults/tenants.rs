@@ -251,6 +251,7 @@ impl Tenants {
         while let Some(slot) = self.preempted.pop() {
             let position = self.slots().position(|held| held == slot);
             drop(position.and_then(|position| self.take_lease(site, position)));
+            site.read_hooks();
         }
     }
 

@@ -121,11 +121,12 @@ impl Claim<'_> {
                 return false;
             };
             let old = self.leases.get(cell).expect("it is leased").state;
-            let deadline = match old {
-                State::Lapsing { deadline } | State::Recalled { deadline, .. } => deadline,
-                _ => self.deadline,
+            let (deadline, takeovers) = match old {
+                State::Recalled { deadline, takeovers, .. } => (deadline, takeovers + 1),
+                State::Lapsing { deadline } => (deadline, 0),
+                _ => (self.deadline, 0),
             };
-            self.set(cell, State::Recalled { claimant: want.line, deadline });
+            self.set(cell, State::Recalled { claimant: want.line, deadline, takeovers });
             progress.taken.push((cell, old));
             (lack, progress.rest) = (lack - 1, progress.rest - 1);
         }

@@ -10,6 +10,9 @@ use crate::pool::driver::books::accounts::LineId;
 use crate::pool::driver::collections::IdMap;
 use crate::time::Timestamp;
 
+/// One claimant may have the priority and another the guarantee. Then the first to come keeps the slot.
+const MOST_TAKEOVERS: u8 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     Held,
@@ -18,6 +21,8 @@ pub(super) enum State {
     Recalled {
         claimant: LineId,
         deadline: Timestamp,
+        /// How often one claimant has taken it over from another.
+        takeovers: u8,
     },
     /// Its claimant no longer needs it. Unless another does, its holder is about to be told so.
     Lapsing {
@@ -137,7 +142,9 @@ impl Leases {
         );
         assert_eq!(sum(|row| row.recalled), awaited + count(|state| state == State::Overdue));
         let takeable = sum(|row| row.takeable.values().map(BTreeSet::len).sum());
-        assert_eq!(takeable, lapsing + awaited + count(|state| state == State::Held));
+        let settled =
+            count(|state| matches!(state, State::Recalled { takeovers: MOST_TAKEOVERS, .. }));
+        assert_eq!(takeable + settled, lapsing + awaited + count(|state| state == State::Held));
         self.by_cell.values()
     }
 
@@ -152,10 +159,13 @@ impl Leases {
                 toggle(&mut self.lapsing, cell, is_in);
                 (line, u64::MAX)
             }
-            State::Recalled { claimant, deadline } => {
+            State::Recalled { claimant, deadline, takeovers } => {
                 count(&mut row.recalled);
                 toggle(&mut self.by_deadline, (deadline, cell), is_in);
                 toggle(&mut self.rows.get_or_default(claimant).awaited, (deadline, cell), is_in);
+                if takeovers == MOST_TAKEOVERS {
+                    return;
+                }
                 (claimant, u64::MAX)
             }
             State::Overdue => return count(&mut row.recalled),

@@ -144,16 +144,17 @@ impl InQueues {
         let latest = last(&|_| true)?;
         let (earliest, _) = first(&|_| true).map(|gain| (gain, latest)).filter(is_due)?;
         let of_one = |(Reverse(loss), profile)| Some((gains.first(queue, profile)?, loss));
-        let found = losses.firsts(queue).filter_map(of_one).find(is_due);
-        if found.is_some() || tree.counts_apart(queue) || standings.tally().any_room() < 0 {
-            return found;
-        }
-        let pairs = [
+        let may_cross = !tree.counts_apart(queue) && standings.tally().any_room() >= 0;
+        let across = [
             first(&|profile| standings.is_easy(profile)).zip(Some(latest)),
             Some(earliest).zip(last(&|profile| standings.tally().overflow(profile) > 0)),
         ];
-        let found = pairs.into_iter().flatten().find(is_due);
-        self.held_back.extend(found.is_none().then_some(queue));
+        let pairs = losses
+            .firsts(queue)
+            .filter_map(of_one)
+            .chain(across.into_iter().flatten().filter(|_| may_cross));
+        let found = pairs.filter(is_due).max_by_key(|pair| pair.1);
+        self.held_back.extend((found.is_none() && !tree.counts_apart(queue)).then_some(queue));
         found
     }
 }
