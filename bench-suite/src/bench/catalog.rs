@@ -144,7 +144,11 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
         Failover => vec![own("slotwheel", jobs::failover)],
         Job => vec![Subject { bytes_per_unit: 250, ..own("slotwheel", jobs::batch_job) }],
         ManyJobs => {
-            vec![Subject { bytes_per_unit: 2000, ..own("slotwheel", many_jobs::many_jobs) }]
+            let subjects = [
+                own("slotwheel", many_jobs::many_jobs),
+                own("slotwheel-queues", many_jobs::queued_jobs),
+            ];
+            subjects.map(|subject| Subject { bytes_per_unit: 2000, ..subject }).into()
         }
         TailSteady => plain!(tail::steady),
         TailCrowded => plain!(tail::crowded),

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use slotwheel::graph::{JobGraph, JobType, TaskId, Vertex};
 use slotwheel::job::{Action, AttemptId, Job, JobState, Outcome, Produced, Report};
 use slotwheel::scheduler::{Adaptive, DefaultScheduler};
-use slotwheel::{Pool, Registration};
+use slotwheel::{ClientOptions, Pool, QueueOptions, Registration};
 
 use super::jobs::{JOB_SLOTS, all_to_all, check_runs};
 use super::pool::slotwheel::Cluster;
@@ -22,17 +22,34 @@ const SOURCES: usize = TASKS_PER_JOB / 2;
 /// The adaptive job runs with anything from one task to this many.
 const ADAPTIVE_PARALLELISM: u32 = 100;
 
+const QUEUES: usize = 1000;
+
 pub(super) fn many_jobs(setting: &Setting<'_>) -> Result<Sample> {
+    in_queues(setting, &[String::new()])
+}
+
+/// The jobs join the queues in turn.
+pub(super) fn queued_jobs(setting: &Setting<'_>) -> Result<Sample> {
+    in_queues(setting, &Vec::from_iter((0..QUEUES).map(|number| format!("team-{number}"))))
+}
+
+fn in_queues(setting: &Setting<'_>, queues: &[String]) -> Result<Sample> {
     let jobs = setting.size / TASKS_PER_JOB;
     let (graph, source) = all_to_all(JobType::Batch, SOURCES, TASKS_PER_JOB - SOURCES)?;
     let graphs = vec![graph; jobs];
     let mut engine = Engine::new(jobs)?;
+    // Their guarantees come to half of the pool.
+    let options =
+        |number: u32| QueueOptions::new().weight(1 + number % 3).min_slots(JOB_SLOTS / QUEUES / 2);
+    let named = queues.iter().filter(|queue| !queue.is_empty());
+    engine.cluster.driver.set_queues(named.zip((0..).map(options)))?;
     engine.run()?;
     engine.stream.check_is_running()?;
 
     engine.longest_poll = Duration::ZERO;
     let (result, time) = timed(|| {
-        graphs.into_iter().try_for_each(|graph| engine.submit(graph))?;
+        let mut jobs = graphs.into_iter().zip(queues.iter().cycle());
+        jobs.try_for_each(|(graph, queue)| engine.submit(graph, queue))?;
         engine.run()
     });
     result?;
@@ -68,8 +85,9 @@ impl Engine {
         Ok(Self { cluster, stream, batches, woken, longest_poll: Duration::ZERO })
     }
 
-    fn submit(&mut self, graph: JobGraph) -> Result<()> {
-        let mut job = Job::new(graph, DefaultScheduler::new(), self.cluster.pool.client(1))?;
+    fn submit(&mut self, graph: JobGraph, queue: &str) -> Result<()> {
+        let client = self.cluster.pool.client_in(queue, ClientOptions::new())?;
+        let mut job = Job::new(graph, DefaultScheduler::new(), client)?;
         job.set_waker(&self.woken.waker(Which::Batch(self.batches.len())));
         let mut batch = Batch { job, deployed: Vec::with_capacity(TASKS_PER_JOB) };
         batch.poll();

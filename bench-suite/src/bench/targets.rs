@@ -124,6 +124,8 @@ impl Judge<'_> {
         }
         self.growth(own(Job), TIME, [SIZE, 100_000], 1.5);
         self.ratio([own(ManyJobs), own(Job)], TIME, "a task over one of job".into(), AtMost(3.0));
+        let cases = [Case { subject: "slotwheel-queues", ..own(ManyJobs) }, own(ManyJobs)];
+        self.ratio(cases, TIME, "with 1,000 queues over none".into(), AtMost(2.0));
         self.growth(own(ManyJobs), PAUSE, [SIZE, SIZE / 100], 3.0);
     }
 

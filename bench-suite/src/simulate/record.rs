@@ -21,6 +21,8 @@ pub(crate) struct Record {
     pub(crate) restarts: u64,
     pub(crate) rescales: u64,
     pub(crate) speculative_wins: u64,
+    /// The slots that were recalled from one job for another.
+    pub(crate) preemptions: u64,
     pub(crate) peak_slots: u32,
     pub(crate) busy: Millis,
     /// Slot-milliseconds in which a task ran, in the pool, and on the workers.
@@ -125,6 +127,8 @@ impl From<State> for &str {
 #[derive(Clone, Serialize)]
 pub(crate) struct JobResult {
     pub(crate) name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    queue: String,
     pub(crate) state: State,
     pub(crate) tasks: u64,
     pub(crate) arrival_ms: Millis,
@@ -150,10 +154,11 @@ impl VertexResult {
 }
 
 impl JobResult {
-    pub(super) fn new(name: &str, arrival_ms: Millis) -> Self {
-        let (name, state) = (name.to_owned(), State::Stalled);
+    pub(super) fn new(name: &str, queue: &str, arrival_ms: Millis) -> Self {
+        let (name, queue, state) = (name.to_owned(), queue.to_owned(), State::Stalled);
         Self {
             name,
+            queue,
             state,
             tasks: 0,
             arrival_ms,

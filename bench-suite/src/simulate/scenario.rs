@@ -1,11 +1,13 @@
 //! All that one run starts from, with every gap in the inputs filled and named.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use indicatif::HumanBytes;
+use slotwheel::ClientOptions;
 use slotwheel::flink::{Config, SchedulerKind};
 use slotwheel::graph::{JobGraph, JobType, MAX_TASKS, VertexId};
 use slotwheel::scheduler::AnyScheduler;
@@ -50,6 +52,18 @@ pub(super) struct Prepared {
     pub(super) scheduler: AnyScheduler,
 }
 
+impl Prepared {
+    pub(super) fn queue(&self) -> &str {
+        self.spec.queue.as_deref().unwrap_or(self.config.queue())
+    }
+
+    pub(super) fn client_options(&self) -> ClientOptions {
+        let options =
+            self.spec.weight.into_iter().fold(self.config.client_options(), ClientOptions::weight);
+        self.spec.priority.into_iter().fold(options, ClientOptions::priority)
+    }
+}
+
 impl Scenario {
     pub(super) fn new(sources: &[Source], settings: &Settings) -> Result<Self> {
         let mut scenario = Self {
@@ -74,6 +88,7 @@ impl Scenario {
         ensure!(tasks <= MAX_TASKS.into(), "a run may have at most {MAX_TASKS} tasks");
         scenario.fleet =
             sizing::fleet(&needs, &settings.options, &scenario.config, &mut scenario.assumptions)?;
+        scenario.check_queues()?;
         // Asking the system takes longer than a small run does.
         if tasks >= 100_000 {
             memory::require(&format!("a run of {tasks} tasks"), tasks * BYTES_PER_TASK)?;
@@ -119,6 +134,37 @@ impl Scenario {
         self.assumptions.extend(assumed.into_iter().map(|what| format!("{prefix}{what}")));
         let (recorded, workers) = (workload.recorded_workers.clone(), workload.workers);
         Ok(sizing::Need { slots, recorded, workers })
+    }
+
+    fn check_queues(&mut self) -> Result<()> {
+        let names = BTreeSet::from_iter(self.config.queues()?.into_iter().map(|(name, _)| name));
+        // Beside queues that are configured, one that is not may be a slip.
+        let unknown = self
+            .jobs
+            .iter()
+            .map(Prepared::queue)
+            .filter(|&it| !it.is_empty() && !names.contains(it));
+        for queue in unknown.filter(|_| !names.is_empty()) {
+            self.assumptions
+                .insert(format!("queue {queue:?} has weight 1 and no limits (slotwheel.queues)"));
+        }
+        let guarantee = |name| {
+            self.config
+                .get(&format!("slotwheel.queues.{name}.min-slots"))?
+                .trim()
+                .parse::<u64>()
+                .ok()
+        };
+        let guaranteed: u64 =
+            names.iter().filter(|name| !name.contains('.')).filter_map(guarantee).sum();
+        let slots: u64 = self.fleet.workers.iter().map(|worker| u64::from(worker.slots)).sum();
+        if guaranteed > slots && !self.options.elastic {
+            let warning = format!(
+                "the queues are guaranteed {guaranteed} slots, but the cluster has {slots}"
+            );
+            self.warnings.insert(warning);
+        }
+        Ok(())
     }
 
     fn check_and_name_gaps(

@@ -28,6 +28,9 @@ pub(crate) struct Summary {
     pub(crate) restarts: u64,
     pub(crate) rescales: u64,
     pub(crate) speculative_wins: u64,
+    /// Only with a grace period.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) preemptions: Option<u64>,
     pub(crate) seed: u64,
     pub(crate) assumptions: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -93,6 +96,10 @@ impl Summary {
             restarts: record.restarts,
             rescales: record.rescales,
             speculative_wins: record.speculative_wins,
+            preemptions: scenario
+                .config
+                .get("slotwheel.preemption.grace")
+                .map(|_| record.preemptions),
             seed: scenario.options.seed,
             assumptions: scenario.assumptions.iter().cloned().collect(),
             warnings: scenario.warnings.iter().chain(&record.warnings).cloned().collect(),
@@ -127,7 +134,8 @@ impl Summary {
             ("rescales", text::count(self.rescales)),
             ("speculative wins", text::count(self.speculative_wins)),
         ];
-        times.into_iter().chain(recorded).chain(rest).collect()
+        let preemptions = self.preemptions.map(|slots| ("slots preempted", text::count(slots)));
+        times.into_iter().chain(recorded).chain(rest).chain(preemptions).collect()
     }
 
     /// Why jobs did not end well, a line each.

@@ -8,8 +8,9 @@ use crate::placement::{AnyPlacement, Locality, Packed, Spread};
 use crate::{DefaultHost, Mode, Pool, PoolBuilder};
 
 impl Config {
-    /// A pool's builder with the [`placement`](Self::placement) and the idle, request and
-    /// heartbeat timeouts set. As in Flink 2, the mode is [`Mode::Declared`].
+    /// A pool's builder with the [`placement`](Self::placement), the [`queues`](Self::queues), the grace
+    /// period and the idle, request and heartbeat timeouts set. As in Flink 2, the mode is
+    /// [`Mode::Declared`].
     pub fn pool_builder(&self) -> PoolBuilder<DefaultHost, AnyPlacement> {
         Pool::builder()
             .mode(Mode::Declared)
@@ -17,6 +18,8 @@ impl Config {
             .idle_timeout(self.idle_timeout())
             .request_timeout(self.request_timeout())
             .heartbeat_timeout(self.heartbeat_timeout())
+            .preemption_grace(self.preemption_grace().unwrap_or(Duration::MAX))
+            .queues(self.queue_settings().options())
     }
 
     /// `taskmanager.load-balance.mode`: `SLOTS` and `TASKS` spread over the workers,

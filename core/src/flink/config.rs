@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use super::diagnostic::{Concern, ConfigError, Quoted, Warning};
 use super::file::{self, Content, Entry};
-use super::form::Value;
+use super::form::{LIST, Value};
 use super::keys::{self, Key};
+use super::queues::{QueueKey, Queues};
 
 /// The scheduling keys of a Flink configuration.
 ///
@@ -33,6 +34,7 @@ use super::keys::{self, Key};
 pub struct Config {
     /// By the key's current name.
     settings: BTreeMap<&'static str, Setting>,
+    queues: Queues,
     warnings: Vec<Warning>,
 }
 
@@ -109,7 +111,10 @@ impl Config {
 
     /// The value of a scheduling key as it was written, under whichever of its names.
     pub fn get(&self, key: &str) -> Option<&str> {
-        Some(&self.settings.get(keys::find(key)?.0.name)?.text)
+        match QueueKey::find(key) {
+            Some(key) => self.queues.get(&key.ok()?),
+            None => Some(&self.settings.get(keys::find(key)?.0.name)?.text),
+        }
     }
 
     /// Near misses of keys, scheduling keys that have no effect, and lines that were skipped.
@@ -152,24 +157,30 @@ impl Config {
         Ok(config)
     }
 
-    /// The setting that `entry` makes, if any.
+    /// The setting that `entry` makes, if any. One of a queue is made at once.
     fn check(&mut self, entry: Entry) -> Result<Option<(&'static Key, Setting)>, ConfigError> {
         let Entry { key: written, content, line } = entry;
+        let text = match content {
+            Content::Text(text) => Ok(text),
+            Content::List => Ok(LIST.to_owned()),
+            Content::Empty => Err(Concern::NoValue),
+            Content::Unseparated => Err(Concern::NoSeparator),
+        };
+        if let Some(key) = QueueKey::find(&written) {
+            match key.and_then(|key| Ok((key, text?))) {
+                Ok((key, text)) => self.queues.set(key, text, line)?,
+                Err(concern) => self.warn(line, &written, concern),
+            }
+            return Ok(None);
+        }
         let Some((key, name)) = keys::find(&written) else {
             if let Some(concern) = keys::concern_about(&written) {
                 self.warn(line, &written, concern);
             }
             return Ok(None);
         };
-        let mut skip = |concern| {
-            self.warn(line, &written, concern);
-            Ok(None)
-        };
-        let text = match content {
-            Content::Text(text) => text,
-            Content::List => "[...]".to_owned(),
-            Content::Empty => return skip(Concern::NoValue),
-            Content::Unseparated => return skip(Concern::NoSeparator),
+        let Ok(text) = text.inspect_err(|&concern| self.warn(line, &written, concern)) else {
+            return Ok(None);
         };
         let value = match key.form.parse(&text) {
             Ok(value) => value,
@@ -185,6 +196,10 @@ impl Config {
 
     fn warn(&mut self, line: Option<usize>, key: &str, concern: Concern) {
         self.warnings.push(Warning { line, key: key.to_owned(), concern });
+    }
+
+    pub(super) fn queue_settings(&self) -> &Queues {
+        &self.queues
     }
 
     pub(super) fn value(&self, key: &Key) -> Option<Value> {
@@ -211,6 +226,7 @@ typed_readers! {
     size: Size(u64);
     flag: Flag(bool);
     count: Count(u32);
+    integer: Integer(i32);
     real: Real(f64);
     choice: Choice(&'static str);
 }

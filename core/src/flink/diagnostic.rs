@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::QueueError;
+
 /// Why a configuration cannot be used.
 ///
 /// A message is one line. Text from the input is quoted, escaped and cut short in it.
@@ -45,6 +47,22 @@ pub enum ConfigError {
          AdaptiveBatch scheduler applies it"
     )]
     ConstraintNeedsAdaptiveBatch,
+    /// A setting of a queue has a value that it cannot take.
+    #[error("{}{key} cannot be {}: {expected}", At(*line), Quoted(value))]
+    #[non_exhaustive]
+    BadQueueValue {
+        /// The line of the file, counted from 1.
+        line: Option<usize>,
+        /// The key, with the queue's name in it.
+        key: String,
+        /// The value, as written.
+        value: String,
+        /// The forms allowed.
+        expected: String,
+    },
+    /// The limits of queues disagree.
+    #[error(transparent)]
+    Queue(#[from] QueueError),
 }
 
 impl ConfigError {

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use super::value::{parse_duration, parse_size};
+use crate::pool::{QueueError, check_queue_name};
 
+/// Stands for a value that is a list, which no key takes.
+pub(super) const LIST: &str = "[...]";
 /// Flink's integers are 32 bits wide, with a sign.
 const INT_MAX: u32 = i32::MAX.unsigned_abs();
 
@@ -23,6 +26,10 @@ pub(super) enum Form {
     Real(fn(f64) -> bool, &'static str),
     /// One of these words, in any letter case.
     Choice(&'static [&'static str]),
+    /// A whole number of either sign.
+    Integer,
+    /// The name of a queue, or nothing.
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +41,9 @@ pub(super) enum Value {
     Real(f64),
     /// Spelled as in the key's [`Form::Choice`].
     Choice(&'static str),
+    Integer(i32),
+    /// It is read as it was written.
+    Text,
     /// The -1 of the forms that have one.
     Absent,
 }
@@ -64,6 +74,17 @@ impl Form {
             Self::Real(allowed, range) => match text.parse::<f64>() {
                 Ok(real) if real.is_finite() && allowed(real) => Ok(Value::Real(real)),
                 _ => Err(format!("expected a number {range}, with a point for decimals")),
+            },
+            Self::Integer => text
+                .parse()
+                .map(Value::Integer)
+                .map_err(|_| format!("expected a whole number from {} to {INT_MAX}", i32::MIN)),
+            Self::Queue if text == LIST => Err("expected the name of one queue".into()),
+            Self::Queue => match check_queue_name(text) {
+                Err(QueueError::Name { fault, .. }) if !text.is_empty() => {
+                    Err(format!("expected the name of a queue, but {fault}"))
+                }
+                _ => Ok(Value::Text),
             },
             Self::Choice(words) => choose(text, words).map(Value::Choice),
         }

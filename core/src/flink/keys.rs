@@ -104,6 +104,12 @@ keys! {
     BACKOFF_JITTER = "restart-strategy.exponential-delay.jitter-factor",
         Real(|jitter| (0.0..=1.0).contains(&jitter), "from 0 to 1");
     BACKOFF_ATTEMPTS = "restart-strategy.exponential-delay.attempts-before-reset-backoff", Count(1);
+
+    QUEUE = "slotwheel.queue", Queue;
+    WEIGHT = "slotwheel.weight", Count(1);
+    PRIORITY = "slotwheel.priority", Integer;
+    CLIENT_MAX_SLOTS = "slotwheel.max-slots", Count(0);
+    GRACE = "slotwheel.preemption.grace", DurationOrNever;
 }
 
 const HOSTS_CONCERN: &str = "talking to workers is left to the host";
@@ -137,6 +143,7 @@ const SCHEDULING_PREFIXES: &[&str] = &[
     "restart-strategy.",
     "slot.",
     "slotmanager.",
+    "slotwheel.",
     "slow-task-detector.",
     "taskmanager.load-balance.",
 ];

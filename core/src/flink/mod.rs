@@ -10,10 +10,12 @@ mod file;
 mod form;
 mod keys;
 mod plan;
+mod queues;
 mod requirements;
 mod restart;
 mod scheduling;
 mod selection;
+mod sharing;
 mod value;
 
 pub use config::Config;

@@ -4,6 +4,7 @@ use super::attempt::Attempt;
 use super::failure::Failure;
 use super::restart::Restart;
 use super::state::JobState;
+use crate::SlotRef;
 use crate::graph::VertexId;
 use crate::time::Timestamp;
 
@@ -54,6 +55,11 @@ pub trait Observer {
 
     /// A vertex was laid out as `parallelism` tasks, for the first time or again.
     fn on_layout(&mut self, now: Timestamp, vertex: VertexId, parallelism: u32) {}
+
+    /// The pool has recalled `slot` for another client. What still runs there at `deadline` is
+    /// canceled, unless the recall ends first. A streaming job makes way at its next checkpoint, so
+    /// this is a good moment to take one.
+    fn on_preemption(&mut self, now: Timestamp, slot: SlotRef, deadline: Timestamp) {}
 }
 
 impl Observer for () {
@@ -69,6 +75,7 @@ pub(super) enum Note {
     Attempt(Attempt),
     Failure(Failure, Option<Restart>),
     Layout(VertexId, u32),
+    Preemption(SlotRef, Timestamp),
 }
 
 impl Note {
@@ -78,6 +85,7 @@ impl Note {
             Self::Attempt(attempt) => observer.on_attempt(now, &attempt),
             Self::Failure(failure, restart) => observer.on_failure(now, &failure, restart),
             Self::Layout(vertex, parallelism) => observer.on_layout(now, vertex, parallelism),
+            Self::Preemption(slot, deadline) => observer.on_preemption(now, slot, deadline),
         }
     }
 }

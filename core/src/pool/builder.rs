@@ -12,6 +12,7 @@ use super::handle::Pool;
 use super::kernel::Kernel;
 use super::lease::Lessor;
 use super::mailbox::Mailbox;
+use super::terms::QueueOptions;
 use crate::fit::Mode;
 use crate::ids::{DefaultHost, Host};
 use crate::placement::{DefaultPlacement, Placement};
@@ -51,6 +52,7 @@ struct Settings {
     queue_limit: usize,
     shards: usize,
     preemption_grace: Option<Duration>,
+    queues: Vec<(String, QueueOptions)>,
 }
 
 impl Pool {
@@ -63,6 +65,7 @@ impl Pool {
             heartbeat_timeout: Duration::from_secs(50),
             queue_limit: 1 << 20,
             preemption_grace: None,
+            queues: Vec::new(),
             shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
         };
         let clock = Box::new(CoarseClock::new());
@@ -128,6 +131,12 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         self
     }
 
+    #[cfg(feature = "flink")]
+    pub(crate) fn queues(mut self, queues: Vec<(String, QueueOptions)>) -> Self {
+        self.settings.queues = queues;
+        self
+    }
+
     /// Sets how many threads can work without sharing a cache line: a power of two up to 64.
     /// Further threads share shards. The default is 16 on every machine, so that the same inputs
     /// give the same outputs everywhere.
@@ -153,7 +162,10 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         let mailbox = Mailbox::new(kernel(), settings.request_timeout, settings.queue_limit);
         let pool = Pool { lessor: Lessor::new(kernel()), mailbox: Arc::new(mailbox) };
         let timeouts = (settings.idle_timeout, settings.heartbeat_timeout);
-        let driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);
+        let mut driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);
+        if !settings.queues.is_empty() {
+            driver.set_queues(settings.queues).map_err(|_| BuildError::Queues)?;
+        }
         Ok((pool, driver))
     }
 }

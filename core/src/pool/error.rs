@@ -16,6 +16,9 @@ pub enum BuildError {
     /// The heartbeat timeout. To switch heartbeats off, use [`Duration::MAX`](std::time::Duration::MAX).
     #[error("a heartbeat timeout of zero would lose every worker at once")]
     ZeroHeartbeatTimeout,
+    /// The queues of the configuration that the builder came from.
+    #[error("the limits of the configured queues disagree: `Config::queues` names the queue")]
+    Queues,
 }
 
 /// Why a named slot could not be taken.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
 use slotwheel::placement::AnyPlacement;
@@ -121,7 +121,7 @@ impl<'a> Engine<'a> {
             first_submissions.push(specs.len());
             for &at in &job.spec.arrivals {
                 world.agenda.plan(at, Happening::JobArrives(specs.len()));
-                world.record.jobs.push(JobResult::new(&job.name, at));
+                world.record.jobs.push(JobResult::new(&job.name, job.queue(), at));
                 specs.push(spec);
             }
         }
@@ -270,12 +270,13 @@ impl<'a> Engine<'a> {
     fn submit(&mut self, number: usize) -> Result<()> {
         let (World { scenario, now, .. }, spec) = (&self.world, self.specs[number]);
         let (prepared, options, now) = (&scenario.jobs[spec], &scenario.options, *now);
+        let client = self.pool.client_in(prepared.queue(), prepared.client_options());
+        let client = client.with_context(|| prepared.path.to_string())?;
         let start = || {
             let (graph, config) = (prepared.spec.graph.clone(), &prepared.config);
             let job_options = config.job_options(options.seed.wrapping_add(number as u64))?;
             let job_options = job_options.request_timeout(config.request_timeout());
-            let (scheduler, client) =
-                (prepared.scheduler.clone(), self.pool.client(prepared.spec.weight));
+            let scheduler = prepared.scheduler.clone();
             anyhow::Ok(Job::with_options(graph, scheduler, client, job_options, Notes::default())?)
         };
         let mut job = match start() {

@@ -1,5 +1,6 @@
 //! What a job's observer has heard, kept until the host reads it.
 
+use slotwheel::SlotRef;
 use slotwheel::graph::VertexId;
 use slotwheel::job::{Attempt, AttemptId, AttemptState, Failure, Observer, Restart};
 use slotwheel::time::Timestamp;
@@ -8,6 +9,7 @@ pub(super) enum Note {
     Attempt(AttemptId, AttemptState),
     Failure(Box<Failure>, Option<Restart>),
     Layout(VertexId, u32),
+    Preemption(Timestamp),
 }
 
 #[derive(Default)]
@@ -22,6 +24,10 @@ impl Observer for Notes {
 
     fn on_failure(&mut self, _: Timestamp, failure: &Failure, restart: Option<Restart>) {
         self.0.push(Note::Failure(Box::new(failure.clone()), restart));
+    }
+
+    fn on_preemption(&mut self, _: Timestamp, _: SlotRef, deadline: Timestamp) {
+        self.0.push(Note::Preemption(deadline));
     }
 
     fn on_layout(&mut self, _: Timestamp, vertex: VertexId, parallelism: u32) {

@@ -197,7 +197,7 @@ impl Submission {
     }
 
     fn read_notes(&mut self, world: &mut World) {
-        let mut changes = Vec::new();
+        let (mut changes, mut recalled) = (Vec::new(), BTreeMap::<_, u64>::new());
         for note in mem::take(&mut self.job.observer_mut().0) {
             match note {
                 Note::Attempt(attempt, AttemptState::Scheduled) => {
@@ -206,12 +206,22 @@ impl Submission {
                 }
                 Note::Attempt(attempt, state) => self.attempt_ended(attempt, state, world),
                 Note::Failure(failure, restart) => self.failed(&failure, restart, world),
+                Note::Preemption(deadline) => {
+                    *recalled.entry(deadline.as_millis()).or_default() += 1
+                }
                 Note::Layout(vertex, width) => {
                     let before = self.vertices[vertex.index()].parallelism.replace(width);
                     world.record.laid_out(self.spec, vertex, width);
                     changes.extend(before.filter(|&it| it != width).map(|it| (vertex, it, width)));
                 }
             }
+        }
+        for (deadline, slots) in recalled {
+            world.record.preemptions += slots;
+            let text = || {
+                format!("must give up {} by {}", text::counted(slots, "slot"), text::time(deadline))
+            };
+            world.tell(self.spec, Kind::Job, text);
         }
         if !changes.is_empty() {
             world.record.rescales += 1;

@@ -29,6 +29,8 @@ pub(crate) struct JobFile {
     job_type: Word<JobType>,
     arrivals: Option<Vec<Span>>,
     weight: Option<u32>,
+    queue: Option<String>,
+    priority: Option<i32>,
     workers: Option<u32>,
     #[serde(default)]
     config: Table,
@@ -177,8 +179,9 @@ impl JobFile {
             ensure!(!arrivals.is_empty(), "arrivals must list at least one time");
             job.arrivals = arrivals.iter().map(|arrival| arrival.0).collect();
         }
-        job.weight = self.weight.unwrap_or(1);
-        ensure!(job.weight > 0, "weight must be at least 1");
+        ensure!(self.weight != Some(0), "weight must be at least 1");
+        (job.weight, job.priority) = (self.weight, self.priority);
+        job.queue = self.queue.as_deref().map(|queue| queue.trim().to_owned());
         ensure!(self.workers <= Some(MAX_WORKERS), "workers may be at most {MAX_WORKERS}");
         Ok(Workload {
             jobs: vec![job],

@@ -36,14 +36,18 @@ pub(crate) struct JobSpec {
     pub(crate) arrivals: Vec<Millis>,
     /// Vertices that must finish first, of earlier jobs that arrive once, by position.
     pub(crate) after: Vec<(usize, VertexId)>,
-    pub(crate) weight: u32,
+    /// What the input says of these three beats the configuration, which may be the whole cluster's.
+    pub(crate) weight: Option<u32>,
+    pub(crate) priority: Option<i32>,
+    pub(crate) queue: Option<String>,
     /// By vertex.
     pub(crate) costs: Arc<[Cost]>,
 }
 
 impl JobSpec {
     pub(crate) fn new(graph: JobGraph, costs: Vec<Cost>) -> Self {
-        Self { graph, arrivals: vec![0], after: Vec::new(), weight: 1, costs: costs.into() }
+        let (after, weight, priority, queue) = Default::default();
+        Self { graph, arrivals: vec![0], after, weight, priority, queue, costs: costs.into() }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::job::bad_workers::Avoided;
 use crate::job::count::Blame;
 use crate::job::failure::Failure;
 use crate::job::locality::Wishes;
+use crate::job::observer::Note;
 use crate::job::parts::Parts;
 use crate::pool::Series;
 use crate::time::Timestamp;
@@ -240,10 +241,13 @@ pub(in crate::job) fn fail_evicted(parts: &mut Parts, mut evicted: Vec<(WorkerRe
 /// Keeps new attempts out of a slot that is wanted back. One that is co-located with an occupant has
 /// nowhere else to go. If another client needs the slot, it must be empty by `preempted_at`.
 pub(in crate::job) fn recall(parts: &mut Parts, slot: SlotRef, preempted_at: Option<Timestamp>) {
-    let Parts { slots, tasks, preempted, alarms, .. } = parts;
+    let Parts { slots, tasks, preempted, alarms, outbox, .. } = parts;
     let Some(place) = slots.places().of_slot(slot) else { return };
     match preempted_at {
-        Some(deadline) => preempted.add(slot, deadline, alarms),
+        Some(deadline) => {
+            preempted.add(slot, deadline, alarms);
+            outbox.note(|| Note::Preemption(slot, deadline));
+        }
         None => _ = preempted.withdraw(slot),
     }
     let is_colocated =

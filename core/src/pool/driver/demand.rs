@@ -102,7 +102,7 @@ impl DemandReport {
     }
 
     fn count_waiting(&mut self, profile: ProfileId, books: &Books, census: Census<'_>) {
-        let waiting = books.ledger().get(profile).map_or(0, |entry| entry.waiting());
+        let waiting = books.ledger().get(profile).map_or(0, |entry| entry.allowed_waiting());
         self.waiting.set_wanted(profile, waiting);
         if profile.is_concrete() {
             self.waiting

@@ -56,7 +56,7 @@ pub struct ProfileCounts {
     pub slots: usize,
     /// The slots that are booked to it.
     pub booked: usize,
-    /// The slots of it that the host and all clients demand.
+    /// The slots of it that the host and all clients demand, as far as their maxima allow.
     pub required: usize,
     /// The slots of it that requests wait for.
     pub waiting: usize,

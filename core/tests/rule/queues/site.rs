@@ -27,6 +27,7 @@ pub(super) struct Member {
 
 pub(super) struct Site {
     pub(super) rng: Rng,
+    seed: u64,
     pub(super) clock: ManualClock,
     pub(super) model: Model,
     pub(super) members: Vec<Member>,
@@ -50,8 +51,17 @@ impl Site {
         let profiles = [Profile::Unknown, Profile::Any, concrete(1), concrete(2)]
             .map(|p| pool.profile(p).unwrap());
         let model = Model { slots: 0, queues: [Terms::PLAIN; NAMES.len()], parties: Vec::new() };
-        let mut site =
-            Self { rng, clock, model, members: Vec::new(), pool, driver, recalls: 0, profiles };
+        let mut site = Self {
+            rng,
+            seed,
+            clock,
+            model,
+            members: Vec::new(),
+            pool,
+            driver,
+            recalls: 0,
+            profiles,
+        };
         site.change_queues();
         site
     }
@@ -167,7 +177,7 @@ impl Site {
                 return self.take_events();
             }
         }
-        panic!("the driver never runs out of work: {}", self.driver.status());
+        panic!("seed {}: the driver never runs out of work: {}", self.seed, self.driver.status());
     }
 
     fn some_terms(&mut self) -> Terms {

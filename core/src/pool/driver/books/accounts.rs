@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::ledger::Ledger;
 use super::line::Line;
-use super::queues::{Counted, Holdings, QueueId, Tree};
+use super::queues::{Caps, Counted, Holdings, QueueId, Tree};
 use super::rank::{Level, Precedence, Rank};
 use crate::fit::{Needs, ProfileId};
 use crate::pool::driver::collections::{Slab, Worklist, id};
@@ -84,13 +84,26 @@ pub(super) struct Accounts {
     has_policy: bool,
     /// The accounts with a maximum whose holdings have changed.
     capped: Worklist<AccountId>,
+    /// Once any maximum has been set.
+    caps: Option<Box<Caps>>,
 }
 
 impl Accounts {
     pub(super) fn new() -> Self {
-        let (accounts, by_client, lines, changed, holdings, capped) = Default::default();
+        let (accounts, by_client, lines, changed, holdings, capped, caps) = Default::default();
         let (last_grant, tree, has_policy) = (HEAD_START, Tree::new(), false);
-        Self { accounts, by_client, lines, changed, last_grant, tree, holdings, has_policy, capped }
+        Self {
+            accounts,
+            by_client,
+            lines,
+            changed,
+            last_grant,
+            tree,
+            holdings,
+            has_policy,
+            capped,
+            caps,
+        }
     }
 
     #[inline]
@@ -196,8 +209,16 @@ impl Accounts {
         self.note_all_changed(account);
     }
 
-    pub(super) fn set_options(&mut self, account: AccountId, options: ClientOptions) {
+    pub(super) fn set_options(
+        &mut self,
+        account: AccountId,
+        options: ClientOptions,
+        ledger: &mut Ledger,
+    ) {
         self.accounts[account].options = options;
+        for (_, line) in self.accounts[account].lines.clone() {
+            self.cap(line, ledger);
+        }
         self.note_all_changed(account);
         self.capped.extend(self.has_policy.then_some(account));
     }
@@ -354,6 +375,25 @@ impl Accounts {
         let old = line.sums();
         change(line);
         ledger.replace_line(*profile, old, line.sums());
+        if self.caps.is_some() {
+            self.cap(id, ledger);
+        }
+    }
+
+    /// Has the ledger leave out the demand beyond maxima from now on.
+    pub(super) fn begin_caps(&mut self, ledger: &mut Ledger) {
+        if self.caps.is_none() {
+            self.caps = Some(Box::default());
+            Vec::from_iter(self.lines()).into_iter().for_each(|line| self.cap(line, ledger));
+        }
+    }
+
+    /// Takes in the queue's new maximum.
+    pub(super) fn recap(&mut self, queue: QueueId, ledger: &mut Ledger) {
+        let Some(caps) = &mut self.caps else { return };
+        for profile in caps.refresh(&self.tree, queue) {
+            ledger.set_withheld(profile, caps.withheld(profile));
+        }
     }
 
     /// Takes note of so many `grants`, with so many `slots` in all.
@@ -415,6 +455,16 @@ impl Accounts {
         };
         self.holdings.held().check(&self.tree, counts(|counted| counted.held));
         self.holdings.lasting().check(&self.tree, counts(|counted| counted.lasting));
+    }
+
+    fn cap(&mut self, id: LineId, ledger: &mut Ledger) {
+        let (Some(caps), Entry { account, profile, line, .. }) = (&mut self.caps, &self.lines[id])
+        else {
+            return;
+        };
+        let Account { queue, options, .. } = &self.accounts[*account];
+        caps.set(&self.tree, (id, *queue, *profile), line.wants(), options.max_slots);
+        ledger.set_withheld(*profile, caps.withheld(*profile));
     }
 
     fn has_credit(&self, account: AccountId) -> bool {

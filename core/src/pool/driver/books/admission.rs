@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::accounts::{AccountId, Accounts, LineId, Verdict};
 use super::applicants::{Applicant, Applicants, Class};
-use super::shares::{Layer, Revoked, Shares};
+use super::shares::{Layer, Revoked, Shares, Turn};
 use super::stake::Stakes;
 use crate::fit::Needs;
 
@@ -109,8 +109,12 @@ impl Admission {
         if let Some(short) = needs.shortage(|own| shares.tally().slots(own)) {
             return Err(short.needed - short.available);
         }
-        let holds = stakes.iter().any(|(_, stake)| stake.kept > 0);
-        shares.try_to_admit(accounts.tree(), &stakes, holds)
+        let turn = match stakes.iter().any(|(_, stake)| stake.kept > 0) {
+            _ if !self.applicants.may_displace(account) => Turn::Forfeited,
+            true => Turn::Won,
+            false => Turn::Open,
+        };
+        shares.try_to_admit(accounts.tree(), &stakes, turn)
     }
 
     fn application(

@@ -12,8 +12,8 @@ use crate::fit::Needs;
 use crate::pool::driver::collections::IdMap;
 use crate::pool::mailbox::ClientId;
 
-/// How often a minimum may be revoked and tried again with no change from outside. This is what
-/// makes sure that the shares come to rest.
+/// With no change from outside, a minimum that has been revoked this often gets only what is left
+/// over, and after as often again nothing. This is what makes sure that the shares come to rest.
 const TRIES_IN_A_ROW: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +81,7 @@ impl Applicants {
     ) {
         let times = self.revoked.entry(account).or_default();
         *times = times.saturating_add(1);
-        if *times < TRIES_IN_A_ROW {
+        if *times < 2 * TRIES_IN_A_ROW {
             self.loosened += slots as u64;
         } else {
             self.put_off(account, 1, shares, tree);
@@ -138,6 +138,11 @@ impl Applicants {
         self.members(&class).due = None;
         self.relist(&class, shares, tree);
         true
+    }
+
+    /// Whether the account's next try may take slots from others.
+    pub(super) fn may_displace(&self, account: AccountId) -> bool {
+        self.revoked.get(&account).is_none_or(|&times| times < TRIES_IN_A_ROW)
     }
 
     pub(super) fn first_holder(&self) -> Option<AccountId> {

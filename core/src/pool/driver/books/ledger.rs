@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::changes::{Changes, Reader};
+use super::queues::Withheld;
 use crate::fit::{PerProfile, ProfileId, ProfileSet, Tally};
 use crate::pool::counts::Gauges;
 use crate::pool::driver::need::Need;
@@ -26,6 +27,7 @@ pub(in crate::pool::driver) struct Entry {
     /// While requests wait: those, and the booked slots that are leased. Leases that were taken on
     /// the pool itself are in nobody's demand, and would otherwise hide that more slots are needed.
     pressure: usize,
+    withheld: Withheld,
 }
 
 impl Entry {
@@ -41,13 +43,18 @@ impl Entry {
         self.waiting
     }
 
+    /// What is waited for, as far as maxima allow it.
+    pub(in crate::pool::driver) fn allowed_waiting(&self) -> usize {
+        self.waiting - self.withheld.waiting
+    }
+
     pub(in crate::pool::driver) fn lacking(&self) -> usize {
         self.lacking
     }
 
     #[inline]
     pub(in crate::pool::driver) fn required(&self) -> usize {
-        self.demanded.max(self.pressure)
+        self.demanded.saturating_sub(self.withheld.demand).max(self.pressure)
     }
 
     #[inline]
@@ -102,6 +109,7 @@ impl Ledger {
                 lacking,
                 expected,
                 pressure: 0,
+                withheld: Withheld::default(),
             });
         }
     }
@@ -200,7 +208,8 @@ impl Ledger {
     /// slots. If none can, why not.
     pub(in crate::pool::driver) fn unawaited(&mut self, own: ProfileId) -> Result<usize, Need> {
         while let Some(profile) = self.changes.unread(Reader::Awaited).pop() {
-            let wanted = self.get(profile).map_or(0, |entry| entry.waiting + entry.expected);
+            let wanted =
+                self.get(profile).map_or(0, |e| e.waiting + e.expected - e.withheld.awaited);
             self.awaited.set_wanted(profile, wanted);
             if profile != ProfileId::UNKNOWN {
                 let slots = self.tally.slots(profile) - self.indefinite.of(profile).held;
@@ -255,7 +264,8 @@ impl Ledger {
         for profile in changed.iter() {
             let Some(entry) = self.get(profile) else { continue };
             let leased = || entry.booked.saturating_sub(census.booked_to(profile));
-            let pressure = if entry.waiting > 0 { entry.waiting + leased() } else { 0 };
+            let waiting = entry.allowed_waiting();
+            let pressure = if waiting > 0 { waiting + leased() } else { 0 };
             if pressure != entry.pressure {
                 self.change_required(profile, |entry| entry.pressure = pressure);
             }
@@ -315,6 +325,10 @@ impl Ledger {
             entry.lacking = entry.lacking - old[2] + new[2];
             entry.expected = entry.expected - old[3] + new[3];
         });
+    }
+
+    pub(super) fn set_withheld(&mut self, profile: ProfileId, withheld: Withheld) {
+        self.change_required(profile, |entry| entry.withheld = withheld);
     }
 
     pub(super) fn change_indefinite(&mut self, own: ProfileId, change: impl Fn(&mut Indefinite)) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::ledger::Ledger;
-use super::queues::Counted;
+use super::queues::{Counted, Wants};
 use crate::fit::{Needs, ProfileId};
 
 /// The slots of one profile of their own that a line holds indefinitely.
@@ -114,6 +114,11 @@ impl Line {
     pub(super) fn counted(&self) -> Counted {
         let lasting = self.held_indefinitely.saturating_sub(self.coming);
         Counted { held: self.held as u32, lasting: lasting as u32 }
+    }
+
+    pub(super) fn wants(&self) -> Wants {
+        let (held, [demand, waiting, _, expected]) = (self.held, self.sums());
+        [held, held + waiting, held + waiting + expected, demand]
     }
 
     pub(super) fn recalled(&self) -> usize {

@@ -158,9 +158,10 @@ impl Books {
         queue: Option<&str>,
         options: ClientOptions,
     ) -> AccountId {
-        if queue.is_some() || policy::needs_policy(options) {
+        if queue.is_some() {
             self.policy().begin();
         }
+        self.policy().prepare_for(options);
         self.accounts.open(client, queue, options)
     }
 
@@ -322,7 +323,12 @@ impl Books {
         supply: WaitReason,
         rival: Option<(AccountId, usize)>,
     ) -> WaitReason {
-        if !self.is_limited(account) || matches!(supply, WaitReason::TooFewSlots { .. }) {
+        // The pool does not ask for slots beyond a maximum, so that comes first.
+        let is_short = || {
+            matches!(supply, WaitReason::TooFewSlots { .. })
+                && needs.total() <= self.limits().least_max(account)
+        };
+        if !self.is_limited(account) || is_short() {
             return supply;
         }
         let awaited = needs.profiles().filter_map(|profile| {

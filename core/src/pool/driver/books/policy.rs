@@ -8,11 +8,6 @@ use crate::fit::ProfileId;
 use crate::pool::terms::{ClientOptions, QueueOptions};
 use crate::table::ProfileRef;
 
-/// Whether these options ask for more than a weight.
-pub(super) fn needs_policy(options: ClientOptions) -> bool {
-    options.priority != 0 || options.has_max()
-}
-
 /// Reserves are demand for "unknown", of slots that are sure to be taken.
 pub(super) fn as_sums(reserved: usize) -> [usize; 4] {
     [reserved, 0, 0, reserved]
@@ -44,15 +39,22 @@ impl<'a> Policy<'a> {
         }
     }
 
+    pub(super) fn prepare_for(&mut self, options: ClientOptions) {
+        if options.priority != 0 || options.has_max() {
+            self.begin();
+        }
+        if options.has_max() {
+            self.accounts.begin_caps(self.ledger);
+        }
+    }
+
     pub(in crate::pool::driver) fn set_client(
         &mut self,
         account: AccountId,
         options: ClientOptions,
     ) {
-        if needs_policy(options) {
-            self.begin();
-        }
-        self.accounts.set_options(account, options);
+        self.prepare_for(options);
+        self.accounts.set_options(account, options, self.ledger);
         self.division.review(account, self.accounts);
     }
 
@@ -72,6 +74,10 @@ impl<'a> Policy<'a> {
         let queue = self.accounts.tree_mut().enter(Some(name));
         let is_felt_by_all = self.accounts.tree_mut().set(queue, options);
         self.refresh(queue);
+        if options.has_max() {
+            self.accounts.begin_caps(self.ledger);
+        }
+        self.accounts.recap(queue, self.ledger);
         if is_felt_by_all {
             self.refresh_all();
         }

@@ -10,8 +10,9 @@ use crate::pool::driver::books::accounts::LineId;
 use crate::pool::driver::collections::IdMap;
 use crate::time::Timestamp;
 
-/// One claimant may have the priority and another the guarantee. Then the first to come keeps the slot.
-const MOST_TAKEOVERS: u8 = 2;
+/// One claimant may have the priority and another the guarantee. The number is even, so then the
+/// first to come keeps the slot.
+const MOST_TAKEOVERS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {

@@ -21,6 +21,7 @@ use place::Part;
 pub(super) use place::{Layer, Stake};
 use standings::Standings;
 use trial::Trial;
+pub(super) use trial::Turn;
 
 use super::accounts::LineId;
 use super::queues::{QueueId, Tree};
@@ -137,14 +138,14 @@ impl Shares {
         self.standings.first_applicant()
     }
 
-    /// See [`Trial::run`]. The shares have settled. A client that `holds` slots has had its turn.
+    /// See [`Trial::run`]. The shares have settled.
     pub(super) fn try_to_admit(
         &mut self,
         tree: &Tree,
         stakes: &[(LineId, Stake)],
-        holds: bool,
+        turn: Turn,
     ) -> Result<Vec<Revoked>, usize> {
-        Trial::new(&mut self.standings, tree, holds).run(stakes)
+        Trial::new(&mut self.standings, tree, turn).run(stakes)
     }
 
     /// The lines whose share has changed since the last call. Without a policy, only those of clients

@@ -13,19 +13,30 @@ use crate::pool::driver::books::accounts::LineId;
 use crate::pool::driver::books::queues::{Member, QueueId, Tree};
 use crate::pool::driver::books::rank::Precedence;
 
+/// Whether a minimum may take slots from those that are its equals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::pool::driver::books) enum Turn {
+    /// Only if it comes first for one of them.
+    Open,
+    /// It has won a slot, or holds some.
+    Won,
+    /// It may take none from anyone.
+    Forfeited,
+}
+
 pub(super) struct Trial<'a> {
     standings: &'a mut Standings,
     tree: &'a Tree,
     /// The slots that it still needs, of all profiles.
     rest: usize,
-    has_turn: bool,
+    turn: Turn,
     undo: Vec<(LineId, Part)>,
     revoked: Vec<Revoked>,
 }
 
 impl<'a> Trial<'a> {
-    pub(super) fn new(standings: &'a mut Standings, tree: &'a Tree, has_turn: bool) -> Self {
-        Self { standings, tree, rest: 0, has_turn, undo: Vec::new(), revoked: Vec::new() }
+    pub(super) fn new(standings: &'a mut Standings, tree: &'a Tree, turn: Turn) -> Self {
+        Self { standings, tree, rest: 0, turn, undo: Vec::new(), revoked: Vec::new() }
     }
 
     /// Raises the lines of one client, which have no elastic slots, to the floors of these `stakes`.
@@ -36,8 +47,11 @@ impl<'a> Trial<'a> {
         // The fussier profiles go first.
         for &(line, stake) in stakes.iter().rev() {
             if let Err(short) = self.raise(line, stake) {
-                let short =
-                    if self.has_turn { short.min(self.to_guarantee(stake.queue)) } else { 1 };
+                let short = if self.turn == Turn::Won {
+                    short.min(self.to_guarantee(stake.queue))
+                } else {
+                    1
+                };
                 self.undo
                     .into_iter()
                     .rev()
@@ -55,12 +69,16 @@ impl<'a> Trial<'a> {
             let slots = lack.min(self.standings.room(self.tree, stake.queue, stake.profile));
             if slots > 0 {
                 // The shares have settled, so nobody wants what was left over.
-                self.has_turn |= self.revoked.is_empty();
+                if self.turn == Turn::Open && self.revoked.is_empty() {
+                    self.turn = Turn::Won;
+                }
                 let (share, old) = (share + slots, self.standings.part(line).stake);
                 self.set(line, Part { stake: Stake { floor: share, cap: share, ..old }, share });
                 self.rest -= slots;
             } else if lack == 0 {
                 return Ok(());
+            } else if self.turn == Turn::Forfeited {
+                return Err(lack);
             } else {
                 let find = |layer| self.source(line, stake, layer).map(|found| (layer, found));
                 let (layer, (queue, loss)) = Layer::ALL.into_iter().find_map(find).ok_or(lack)?;
@@ -86,7 +104,7 @@ impl<'a> Trial<'a> {
                 .min();
             let is_beaten = |loss: &Place| {
                 let has_turn =
-                    self.has_turn || matches!(own.member, Member::Leaf(_)) || own < *loss;
+                    self.turn == Turn::Won || matches!(own.member, Member::Leaf(_)) || own < *loss;
                 own.precedence < loss.precedence
                     || (own.precedence == loss.precedence && layer == Layer::Elastic && has_turn)
             };
@@ -110,7 +128,7 @@ impl<'a> Trial<'a> {
         if layer == Layer::Elastic {
             let slots = lack.min(self.standings.to_spare(self.tree, stake.queue, queue));
             self.set(line, Part { stake, share: stake.floor.max(share.saturating_sub(slots)) });
-            self.has_turn = true;
+            self.turn = Turn::Won;
         } else {
             let stake = stake.without(layer);
             self.set(line, Part { stake, share: stake.floor });
