@@ -15,6 +15,9 @@ use crate::pool::mailbox::KEPT_CAPACITY;
 use crate::table::geometry::{NONE, linked};
 use crate::time::Timestamp;
 
+/// A limit that moves has several groups judged at once. Any that is left on the shelf can be overtaken.
+const LEAST_REVIEW: usize = 64;
+
 /// A request of the plan, or a run from one series, on its way to its leases.
 struct Grant<H: Host, P: Placement> {
     taken: Taken<Waiting<H, P>>,
@@ -47,7 +50,8 @@ impl<H: Host, P: Placement> Grants<H, P> {
         changed.iter().for_each(|own| books.ledger_mut().changes().note(own));
         parts.waitlist.restock(changed, books, table);
 
-        let (mut for_shelf, mut for_recalled) = (budget, budget);
+        let mut for_shelf = budget.at_least(if books.has_policy() { LEAST_REVIEW } else { 0 });
+        let mut for_recalled = budget;
         loop {
             let (table, books) = (parts.lessor.kernel.table(), &mut parts.records.books);
             let is_reviewed = parts.waitlist.review(books, table, &mut for_shelf);

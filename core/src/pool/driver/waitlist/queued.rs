@@ -21,12 +21,14 @@ pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, gives_turns: bool,
     loop {
         line_up.relist_queues(books.limits(), gives_turns, table);
         // Earmarks would lie idle behind a limit.
-        let is_held_up =
-            |&(group, row): &(GroupId, RowId)| is_held_up(group, row, line_up, books.limits());
-        let collecting =
+        let mut collecting =
             line_up.earmarks().iter().map(|(group, collection)| (group, collection.row));
-        let Some((group, _)) = { collecting }.find(is_held_up) else { return };
+        let held_up = collecting
+            .find_map(|(group, row)| Some((group, held_up(group, row, line_up, books.limits())?)));
+        drop(collecting);
+        let Some((group, part)) = held_up else { return };
         line_up.give_up(group, books.ledger_mut(), table);
+        line_up.stand_for(group, part, table);
     }
 }
 
@@ -88,14 +90,16 @@ pub(super) fn first_of(group: GroupId, line_up: &LineUp, limits: Limits<'_>) -> 
     })
 }
 
-fn is_held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> bool {
+/// The part of its needs for which a limit keeps a collection from its turn, if there is one.
+fn held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> Option<usize> {
     let order = line_up.order();
-    let is_in_order = order.listing(group).is_some_and(|listing| {
-        let is_listed =
-            |queue| listing.profiles.iter().all(|&profile| order.has_queue_for(queue, profile));
-        limits.tree().path(listing.queue).all(is_listed)
-    });
-    !is_in_order || !has_room(row, line_up, limits)
+    let Some(listing) = order.listing(group).filter(|_| has_room(row, line_up, limits)) else {
+        return Some(line_up.standing(group));
+    };
+    line_up.groups().kind(group).needs.profiles().position(|profile| {
+        listing.profiles.contains(&profile)
+            && !limits.tree().path(listing.queue).all(|queue| order.has_queue_for(queue, profile))
+    })
 }
 
 /// A client's requests stay in order under its maximum: none passes one that waits for room.
