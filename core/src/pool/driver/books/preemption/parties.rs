@@ -187,11 +187,11 @@ impl Parties {
                 Claimant { precedence: Precedence::of_queue(options, slots + 1), age, member };
             let has_room = slots < options.max_slots;
             self.claimants.relist(tree, queue, |_, _| has_room.then_some(claimant), |_| {});
-            // Its share is below its guarantee only if a job that must run whole is too large for that.
-            let is_exposed = slots > options.min_slots.min(share).max(options.reserve());
+            let is_exposed = slots > options.min_slots;
             let excess = Reverse(slots as i64 - share as i64);
             let key = |first: Victim, _| {
                 let (priority, is_whole, age) = (options.priority, first.is_whole, Reverse(age));
+                // A job that must stop whole may take its queue below the guarantee.
                 (is_exposed || !is_whole).then_some(Victim {
                     priority,
                     is_whole,
