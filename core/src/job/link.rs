@@ -144,7 +144,6 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     fn give_turns(&mut self, parts: &mut Parts) -> bool {
-        *parts.preempted.gang() = None;
         while let Some(turn) = parts.slots.next_turn() {
             let bulk = match turn {
                 Turn::Ask(bulk) => bulk,

@@ -23,8 +23,6 @@ use crate::pool::Outlook;
 #[derive(Debug)]
 pub(super) struct Parts {
     pub(super) options: JobOptions,
-    /// Whether all edges are, so that all tasks run at once.
-    pub(super) is_pipelined: bool,
     pub(super) outlook: Outlook,
     pub(super) share: Share,
     pub(super) lifecycle: Lifecycle,
@@ -54,9 +52,9 @@ impl Parts {
         earlier: Option<&Record>,
     ) -> Self {
         let is_batch = graph.job_type() == JobType::Batch;
-        let is_pipelined = graph.edges().all(|(_, edge)| edge.exchange() == Exchange::Pipelined);
         // Otherwise a kept slot could be the one that a producer needs in order to run again.
-        options.keep_slots &= !is_batch && is_pipelined;
+        options.keep_slots &=
+            !is_batch && graph.edges().all(|(_, edge)| edge.exchange() == Exchange::Pipelined);
         let first_number = earlier.map_or(0, Record::unused_number);
         let recorder = match earlier {
             Some(record) => Some(Recorder::after(record, graph)),
@@ -64,7 +62,6 @@ impl Parts {
         };
         let last_global = earlier.and_then(Record::last_global_failure);
         Self {
-            is_pipelined,
             outlook,
             share: Share::default(),
             lifecycle: Lifecycle::new(&mut outbox),

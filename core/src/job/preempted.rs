@@ -17,8 +17,6 @@ pub(super) struct Preempted {
     is_displaced: bool,
     /// Whether it has had to since its scheduler last got it running.
     is_recent: bool,
-    /// The bulk that the tasks of a displaced streaming job join, until it asks for its slots.
-    gang: Option<u32>,
 }
 
 impl Preempted {
@@ -74,11 +72,6 @@ impl Preempted {
         alarms
             .set(Alarm::Preemption, self.by_deadline.first().map_or(Timestamp::MAX, |next| next.0));
         due
-    }
-
-    #[inline]
-    pub(super) fn gang(&mut self) -> &mut Option<u32> {
-        &mut self.gang
     }
 
     fn note_displaced(&mut self) {

@@ -34,8 +34,7 @@ pub(in crate::job) fn together(
     if count > 1 {
         make_room(parts, count, 1);
     }
-    let is_gang = parts.preempted.is_displaced() && waits_whole(parts);
-    let mut together = parts.preempted.gang().filter(|_| is_gang);
+    let mut together = None;
     for at in 0..count {
         let task = task_at(parts.tasks.execution(), at);
         let shared = parts.slots.places().shared_slot(task);
@@ -45,17 +44,7 @@ pub(in crate::job) fn together(
         let bulk = enqueue(parts, task, shared, shared.and(together));
         together = shared.map(|_| bulk).or(together);
     }
-    if is_gang {
-        *parts.preempted.gang() = together;
-    }
     Ok(())
-}
-
-/// Whether a job that has been preempted asks for all its regions at once, so that no part of it
-/// starts on the slots that are left.
-#[cold]
-fn waits_whole(parts: &Parts) -> bool {
-    parts.must_run_whole() && parts.is_pipelined
 }
 
 /// Begins an attempt of `task` in a slot of its own.
