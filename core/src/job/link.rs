@@ -175,12 +175,12 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     fn pass_on_returns(&mut self, parts: &mut Parts) {
-        let release = |place: u32| {
-            let lease = self.leases[place as usize].take();
-            if let Some(lease) = lease.as_ref().filter(|_| parts.preempted.is_pending()) {
-                parts.preempted.note_released(lease.slot());
-            }
-        };
+        if parts.preempted.is_pending() {
+            let leases =
+                parts.slots.places().released().iter().flat_map(|&place| self.lease(place));
+            leases.for_each(|lease| parts.preempted.note_released(lease.slot()));
+        }
+        let release = |place: u32| self.leases[place as usize] = None;
         parts.slots.take_returns(|request| self.client.cancel(request), release);
     }
 

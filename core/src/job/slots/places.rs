@@ -204,6 +204,11 @@ impl Places {
         !self.released.is_empty()
     }
 
+    /// The places whose leases are about to be dropped.
+    pub(in crate::job) fn released(&self) -> &[u32] {
+        &self.released
+    }
+
     /// Gives the places whose leases must be dropped.
     #[inline]
     pub(super) fn take_released(&mut self, release: impl FnMut(u32)) {

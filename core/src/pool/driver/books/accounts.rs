@@ -350,34 +350,22 @@ impl Accounts {
         ledger: &mut Ledger,
         change: impl FnOnce(&mut Line),
     ) {
-        self.change_sums(id, ledger, change);
+        self.change_line(id, ledger, change);
         self.note_change(id);
         if self.has_policy {
-            self.count(id);
-            let account = self.lines[id].account;
-            // Its lines share the maximum.
-            if self.accounts[account].options.has_max() {
-                self.note_all_changed(account);
-                self.capped.push(account);
-            }
+            self.pass_on_change(id, ledger);
         }
     }
 
     /// The same for what bears on no share.
-    #[inline]
     pub(super) fn change_sums(
         &mut self,
         id: LineId,
         ledger: &mut Ledger,
         change: impl FnOnce(&mut Line),
     ) {
-        let Entry { profile, line, .. } = &mut self.lines[id];
-        let old = line.sums();
-        change(line);
-        ledger.replace_line(*profile, old, line.sums());
-        if self.caps.is_some() {
-            self.cap(id, ledger);
-        }
+        self.change_line(id, ledger, change);
+        self.cap(id, ledger);
     }
 
     /// Has the ledger leave out the demand beyond maxima from now on.
@@ -455,6 +443,26 @@ impl Accounts {
         };
         self.holdings.held().check(&self.tree, counts(|counted| counted.held));
         self.holdings.lasting().check(&self.tree, counts(|counted| counted.lasting));
+    }
+
+    #[inline]
+    fn change_line(&mut self, id: LineId, ledger: &mut Ledger, change: impl FnOnce(&mut Line)) {
+        let Entry { profile, line, .. } = &mut self.lines[id];
+        let old = line.sums();
+        change(line);
+        ledger.replace_line(*profile, old, line.sums());
+    }
+
+    #[inline(never)]
+    fn pass_on_change(&mut self, line: LineId, ledger: &mut Ledger) {
+        self.cap(line, ledger);
+        self.count(line);
+        let account = self.lines[line].account;
+        // Its lines share the maximum.
+        if self.accounts[account].options.has_max() {
+            self.note_all_changed(account);
+            self.capped.push(account);
+        }
     }
 
     fn cap(&mut self, id: LineId, ledger: &mut Ledger) {

@@ -220,11 +220,17 @@ impl<R: Clone> Waitlist<R> {
     /// enough room for.
     #[inline]
     pub(super) fn expect_slot(&mut self, own: ProfileId, books: &mut Books, table: &Table) {
+        if books.has_policy() || self.line_up.shelf().has_any() {
+            self.look_ahead(own, books, table);
+        }
+    }
+
+    #[inline(never)]
+    fn look_ahead(&mut self, own: ProfileId, books: &mut Books, table: &Table) {
         if books.has_news_of_limits() {
             self.follow_policy(books, table);
         }
-        let shelf = self.line_up.shelf();
-        for _ in 0..if shelf.has_any() || shelf.has_doubts() { LOOKS_PER_SLOT } else { 0 } {
+        for _ in 0..LOOKS_PER_SLOT {
             let Some(group) = self.line_up.shelf().within_reach(own, books.ledger()) else {
                 return;
             };

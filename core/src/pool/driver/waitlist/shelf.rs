@@ -47,11 +47,6 @@ impl Shelf {
         !self.ceilings.is_empty()
     }
 
-    #[inline]
-    pub(super) fn has_doubts(&self) -> bool {
-        !self.doubted.is_empty()
-    }
-
     /// Puts the group on the shelf if it is hopeless, and otherwise takes it off.
     ///
     /// A request for one slot is never shelved: no slot is free that it could keep from others.

@@ -65,7 +65,7 @@ pub(super) struct Preemption {
 }
 
 impl Preemption {
-    #[inline]
+    #[inline(never)]
     pub(super) fn touch(&mut self, line: LineId) {
         self.touched.insert(line);
     }
@@ -84,11 +84,13 @@ impl Preemption {
         self.credited.remove(&line);
     }
 
+    #[inline(never)]
     pub(super) fn begin_lease(&mut self, cell: u32, line: LineId, own: ProfileId) {
         self.leases.begin(cell, line, own);
         self.touch(line);
     }
 
+    #[inline(never)]
     pub(super) fn end_lease(&mut self, cell: u32, accounts: &mut Accounts) {
         let Some(lease) = self.leases.end(cell) else { return };
         self.touch_both(lease);
