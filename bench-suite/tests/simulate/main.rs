@@ -3,6 +3,7 @@
 mod bad_input;
 mod command;
 mod jobs;
+mod queues;
 mod report;
 mod spark;
 mod what_if;

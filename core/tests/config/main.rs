@@ -3,4 +3,5 @@
 
 mod files;
 mod keys;
+mod queues;
 mod settings;

@@ -10,6 +10,7 @@ mod ids;
 mod observing;
 mod parking;
 mod placement;
+mod queues;
 mod shares;
 mod slots;
 mod waiting;

@@ -4,6 +4,7 @@ mod bad_workers;
 mod counting;
 mod graphs;
 mod kept_slots;
+mod preemption;
 mod records;
 mod resuming;
 mod site;

@@ -31,11 +31,24 @@ pub fn plain() -> (Users, Operator) {
 
 /// An empty pool.
 pub fn build(placement: Arc<dyn Placement>, mode: Mode, shards: usize) -> (Users, Operator) {
+    with_grace(placement, (mode, shards), Duration::MAX)
+}
+
+/// A [`plain`] pool that preempts, and gives holders one idle timeout.
+pub fn preempting() -> (Users, Operator) {
+    with_grace(Arc::new(FirstFree), (Mode::OnRequest, 2), TIMEOUT)
+}
+
+fn with_grace(
+    placement: Arc<dyn Placement>,
+    (mode, shards): (Mode, usize),
+    grace: Duration,
+) -> (Users, Operator) {
     let clock = ManualClock::new();
     let builder = Pool::builder().host::<Ids>().placement(Erased(placement)).clock(clock.clone());
     let builder = builder.idle_timeout(TIMEOUT).request_timeout(Duration::MAX);
     let builder = builder.heartbeat_timeout(Duration::MAX).mode(mode).shards(shards);
-    let (pool, driver) = builder.build().expect("the settings are valid");
+    let (pool, driver) = builder.preemption_grace(grace).build().expect("the settings are valid");
     let profile = |resources| pool.profile(resources).expect("there is room for two profiles");
     let cpu = profile(Resources::new().with_cpu_millis(1000));
     let gpu = profile(Resources::new().with_cpu_millis(8000));

@@ -10,6 +10,7 @@ mod freeze;
 mod jobs;
 mod parking;
 mod placement;
+mod preemption;
 mod reuse;
 mod stock;
 mod table;
