@@ -237,14 +237,10 @@ impl Site {
         for (party, &had) in model.parties.iter().zip(before) {
             assert!(party.held <= party.terms.max.max(had), "a client's maximum: {model:?}");
         }
-        for queue in 0..NAMES.len() {
+        for (queue, name) in NAMES.iter().enumerate() {
             let limit = if queue == 0 { model.slots } else { model.queues[queue].max };
             let most = limit.max(model.usage(queue, before));
-            assert!(
-                model.usage(queue, &held) <= most,
-                "the limit of {:?}: {model:?}",
-                NAMES[queue]
-            );
+            assert!(model.usage(queue, &held) <= most, "the limit of {name:?}: {model:?}");
             assert!(model.sum(queue, &held) <= limit.max(model.sum(queue, before)), "{model:?}");
         }
     }
