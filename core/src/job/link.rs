@@ -199,6 +199,7 @@ impl<H: Host, P: Placement> Link<H, P> {
                     self.client.suspect_worker(worker, until, ground)
                 }
                 Command::OfferSwaps => self.client.offer_swaps(),
+                Command::Declining(is_so) => self.client.set_declining(is_so),
                 Command::AcceptAllOffers(accept) => self.client.accept_all_offers(accept),
             }
         }

@@ -41,6 +41,7 @@ pub(super) enum Command {
     Suspect(WorkerRef, Timestamp, Ground),
     AcceptAllOffers(bool),
     OfferSwaps,
+    Declining(bool),
 }
 
 #[derive(Debug)]

@@ -159,6 +159,12 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::OfferSwaps);
     }
 
+    /// Says whether it holds slots only until it finds better ones. Meanwhile the pool asks for those
+    /// even if a maximum has been reached.
+    pub(crate) fn set_declining(&self, is_declining: bool) {
+        self.send(Message::Declining(is_declining));
+    }
+
     pub(crate) fn outlook(&self) -> Outlook {
         Outlook::new(self.mailbox.shared_kernel())
     }

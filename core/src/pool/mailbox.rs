@@ -70,6 +70,7 @@ impl<H: Host, P: Placement> Submission<H, P> {
 pub(super) enum Message<H: Host, P: Placement> {
     Open { queue: Option<Box<str>>, options: ClientOptions, inbox: Arc<Inbox<H, P>> },
     SetOptions(ClientOptions),
+    Declining(bool),
     Request(Submission<H, P>),
     Cancel { arrival: u64 },
     Declare { profile: ProfileRef, sufficient: usize, desired: usize },
@@ -93,6 +94,7 @@ enum Subject {
     Suspect(WorkerRef, Ground),
     OfferSwaps,
     Options,
+    Declining,
 }
 
 pub(super) type Letters<H, P> = VecDeque<(ClientId, Message<H, P>)>;
@@ -116,6 +118,7 @@ fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>) {
             Message::Suspect { worker, ground, .. } => (Subject::Suspect(worker, ground), None),
             Message::OfferSwaps => (Subject::OfferSwaps, None),
             Message::SetOptions(_) => (Subject::Options, None),
+            Message::Declining(_) => (Subject::Declining, None),
             // A later block does not shorten an earlier one.
             Message::Block { worker, until } => (Subject::Block(worker), Some(until)),
         };

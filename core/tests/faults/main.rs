@@ -125,7 +125,7 @@ fn survey(
 #[test]
 fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
     assert_eq!(survey([6412, 9509, 9611, 25_166].into_iter(), false).0, []);
-    assert_eq!(survey([336, 395, 1363, 2115, 3098, 11_647, 22_205].into_iter(), true).0, []);
+    assert_eq!(survey([336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205].into_iter(), true).0, []);
 }
 
 #[test]

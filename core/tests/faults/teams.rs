@@ -43,6 +43,10 @@ fn some_priority(rng: &mut Rng) -> i32 {
     rng.choice([-1, 0, 0, 1]).unwrap()
 }
 
+fn wants_single_slots(plan: &Plan) -> bool {
+    ["AdaptiveBatch", "Speculative"].contains(&plan.scheduler.name())
+}
+
 fn is_in(plan: &Plan, queue: &str) -> bool {
     plan.queue.starts_with(queue)
 }
@@ -146,24 +150,20 @@ impl Teams {
         for (number, run) in runs.iter().enumerate().filter(|_| !is_making_way) {
             let (own, cx) = (queues(&run.plan), run.job.context());
             let has_room = (cx.held_slots() as usize) < run.plan.max_slots;
-            let is_batch = ["AdaptiveBatch", "Speculative"].contains(&run.plan.scheduler.name());
+
             // A full queue of requests keeps it from asking at all.
             if own.is_empty()
                 || !own.iter().all(|&n| is_below(n))
                 || !has_room
-                || !is_batch
+                || !wants_single_slots(&run.plan)
                 || site.queue_limit < 100
             {
                 continue;
             }
-            // The guarantee may be promised to a neighbour that has yet to ask for it.
+            // The guarantee may be promised to a neighbour that has yet to ask, or that waits for several.
             let is_neighbour =
                 |other: &&Run| !other.has_ended && queues(&other.plan).first() == own.first();
-            if runs
-                .iter()
-                .filter(is_neighbour)
-                .any(|other| other.plan.scheduler.name() == "Adaptive")
-            {
+            if runs.iter().filter(is_neighbour).any(|other| !wants_single_slots(&other.plan)) {
                 continue;
             }
             let is_stranger = |other: &&Run| {

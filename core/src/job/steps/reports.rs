@@ -7,7 +7,7 @@ use crate::job::alarms::Alarm;
 use crate::job::attempt::{AttemptId, AttemptState};
 use crate::job::count::Blame;
 use crate::job::failure::Failure;
-use crate::job::outbox::Hook;
+use crate::job::outbox::{Command, Hook};
 use crate::job::parts::Parts;
 use crate::job::report::{Fault, Report};
 use crate::job::state::JobState;
@@ -87,6 +87,7 @@ pub(in crate::job) fn fire(parts: &mut Parts, tag: u64) {
         Some(Alarm::Retry) => parts.slots.resume(),
         Some(Alarm::Declined) => {
             parts.bad_workers.end_round();
+            parts.outbox.command(Command::Declining(false));
             parts.slots.places_mut().release_declined();
         }
         Some(Alarm::TimeLimit) => enforce_time_limit(parts),

@@ -13,6 +13,7 @@ use crate::job::count::Blame;
 use crate::job::failure::Failure;
 use crate::job::locality::Wishes;
 use crate::job::observer::Note;
+use crate::job::outbox::Command;
 use crate::job::parts::Parts;
 use crate::pool::Series;
 use crate::time::Timestamp;
@@ -127,6 +128,7 @@ pub(in crate::job) fn declines(
     let attempt = AttemptId::new(region, attempt.number());
     bad_workers.may_decline((attempt, worker), now, patience).then(|| {
         parts.alarms.ensure(Alarm::Declined, now + DECLINED_FOR);
+        parts.outbox.command(Command::Declining(true));
         avoided
     })
 }

@@ -159,6 +159,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
                 })
             }
             Message::SetOptions(options) => records.books.policy().set_client(account, options),
+            Message::Declining(is_so) => records.books.policy().set_declining(account, is_so),
             Message::OfferSwaps => records.books.offer_swaps(account),
             Message::Close => {
                 parts.waitlist.abandon(account, &mut records.books, table);

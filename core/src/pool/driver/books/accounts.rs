@@ -57,6 +57,8 @@ pub(super) struct Account {
     credited: u64,
     /// The room under its maximum that its oldest request waits for, and later ones must leave.
     awaited_room: usize,
+    /// Whether it holds slots only until it finds better ones.
+    is_declining: bool,
 }
 
 struct Entry {
@@ -152,6 +154,7 @@ impl Accounts {
             options,
             credited: 0,
             awaited_room: 0,
+            is_declining: false,
             has_declared: false,
             swaps: false,
             verdict: Verdict::Admitted,
@@ -216,11 +219,19 @@ impl Accounts {
         ledger: &mut Ledger,
     ) {
         self.accounts[account].options = options;
-        for (_, line) in self.accounts[account].lines.clone() {
-            self.cap(line, ledger);
-        }
+        self.cap_all(account, ledger);
         self.note_all_changed(account);
         self.capped.extend(self.has_policy.then_some(account));
+    }
+
+    pub(super) fn set_declining(
+        &mut self,
+        account: AccountId,
+        is_declining: bool,
+        ledger: &mut Ledger,
+    ) {
+        self.accounts[account].is_declining = is_declining;
+        self.cap_all(account, ledger);
     }
 
     pub(super) fn set_recalled(&mut self, line: LineId, slots: usize) {
@@ -465,13 +476,19 @@ impl Accounts {
         }
     }
 
+    fn cap_all(&mut self, account: AccountId, ledger: &mut Ledger) {
+        for (_, line) in self.accounts[account].lines.clone() {
+            self.cap(line, ledger);
+        }
+    }
+
     fn cap(&mut self, id: LineId, ledger: &mut Ledger) {
         let (Some(caps), Entry { account, profile, line, .. }) = (&mut self.caps, &self.lines[id])
         else {
             return;
         };
-        let Account { queue, options, .. } = &self.accounts[*account];
-        caps.set(&self.tree, (id, *queue, *profile), line.wants(), options.max_slots);
+        let Account { queue, options, is_declining, .. } = &self.accounts[*account];
+        caps.set(&self.tree, (id, *queue, *profile), line.wants(*is_declining), options.max_slots);
         ledger.set_withheld(*profile, caps.withheld(*profile));
     }
 

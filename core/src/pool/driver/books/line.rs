@@ -116,9 +116,11 @@ impl Line {
         Counted { held: self.held as u32, lasting: lasting as u32 }
     }
 
-    pub(super) fn wants(&self) -> Wants {
+    /// A client that `is_declining` needs others beside the slots that it holds.
+    pub(super) fn wants(&self, is_declining: bool) -> Wants {
         let (held, [demand, waiting, _, expected]) = (self.held, self.sums());
-        [held, held + waiting, held + waiting + expected, demand]
+        let replacements = if is_declining { waiting.min(held) } else { 0 };
+        [held + replacements, held + waiting, held + waiting + expected, demand]
     }
 
     pub(super) fn recalled(&self) -> usize {

@@ -58,6 +58,14 @@ impl<'a> Policy<'a> {
         self.division.review(account, self.accounts);
     }
 
+    pub(in crate::pool::driver) fn set_declining(
+        &mut self,
+        account: AccountId,
+        is_declining: bool,
+    ) {
+        self.accounts.set_declining(account, is_declining, self.ledger);
+    }
+
     /// `unknown` is the pool's handle of that profile.
     pub(in crate::pool::driver) fn set_queue(
         &mut self,

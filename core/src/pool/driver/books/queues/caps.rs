@@ -11,7 +11,8 @@ use crate::fit::{PerProfile, ProfileId};
 use crate::pool::driver::books::accounts::LineId;
 use crate::pool::driver::collections::IdMap;
 
-/// What is held; and that with what is waited for, with what is expected too, and all demand.
+/// What no maximum takes away, as what is held; what is held or waited for; that with what is expected;
+/// and all demand.
 pub(in crate::pool::driver::books) type Wants = [usize; 4];
 
 /// The part of each of the last three that no maximum allows.
