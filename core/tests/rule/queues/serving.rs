@@ -64,7 +64,8 @@ fn the_shares_are_the_models_whatever_is_changed() {
 /// Which minimums are set aside depends on who came first, so the model cannot name the shares.
 #[test]
 fn a_minimum_is_set_aside_whole_and_takes_nothing_from_those_with_precedence() {
-    for seed in seeds() {
+    // In this one a client lowers a minimum that has been revoked several times.
+    for seed in seeds().chain([4127]) {
         let mut site = Site::new(seed, false);
         site.cover_guarantees();
         for step in 0..40 {

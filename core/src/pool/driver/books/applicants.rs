@@ -65,6 +65,12 @@ impl Applicants {
         }
     }
 
+    /// Takes note that a minimum has changed, after which earlier tries say nothing about the next.
+    #[inline]
+    pub(super) fn start_afresh(&mut self) {
+        self.loosen(usize::from(!self.revoked.is_empty()));
+    }
+
     /// Wakes every class, since the rules have changed.
     pub(super) fn loosen_all(&mut self) {
         let last = self.asleep.last().map_or(0, |last| last.0);

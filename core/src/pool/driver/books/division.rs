@@ -272,6 +272,9 @@ impl Division {
             self.entered.insert(line, minimum);
         }
         if let Some(admission) = &mut self.admission {
+            if minimum != old {
+                admission.applicants().start_afresh();
+            }
             // An applicant may have been entered with figures that this line has had in between.
             if minimum != old || accounts.get(account).verdict != Verdict::Admitted {
                 admission.review(account, minimum.slots > old.slots, accounts, &mut self.shares);
