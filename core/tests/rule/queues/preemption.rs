@@ -22,7 +22,8 @@ fn crowded(seed: u64) -> Site {
 #[test]
 fn every_guarantee_is_reached_within_the_grace() {
     let mut recalls = 0;
-    for seed in seeds() {
+    // In 13143 a reserve gives a claimant a slot before those that were recalled for it are released.
+    for seed in seeds().chain([13143]) {
         let mut site = crowded(seed);
         wait_for_recalls(&mut site);
         let (model, held, shares) = (&site.model, site.model.held(), site.model.shares());

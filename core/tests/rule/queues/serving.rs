@@ -64,8 +64,9 @@ fn the_shares_are_the_models_whatever_is_changed() {
 /// Which minimums are set aside depends on who came first, so the model cannot name the shares.
 #[test]
 fn a_minimum_is_set_aside_whole_and_takes_nothing_from_those_with_precedence() {
-    // In this one a client lowers a minimum that has been revoked several times.
-    for seed in seeds().chain([4127]) {
+    // In 4127 a client lowers a minimum that has been revoked several times. In 6453 a queue must
+    // give up one of two minimums for different profiles.
+    for seed in seeds().chain([4127, 6453]) {
         let mut site = Site::new(seed, false);
         site.cover_guarantees();
         for step in 0..40 {
@@ -149,7 +150,8 @@ fn holdings_reach_the_shares_as_tasks_end() {
 /// Slots of several profiles, requests for several of them, and changes to all terms meanwhile.
 #[test]
 fn every_request_that_the_limits_allow_is_served_in_the_end() {
-    for seed in seeds() {
+    // In 9533 a limit holds up the older request of a client whose turn it is.
+    for seed in seeds().chain([9533]) {
         let mut site = Site::new(seed, seed % 2 == 0);
         (1..4).for_each(|own| site.add_slots(own, 2 + seed as usize % 3));
         for _ in 0..150 {

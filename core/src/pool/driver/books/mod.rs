@@ -436,8 +436,8 @@ impl Books {
     pub(super) fn end_lease(&mut self, index: u32, own: ProfileId) -> Option<AccountId> {
         let Holder { line, is_indefinite } = self.holders.remove(index)?;
         self.accounts.change(line, &mut self.ledger, |line| line.remove_held(1, is_indefinite));
-        if let Some((preemption, _)) = self.division.preemption_mut() {
-            preemption.end_lease(index, &mut self.accounts);
+        if let Some((preemption, shares)) = self.division.preemption_mut() {
+            preemption.end_lease(index, &mut self.accounts, shares);
         }
         if is_indefinite {
             self.accounts.adjust(line, |line| line.remove_holding(own, &mut self.ledger));

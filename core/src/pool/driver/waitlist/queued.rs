@@ -91,7 +91,12 @@ pub(super) fn first_of(group: GroupId, line_up: &LineUp, limits: Limits<'_>) -> 
 }
 
 /// The part of its needs for which a limit keeps a collection from its turn, if there is one.
-fn held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> Option<usize> {
+pub(super) fn held_up(
+    group: GroupId,
+    row: RowId,
+    line_up: &LineUp,
+    limits: Limits<'_>,
+) -> Option<usize> {
     let order = line_up.order();
     let Some(listing) = order.listing(group).filter(|_| has_room(row, line_up, limits)) else {
         return Some(line_up.standing(group));

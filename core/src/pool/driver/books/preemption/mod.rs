@@ -91,11 +91,13 @@ impl Preemption {
     }
 
     #[inline(never)]
-    pub(super) fn end_lease(&mut self, cell: u32, accounts: &mut Accounts) {
+    pub(super) fn end_lease(&mut self, cell: u32, accounts: &mut Accounts, shares: &Shares) {
         let Some(lease) = self.leases.end(cell) else { return };
         self.touch_both(lease);
         if let State::Recalled { claimant, .. } = lease.state {
-            accounts.set_credit(claimant, accounts.line(claimant).credit() + 1);
+            // It may have had other slots since this one was recalled.
+            let credit = owed(claimant, accounts, shares).min(accounts.line(claimant).credit() + 1);
+            accounts.set_credit(claimant, credit);
             self.credited.insert(claimant);
         }
     }

@@ -6,7 +6,7 @@ use super::place::{Layer, Place};
 use super::standings::Standings;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::accounts::LineId;
-use crate::pool::driver::books::queues::{QueueId, Tree};
+use crate::pool::driver::books::queues::{Member, QueueId, Tree};
 
 /// One step towards the right shares. Its places are in the rungs of `queue`.
 #[derive(Clone, Copy, Debug)]
@@ -32,16 +32,38 @@ impl Move {
             Self::Grow { queue, gain } => grow(standings, tree, queue, gain),
             Self::Shrink { queue, loss, missing } => shrink(standings, tree, queue, loss, missing),
             Self::Trade { queue, gain, loss } => trade(standings, tree, queue, gain, loss),
-            Self::Revoke { layer, loss } => return Some((loser(standings, layer, loss), layer)),
+            Self::Revoke { layer, loss } => {
+                return Some((revoked(standings, tree, layer, loss), layer));
+            }
         }
         None
     }
 }
 
-/// The line that stands behind a `loss`.
+/// The line that stands behind a `loss` of elastic slots.
 #[inline]
-pub(super) fn loser(standings: &Standings, layer: Layer, loss: Place) -> LineId {
-    standings.losses(layer).leaf(Reverse(loss), loss.profile.0)
+pub(super) fn loser(standings: &Standings, loss: Place) -> LineId {
+    standings.losses(Layer::Elastic).leaf(Reverse(loss), loss.profile.0)
+}
+
+/// The same for a minimum. No trade makes up for taking the wrong one, so in each queue it is the last
+/// of all whose slots would do.
+pub(super) fn revoked(standings: &Standings, tree: &Tree, layer: Layer, mut loss: Place) -> LineId {
+    let profile = loss.profile.0;
+    loop {
+        let queue = match loss.member {
+            Member::Leaf(line) => return line,
+            Member::Queue(queue) => queue,
+        };
+        let would_do = |other| {
+            other == profile
+                || (!tree.counts_apart(tree.parent(queue))
+                    && standings.tally().any_room() >= 0
+                    && standings.can_move(other, profile))
+        };
+        let last = standings.losses(layer).firsts(queue).filter(|loss| would_do(loss.1)).min();
+        (Reverse(loss), _) = last.expect("a listed queue has a member");
+    }
 }
 
 /// The line gets only its part. Trades even out the rest.
@@ -56,7 +78,7 @@ fn grow(standings: &mut Standings, tree: &Tree, queue: QueueId, gain: Place) {
 }
 
 fn shrink(standings: &mut Standings, tree: &Tree, queue: QueueId, loss: Place, missing: usize) {
-    let line = loser(standings, Layer::Elastic, loss);
+    let line = loser(standings, loss);
     let (part, rung) =
         (standings.part(line), standings.losses(Layer::Elastic).rung(queue, loss.profile.0));
     let slots = missing.div_ceil(rung.map_or(1, |rung| rung.len()));
@@ -66,8 +88,7 @@ fn shrink(standings: &mut Standings, tree: &Tree, queue: QueueId, loss: Place, m
 
 fn trade(standings: &mut Standings, tree: &Tree, queue: QueueId, gain: Place, loss: Place) {
     let (to, from, tally) = (gain.profile.0, loss.profile.0, standings.tally());
-    let (gainer, loser) =
-        (standings.gains().leaf(gain, to), loser(standings, Layer::Elastic, loss));
+    let (gainer, loser) = (standings.gains().leaf(gain, to), loser(standings, loss));
     let (poor, rich) = (standings.part(gainer), standings.part(loser));
     let mut slots = (poor.stake.cap - poor.share).min(rich.share - rich.stake.floor);
     if gain.precedence == loss.precedence {

@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use super::moves::{Revoked, loser};
+use super::moves::{Revoked, loser, revoked};
 use super::place::{Layer, Part, Place, Stake};
 use super::standings::Standings;
 use crate::pool::driver::books::accounts::LineId;
@@ -123,7 +123,10 @@ impl<'a> Trial<'a> {
     }
 
     fn take(&mut self, layer: Layer, queue: QueueId, loss: Place, lack: usize) {
-        let line = loser(self.standings, layer, loss);
+        let line = match layer {
+            Layer::Elastic => loser(self.standings, loss),
+            _ => revoked(self.standings, self.tree, layer, loss),
+        };
         let Part { stake, share } = self.standings.part(line);
         if layer == Layer::Elastic {
             let slots = lack.min(self.standings.to_spare(self.tree, stake.queue, queue));
