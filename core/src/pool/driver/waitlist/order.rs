@@ -316,6 +316,7 @@ impl Order {
                         && ladder.above(queue, other).is_some_and(|above| {
                             above.rank.precedence() <= place.rank.precedence()
                         })
+                        && tree.path(queue).all(|queue| ladder.above(queue, other).is_some())
                         && limits.allow_above(
                             queue,
                             first.slots as usize,
