@@ -65,8 +65,9 @@ fn the_shares_are_the_models_whatever_is_changed() {
 #[test]
 fn a_minimum_is_set_aside_whole_and_takes_nothing_from_those_with_precedence() {
     // In 4127 a client lowers a minimum that has been revoked several times. In 6453 a queue must
-    // give up one of two minimums for different profiles.
-    for seed in seeds().chain([4127, 6453]) {
+    // give up one of two minimums for different profiles. In 6950 a maximum changes between two
+    // declarations that cancel out.
+    for seed in seeds().chain([4127, 6453, 6950]) {
         let mut site = Site::new(seed, false);
         site.cover_guarantees();
         for step in 0..40 {

@@ -7,18 +7,26 @@ use smallvec::SmallVec;
 
 use super::accounts::{AccountId, Accounts, LineId, Verdict};
 use super::applicants::{Applicant, Applicants, Class};
+use super::line::Minimum;
 use super::shares::{Layer, Revoked, Shares, Turn};
 use super::stake::Stakes;
 use crate::fit::Needs;
+use crate::pool::driver::collections::IdMap;
 
 pub(super) struct Admission {
     stakes: Stakes,
     applicants: Applicants,
+    /// The minimums that the verdicts rest on, unless they are zero. A line may have had one only
+    /// between two of its turns to be entered.
+    judged: IdMap<LineId, Minimum>,
 }
 
 impl Admission {
-    pub(super) fn new(stakes: Stakes) -> Self {
-        Self { stakes, applicants: Applicants::default() }
+    /// Takes over the verdicts that were given for the `judged` minimums.
+    pub(super) fn new(stakes: Stakes, judged: impl Iterator<Item = (LineId, Minimum)>) -> Self {
+        let mut new = Self { stakes, applicants: Applicants::default(), judged: IdMap::default() };
+        judged.for_each(|(line, minimum)| _ = new.judge(line, minimum));
+        new
     }
 
     #[inline]
@@ -26,18 +34,24 @@ impl Admission {
         &mut self.applicants
     }
 
-    /// Takes in a change to the account's minimum or options. One that `has_grown` must be won again.
+    /// Whether the verdict on the line's account rests on this `minimum`.
+    #[inline]
+    pub(super) fn has_judged(&self, line: LineId, minimum: Minimum) -> bool {
+        self.judged.get(line).copied().unwrap_or_default() == minimum
+    }
+
+    /// Takes in a change to the account's minimum or options. One that has grown must be won again.
     pub(super) fn review(
         &mut self,
         account: AccountId,
-        has_grown: bool,
         accounts: &mut Accounts,
         shares: &mut Shares,
     ) {
-        let (mut slots, mut kept) = (0, 0);
+        let (mut slots, mut kept, mut has_grown) = (0, 0, false);
         for &(_, line) in accounts.lines_of(account) {
             let (_, minimum) = self.stakes.of(accounts, line);
             (slots, kept) = (slots + minimum.slots, kept + minimum.kept);
+            has_grown |= minimum.slots > self.judge(line, minimum).slots;
         }
         let (old, fits) =
             (accounts.get(account).verdict, slots <= accounts.get(account).options.max_slots);
@@ -70,7 +84,7 @@ impl Admission {
         }
         let lines = accounts.lines_of(account).iter();
         let slots: usize = lines.map(|&(_, line)| self.stakes.of(accounts, line).1.slots).sum();
-        self.review(account, false, accounts, shares);
+        self.review(account, accounts, shares);
         let slots = slots + self.enter_stakes(account, accounts, shares);
         self.applicants.note_revoked(account, slots, shares, accounts.tree());
     }
@@ -84,6 +98,9 @@ impl Admission {
         let Some(account) = self.applicants.first_holder().or_else(first) else { return false };
         match self.try_to_admit(account, accounts, shares) {
             Ok(revoked) => {
+                for &(_, line) in accounts.lines_of(account) {
+                    self.judge(line, self.stakes.of(accounts, line).1);
+                }
                 accounts.set_verdict(account, Verdict::Admitted);
                 self.applicants.set(account, None, shares, accounts.tree());
                 self.enter_stakes(account, accounts, shares);
@@ -92,6 +109,15 @@ impl Admission {
             Err(short) => self.applicants.put_off(account, short, shares, accounts.tree()),
         }
         true
+    }
+
+    /// Gives the minimum that was judged before.
+    fn judge(&mut self, line: LineId, minimum: Minimum) -> Minimum {
+        let old = self.judged.remove(line);
+        if minimum != Minimum::default() {
+            self.judged.insert(line, minimum);
+        }
+        old.unwrap_or_default()
     }
 
     fn try_to_admit(

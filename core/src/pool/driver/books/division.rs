@@ -54,9 +54,10 @@ impl Division {
     pub(super) fn begin_policy(&mut self, accounts: &mut Accounts) {
         self.minimums = Minimums::default();
         self.shares.begin_policy(accounts.tree());
-        let admission = self.admission.insert(Admission::new(self.stakes).into());
+        let judged = self.entered.iter().map(|(line, &minimum)| (line, minimum));
+        let admission = self.admission.insert(Admission::new(self.stakes, judged).into());
         for account in Vec::from_iter(self.entered.iter().map(|(line, _)| accounts.owner(line).0)) {
-            admission.review(account, false, accounts, &mut self.shares);
+            admission.review(account, accounts, &mut self.shares);
         }
     }
 
@@ -70,7 +71,7 @@ impl Division {
     /// Takes in the account's new options.
     pub(super) fn review(&mut self, account: AccountId, accounts: &mut Accounts) {
         if let Some(admission) = &mut self.admission {
-            admission.review(account, false, accounts, &mut self.shares);
+            admission.review(account, accounts, &mut self.shares);
             admission.applicants().loosen_all();
         }
     }
@@ -276,8 +277,10 @@ impl Division {
                 admission.applicants().start_afresh();
             }
             // An applicant may have been entered with figures that this line has had in between.
-            if minimum != old || accounts.get(account).verdict != Verdict::Admitted {
-                admission.review(account, minimum.slots > old.slots, accounts, &mut self.shares);
+            if !admission.has_judged(line, minimum)
+                || accounts.get(account).verdict != Verdict::Admitted
+            {
+                admission.review(account, accounts, &mut self.shares);
                 stake = self.stakes.of(accounts, line).0;
             }
         } else if minimum != old {
