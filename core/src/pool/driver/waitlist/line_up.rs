@@ -35,6 +35,8 @@ pub(super) struct LineUp {
     /// The part of its needs for which a group waits its turn, unless that is the first.
     standing: IdMap<GroupId, usize>,
     barred: BTreeSet<GroupId>,
+    /// The groups that a limit has made give up their earmarks since the queues last changed.
+    balked: BTreeSet<GroupId>,
     wanted: Wanted,
     /// The queues that must be relisted.
     stale: Worklist<QueueId>,
@@ -169,6 +171,7 @@ impl LineUp {
                 self.open_gates(group, table);
             }
             self.barred.remove(&group);
+            self.balked.remove(&group);
             self.shelf.forget(group);
             self.standing.remove(group);
             self.groups.remove(group);
@@ -307,6 +310,20 @@ impl LineUp {
             ledger.changes().unread(Reader::Overdue).insert(profile);
         }
         self.relist(group, table);
+    }
+
+    /// The same because a limit holds it up.
+    pub(super) fn balk(&mut self, group: GroupId, ledger: &mut Ledger, table: &Table) {
+        self.balked.insert(group);
+        self.give_up(group, ledger, table);
+    }
+
+    pub(super) fn has_balked(&self, group: GroupId) -> bool {
+        self.balked.contains(&group)
+    }
+
+    pub(super) fn forget_balks(&mut self) {
+        self.balked.clear();
     }
 
     /// Has the slots that `requirement` fits counted again before they are taken to be dry.

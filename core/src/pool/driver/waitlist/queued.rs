@@ -9,6 +9,9 @@ use crate::table::Table;
 /// Brings the line-up in step with what the queues hold and may hold. `gives_turns` is false
 /// after a turn that has granted nothing, which must not bring about the next.
 pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, gives_turns: bool, table: &Table) {
+    if books.has_news() {
+        line_up.forget_balks();
+    }
     while let Some(account) = books.policy().next_capped() {
         rerank_capped(account, line_up, books, table);
     }
@@ -20,14 +23,15 @@ pub(super) fn follow(line_up: &mut LineUp, books: &mut Books, gives_turns: bool,
     }
     loop {
         line_up.relist_queues(books.limits(), gives_turns, table);
-        // Earmarks would lie idle behind a limit.
-        let mut collecting =
-            line_up.earmarks().iter().map(|(group, collection)| (group, collection.row));
-        let held_up = collecting
-            .find_map(|(group, row)| Some((group, held_up(group, row, line_up, books.limits())?)));
-        drop(collecting);
+        // Earmarks would lie idle behind a limit. But collecting can itself move a larger request to
+        // the head of a queue, so a group that has room gives them up only once for each change.
+        let held_up = line_up.earmarks().iter().find_map(|(group, collection)| {
+            let (row, limits) = (collection.row, books.limits());
+            let keeps_them = line_up.has_balked(group) && has_room(row, line_up, limits);
+            Some((group, held_up(group, row, line_up, limits).filter(|_| !keeps_them)?))
+        });
         let Some((group, part)) = held_up else { return };
-        line_up.give_up(group, books.ledger_mut(), table);
+        line_up.balk(group, books.ledger_mut(), table);
         line_up.stand_for(group, part, table);
     }
 }
@@ -91,12 +95,7 @@ pub(super) fn first_of(group: GroupId, line_up: &LineUp, limits: Limits<'_>) -> 
 }
 
 /// The part of its needs for which a limit keeps a collection from its turn, if there is one.
-pub(super) fn held_up(
-    group: GroupId,
-    row: RowId,
-    line_up: &LineUp,
-    limits: Limits<'_>,
-) -> Option<usize> {
+fn held_up(group: GroupId, row: RowId, line_up: &LineUp, limits: Limits<'_>) -> Option<usize> {
     let order = line_up.order();
     let Some(listing) = order.listing(group).filter(|_| has_room(row, line_up, limits)) else {
         return Some(line_up.standing(group));

@@ -136,7 +136,7 @@ impl<'a> Turn<'a> {
             let rows = lines.flat_map(|line| groups.rows_of(line)).copied();
             let older = rows.filter(|&other| groups.head(other) < groups.head(row));
             older
-                .filter(|&other| line_up.is_open(groups.group_of(other)) && self.may_collect(other))
+                .filter(|&other| line_up.is_open(groups.group_of(other)) && self.has_room(other))
                 .min_by_key(|&q| groups.head(q))
         };
         let line = |profile| self.books.line(account, profile);
@@ -152,14 +152,6 @@ impl<'a> Turn<'a> {
     #[inline]
     fn has_room(&self, row: RowId) -> bool {
         !self.books.has_policy() || queued::has_room(row, self.line_up, self.books.limits())
-    }
-
-    /// One that may not would give its earmarks up at once, and so bring about the same turn again.
-    #[inline]
-    fn may_collect(&self, row: RowId) -> bool {
-        let group = self.line_up.groups().group_of(row);
-        !self.books.has_policy()
-            || queued::held_up(group, row, self.line_up, self.books.limits()).is_none()
     }
 
     fn may_have_any_slots(&self) -> bool {
