@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::parts::Parts;
 use super::timers::Timer;
 use super::waitlist::Waitlist;
-use crate::fit::ProfileId;
+use crate::fit::{Needs, ProfileId};
 use crate::ids::Host;
 use crate::placement::Placement;
 use crate::pool::event::Cause;
@@ -72,16 +72,24 @@ impl<R: Clone> Scene for Waiting<'_, R> {
         self.waitlist.earmarks().map(|earmark| earmark.0)
     }
 
-    fn free(&self, requirement: ProfileId) -> usize {
-        let all = self.census.total().saturating_sub(self.waitlist.earmarked());
+    fn free(&self, requirement: ProfileId, claimed: &[(ProfileId, usize)]) -> usize {
+        let earmarks = self.waitlist.earmarks().map(|(_, profile, slots)| (profile, slots));
+        let promised = Needs::from_iter(earmarks.chain(claimed.iter().copied()));
+        let all = self.census.total().saturating_sub(promised.total());
         if requirement == ProfileId::UNKNOWN || all == 0 {
             return all;
         }
-        let own = if requirement.is_concrete() { self.census.of_profile(requirement) } else { 0 };
-        let earmarks = self.waitlist.earmarks().filter(|earmark| earmark.1 == requirement);
-        let fitting =
-            own + self.census.any_classes().map(|class| self.census.tidily(class)).sum::<usize>();
-        all.min(fitting.saturating_sub(earmarks.map(|earmark| earmark.2).sum()))
+        let own = |profile: ProfileId| {
+            if profile.is_concrete() { self.census.of_profile(profile) } else { 0 }
+        };
+        let any = self.census.any_classes().map(|class| self.census.tidily(class)).sum::<usize>();
+        // What another profile's own slots do not cover comes out of the "any" slots too.
+        let taken = promised.iter().map(|(profile, slots)| match profile {
+            ProfileId::UNKNOWN => 0,
+            _ if profile == requirement => slots,
+            _ => slots.saturating_sub(own(profile)),
+        });
+        all.min((own(requirement) + any).saturating_sub(taken.sum()))
     }
 
     fn is_served(&self) -> bool {

@@ -20,8 +20,6 @@ struct Want {
     line: LineId,
     slots: usize,
     earmarked: usize,
-    /// The slots that fit, and that nobody holds or has earmarked.
-    free: usize,
 }
 
 pub(super) struct Claim<'a> {
@@ -42,6 +40,8 @@ struct Progress {
     wronged: SmallVec<[QueueId; 4]>,
     /// The cells that it has recalled, and how they stood.
     taken: Vec<(u32, State)>,
+    /// The free slots that it counts on.
+    free: SmallVec<[(ProfileId, usize); 2]>,
     supposed: SmallVec<[(LineId, usize); 2]>,
 }
 
@@ -59,10 +59,11 @@ impl Claim<'_> {
             rest: wants.iter().map(|want| want.slots).sum(),
             wronged: tree.path(account.queue).filter(is_wronged).collect(),
             taken: Vec::new(),
+            free: SmallVec::new(),
             supposed: SmallVec::new(),
         };
         wants.iter().for_each(|want| self.suppose(want.line, want.earmarked, &mut progress));
-        let is_met = wants.iter().all(|want| self.meet(want, &mut progress));
+        let is_met = wants.iter().all(|want| self.meet(want, scene, &mut progress));
         for (line, slots) in progress.supposed {
             self.parties.suppose(line, self.accounts, slots, 0);
         }
@@ -83,32 +84,33 @@ impl Claim<'_> {
             true => accounts.line(line).waiting_indefinitely(),
             false => needs.iter().find(|part| part.0 == profile).map_or(0, |part| part.1),
         };
-        let parts = lines
-            .map(|&(profile, line)| (profile, line, size(profile, line)))
-            .filter(|part| part.2 > 0);
+        let parts =
+            lines.map(|&(profile, line)| (line, size(profile, line))).filter(|part| part.1 > 0);
         let covered = |line| self.leases.awaited(line).len() + scene.earmarked(line);
-        let requests = parts.clone().map(|(_, line, size)| covered(line) / size).min()? + 1;
-        let want = |(profile, line, size): (_, _, usize)| {
+        let requests = parts.clone().map(|(line, size)| covered(line) / size).min()? + 1;
+        let want = |(line, size): (_, usize)| {
             let (slots, earmarked) =
                 ((requests * size).saturating_sub(covered(line)), scene.earmarked(line));
             let is_owed = requests * size <= owed(line, accounts, self.shares);
-            is_owed.then(|| Want { line, slots, earmarked, free: scene.free(profile) })
+            is_owed.then_some(Want { line, slots, earmarked })
         };
         parts.map(want).collect()
     }
 
-    fn meet(&mut self, want: &Want, progress: &mut Progress) -> bool {
+    fn meet(&mut self, want: &Want, scene: &impl Scene, progress: &mut Progress) -> bool {
         let (tree, requirement) = (self.accounts.tree(), self.accounts.owner(want.line).1);
         let all_slots = self.shares.tally().slots(ProfileId::UNKNOWN);
+        let mut free = scene.free(requirement, &progress.free);
         // If enough slots are free, it only lacks room under a limit, which any slot would make.
-        let takes_any = want.free >= owed(want.line, self.accounts, self.shares);
+        let takes_any = free >= owed(want.line, self.accounts, self.shares);
         let fits = |own: ProfileId| takes_any || own.fits(requirement);
-        let (mut free, mut lack) = (want.free, want.slots);
+        let mut lack = want.slots;
         while lack > 0 {
             let usage = self.parties.usage();
             let slots = lack.min(free).min(usage.room(tree, progress.queue, all_slots));
             if slots > 0 {
                 self.suppose(want.line, slots, progress);
+                progress.free.push((requirement, slots));
                 (free, lack, progress.rest) = (free - slots, lack - slots, progress.rest - slots);
                 continue;
             }

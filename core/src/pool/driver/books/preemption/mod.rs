@@ -42,8 +42,8 @@ pub(in crate::pool::driver) trait Scene {
     fn earmarked(&self, line: LineId) -> usize;
     /// The lines that have earmarks.
     fn collecting(&self) -> impl Iterator<Item = LineId>;
-    /// The free slots that fit `requirement` and are not earmarked.
-    fn free(&self, requirement: ProfileId) -> usize;
+    /// The free slots that fit `requirement` and are neither earmarked nor `claimed`.
+    fn free(&self, requirement: ProfileId, claimed: &[(ProfileId, usize)]) -> usize;
     /// Whether every waiting request has had its chance at the free slots.
     fn is_served(&self) -> bool;
 }
