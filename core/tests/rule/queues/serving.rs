@@ -152,8 +152,9 @@ fn holdings_reach_the_shares_as_tasks_end() {
 #[test]
 fn every_request_that_the_limits_allow_is_served_in_the_end() {
     // In 9533 a queue's turn could go to a profile for which a limit above it has no room. In 17455
-    // a request is held up by its own collecting.
-    for seed in seeds().chain([9533, 17455]) {
+    // a request is held up by its own collecting. In 78004 two of a request's profiles count on the
+    // same free "any" slot.
+    for seed in seeds().chain([9533, 17455, 78004]) {
         let mut site = Site::new(seed, seed % 2 == 0);
         (1..4).for_each(|own| site.add_slots(own, 2 + seed as usize % 3));
         for _ in 0..150 {

@@ -245,3 +245,12 @@ impl Site {
         }
     }
 }
+
+/// The driver's own checks do not know the seed.
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("at seed {}", self.seed);
+        }
+    }
+}
