@@ -38,6 +38,8 @@
 //! | `serde` | `Serialize` and `Deserialize` for the entries of a job's [record](job::Record) |
 //! | `tracing` | events from the driver, and its status at debug level every 60 s |
 
+pub mod cluster;
+mod collections;
 mod fit;
 #[cfg(feature = "flink")]
 pub mod flink;
@@ -55,7 +57,7 @@ pub mod time;
 pub use fit::Mode;
 pub use ids::{DefaultHost, Host, LeaseToken, RequestId, SlotRef, WorkerRef};
 pub use pool::*;
-pub use profile::{Profile, Resources};
+pub use profile::{Constrained, Constraint, Profile, Resources};
 pub use table::{ProfileRef, TooManyProfiles};
 
 #[cfg(doctest)]

@@ -93,8 +93,9 @@ impl Hint {
         self
     }
 
+    /// The workers that a job would rather not have, because the task has failed or runs there.
     #[inline]
-    pub(crate) fn avoided(&self) -> &[WorkerRef] {
+    pub fn avoided(&self) -> &[WorkerRef] {
         self.detour.as_ref().map_or(&[], |detour| &detour.avoided)
     }
 

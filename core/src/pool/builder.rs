@@ -53,6 +53,7 @@ struct Settings {
     shards: usize,
     preemption_grace: Option<Duration>,
     queues: Vec<(String, QueueOptions)>,
+    has_desk: bool,
 }
 
 impl Pool {
@@ -66,6 +67,7 @@ impl Pool {
             queue_limit: 1 << 20,
             preemption_grace: None,
             queues: Vec::new(),
+            has_desk: false,
             shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
         };
         let clock = Box::new(CoarseClock::new());
@@ -131,6 +133,14 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         self
     }
 
+    /// Leaves it to the host who is served with which slot, at the driver's [desk](Driver::desk). That
+    /// is for a resource manager, such as the [cluster](crate::cluster). The pool is then
+    /// [on request](Mode::OnRequest), whatever mode is set.
+    pub fn with_desk(mut self) -> Self {
+        self.settings.has_desk = true;
+        self
+    }
+
     #[cfg(feature = "flink")]
     pub(crate) fn queues(mut self, queues: Vec<(String, QueueOptions)>) -> Self {
         self.settings.queues = queues;
@@ -155,11 +165,17 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         if settings.heartbeat_timeout.is_zero() {
             return Err(BuildError::ZeroHeartbeatTimeout);
         }
-        let (mode, gauges) = (settings.mode, Gauges::default());
+        let mode = if settings.has_desk { Mode::OnRequest } else { settings.mode };
+        let gauges = Gauges::default();
         let owner =
             Owner::new(settings.shards, |store| Kernel { store, placement, clock, mode, gauges });
         let kernel = || Arc::clone(owner.shared());
-        let mailbox = Mailbox::new(kernel(), settings.request_timeout, settings.queue_limit);
+        let mailbox = Mailbox::new(
+            kernel(),
+            settings.request_timeout,
+            settings.queue_limit,
+            settings.has_desk,
+        );
         let pool = Pool { lessor: Lessor::new(kernel()), mailbox: Arc::new(mailbox) };
         let timeouts = (settings.idle_timeout, settings.heartbeat_timeout);
         let mut driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);

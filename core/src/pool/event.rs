@@ -66,6 +66,12 @@ pub enum Cause {
     LeaderChanged,
     /// Another client has precedence. Such a slot only changes hands, and stays in the pool.
     Preempted,
+    /// Its room is needed for a slot of another size.
+    Recut,
+    /// It has reached its maximum age.
+    Aged,
+    /// Its holder has [discarded](crate::Pool::discard) it.
+    Discarded,
 }
 
 impl fmt::Display for Cause {
@@ -79,6 +85,9 @@ impl fmt::Display for Cause {
             Self::Drained => "worker drained",
             Self::LeaderChanged => "leader changed",
             Self::Preempted => "preempted",
+            Self::Recut => "room needed",
+            Self::Aged => "maximum age",
+            Self::Discarded => "discarded",
         })
     }
 }

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use super::client::Client;
 use super::counts::Counts;
 use super::error::ReserveError;
-use super::lease::{Lease, Lessor};
-use super::mailbox::Mailbox;
+use super::lease::{Lease, Lessor, OwnedLease};
+use super::mailbox::{ClientId, Mailbox, Message};
 use super::pending::{Acquire, AcquireAll};
 use super::queue_plan::{QueueError, check_name};
 use super::request::Request;
 use super::terms::ClientOptions;
 use crate::Profile;
+use crate::fit::ProfileId;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef};
 use crate::placement::{DefaultPlacement, Hint, Placement};
 use crate::table::{ProfileRef, Scope, TooManyProfiles};
@@ -111,6 +112,24 @@ impl<H: Host, P: Placement> Pool<H, P> {
     /// Queues `request`, under a short lock. Await the result, or [`wait`](AcquireAll::wait) for it.
     pub fn request(&self, request: Request) -> AcquireAll<H, P> {
         AcquireAll::submit(&self.mailbox, request)
+    }
+
+    /// Gives up a slot that is broken, so that nobody gets it again. It is
+    /// [returned](crate::Event::Returned) at the driver's next poll. This takes a short lock, and a
+    /// lease of another pool is only released.
+    pub fn discard(&self, lease: OwnedLease<H, P>) {
+        self.mailbox.send(ClientId::HOST, Message::Discard(lease));
+    }
+
+    /// The free slots whose own profile is `profile`. Wait-free, and as exact as [`counts`](Self::counts).
+    pub fn free_slots(&self, profile: &ProfileRef) -> usize {
+        let table = self.lessor.kernel.table();
+        let census = table.census();
+        match profile.id {
+            own if profile.pool != table.id || own == ProfileId::UNKNOWN => 0,
+            ProfileId::ANY => census.any_classes().map(|class| census.tidily(class)).sum(),
+            own => census.of_profile(own),
+        }
     }
 
     /// A new client, whose fair share is in proportion to `weight`. Zero counts as one.

@@ -49,7 +49,8 @@ pub enum ClientEvent<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
         /// The slot.
         slot: SlotRef,
         /// Its worker is [draining](Cause::Drained) or [blocked](Cause::Blocked), or another client
-        /// [needs it](Cause::Preempted).
+        /// [needs it](Cause::Preempted). A cluster also asks for its [room](Cause::Recut), or minds
+        /// its [age](Cause::Aged).
         cause: Cause,
         /// A draining worker's leases are lost then. A preempted one must be released by then: the
         /// pool never takes a slot from its holder for another.

@@ -9,9 +9,10 @@ use hashbrown::HashMap;
 
 use super::inbox::Inbox;
 use super::kernel::Kernel;
+use super::lease::OwnedLease;
 use super::reply::Reply;
 use super::request::Request;
-use super::request_error::RequestError;
+use super::request_error::{Obstacle, RequestError};
 use super::series::{Hints, Run, Series};
 use super::terms::ClientOptions;
 use crate::fit::ProfileId;
@@ -80,6 +81,7 @@ pub(super) enum Message<H: Host, P: Placement> {
     Block { worker: WorkerRef, until: Timestamp },
     Suspect { worker: WorkerRef, until: Timestamp, ground: Ground },
     OfferSwaps,
+    Discard(OwnedLease<H, P>),
     Close,
 }
 
@@ -108,7 +110,9 @@ fn make_room<H: Host, P: Placement>(letters: &mut Letters<H, P>) {
     let mut latest = HashMap::new();
     let mut is_void = |(client, message): &(ClientId, Message<H, P>)| {
         let (subject, until) = match *message {
-            Message::Open { .. } | Message::Request(_) | Message::Close => return false,
+            Message::Open { .. } | Message::Request(_) | Message::Discard(_) | Message::Close => {
+                return false;
+            }
             Message::Cancel { arrival } => (Subject::Cancel(arrival), None),
             Message::Declare { ref profile, .. } => (Subject::Demand(profile.id), None),
             Message::AcceptAll(_) => (Subject::AcceptAll, None),
@@ -134,6 +138,7 @@ pub(super) struct Mailbox<H: Host, P: Placement> {
     kernel: Arc<Kernel<H, P>>,
     pub(super) request_timeout: Duration,
     queue_limit: usize,
+    pub(super) has_desk: bool,
     state: Mutex<State<H, P>>,
 }
 
@@ -147,7 +152,12 @@ struct State<H: Host, P: Placement> {
 }
 
 impl<H: Host, P: Placement> Mailbox<H, P> {
-    pub(super) fn new(kernel: Arc<Kernel<H, P>>, request_timeout: Duration, limit: usize) -> Self {
+    pub(super) fn new(
+        kernel: Arc<Kernel<H, P>>,
+        request_timeout: Duration,
+        queue_limit: usize,
+        has_desk: bool,
+    ) -> Self {
         let state = State {
             letters: VecDeque::new(),
             last_client: 0,
@@ -155,7 +165,7 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
             unanswered: 0,
             is_closed: false,
         };
-        Self { kernel, request_timeout, queue_limit: limit, state: Mutex::new(state) }
+        Self { kernel, request_timeout, queue_limit, has_desk, state: Mutex::new(state) }
     }
 
     pub(super) fn kernel(&self) -> &Kernel<H, P> {
@@ -206,6 +216,11 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         }
         if request.len() > MAX_COUNT {
             return Err(RequestError::TooLarge { limit: MAX_COUNT });
+        }
+        if request.required_layout().is_some() && !self.has_desk {
+            let obstacle =
+                Obstacle::Unsupported("only a cluster that cuts to measure knows layouts");
+            return Err(RequestError::Impossible(obstacle.into()));
         }
         let needs = request.needs();
         let made_at = refused_at.unwrap_or_else(|| self.kernel.clock.now());

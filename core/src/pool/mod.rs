@@ -12,6 +12,7 @@ mod inbox;
 mod kernel;
 mod lease;
 mod mailbox;
+mod notice;
 mod outlook;
 mod pending;
 mod queue_plan;
@@ -29,7 +30,7 @@ mod thread;
 pub use builder::PoolBuilder;
 pub use client::Client;
 pub use counts::Counts;
-pub use driver::{Driver, ProfileCounts, SlotState, SlotStatus};
+pub use driver::{Desk, Driver, GrantError, ProfileCounts, SlotState, SlotStatus};
 pub use error::{
     BuildError, OfferError, Refusal, RefusedSlot, RegisterError, ReserveError, WrongEpoch,
 };
@@ -38,14 +39,15 @@ pub use handle::Pool;
 pub use inbox::ClientEvent;
 pub use lease::{Lease, OwnedLease};
 pub(crate) use mailbox::Ground;
+pub use notice::{ClientRef, Notice, Terms};
 pub(crate) use outlook::Outlook;
 pub use pending::{Acquire, AcquireAll};
 pub use queue_plan::QueueError;
 #[cfg(feature = "flink")]
 pub(crate) use queue_plan::{QueuePlan, check_name as check_queue_name};
 pub use registration::Registration;
-pub use request::Request;
-pub use request_error::{Limit, RequestError, WaitReason};
+pub use request::{Layout, Request};
+pub use request_error::{Limit, Obstacle, RequestError, WaitReason};
 pub(crate) use series::Series;
 pub use share::Share;
 pub(crate) use share::WantedBack;

@@ -32,6 +32,13 @@ pub enum QueueError {
         /// Its maximum.
         max: usize,
     },
+    /// It does not lend, and slots are cut to measure: there is no size to keep free.
+    #[error("queue {queue:?} must lend its guarantee, because slots are cut to measure")]
+    #[non_exhaustive]
+    MustLend {
+        /// Its name.
+        queue: String,
+    },
     /// The guarantees of the queues in one queue come to more than its own.
     #[error(
         "the queues in {parent:?}, such as {child:?}, are guaranteed {promised} slots, \

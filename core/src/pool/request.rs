@@ -1,5 +1,6 @@
 //! Asking for slots that may not be free yet.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -30,6 +31,19 @@ pub struct Request {
     pub(super) patient: bool,
     pub(super) indefinite: bool,
     pub(super) is_displaced: bool,
+    layout: Option<Arc<Layout>>,
+}
+
+/// How the slots of one request must lie. Only a [cluster](crate::cluster) can serve such a request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Layout {
+    /// All on the same worker.
+    OneWorker,
+    /// No two on the same worker.
+    DifferentWorkers,
+    /// On workers that have this label, each with another value.
+    DifferentValues(String),
 }
 
 impl Clone for Request {
@@ -39,7 +53,7 @@ impl Clone for Request {
             [want] => SmallVec::from_buf([want.clone()]),
             _ => self.wants.clone(),
         };
-        Self { wants, ..*self }
+        Self { wants, layout: self.layout.clone(), ..*self }
     }
 }
 
@@ -94,6 +108,12 @@ impl Request {
         self
     }
 
+    /// Requires its slots to lie so. Without a [cluster](crate::cluster) the request is refused.
+    pub fn layout(mut self, layout: Layout) -> Self {
+        self.layout = Some(layout.into());
+        self
+    }
+
     /// For a client that has been preempted. It is [patient](Self::patient), also with slots that others
     /// hold indefinitely.
     pub(crate) fn displaced(mut self) -> Self {
@@ -110,6 +130,22 @@ impl Request {
     /// Whether no slot is asked for. Such a request is granted at once.
     pub fn is_empty(&self) -> bool {
         self.wants.is_empty()
+    }
+
+    /// What it asks for, in order: so many slots that fit a profile, with their hint.
+    pub fn parts(&self) -> impl Iterator<Item = (&ProfileRef, usize, &Hint)> {
+        self.wants.iter().map(|want| (&want.profile, want.count, want.hint()))
+    }
+
+    /// Whether it is [`indefinite`](Self::indefinite).
+    pub fn is_indefinite(&self) -> bool {
+        self.indefinite
+    }
+
+    /// Its [`layout`](Self::layout), if it has one.
+    #[inline]
+    pub fn required_layout(&self) -> Option<&Layout> {
+        self.layout.as_deref()
     }
 
     fn want(mut self, profile: &ProfileRef, count: usize, hint: Option<Box<Hint>>) -> Self {

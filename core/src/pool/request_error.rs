@@ -2,10 +2,10 @@
 
 use super::counts::Gauges;
 use super::request::Request;
-use crate::Profile;
 use crate::fit::Needs;
 use crate::table::Table;
 use crate::time::Timestamp;
+use crate::{Constraint, Profile};
 
 /// Why a request is not being granted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +41,6 @@ pub enum WaitReason {
     },
     /// It would go beyond a limit.
     #[error("{limit}: {needed} needed, {attainable} to be had once tasks end")]
-    #[non_exhaustive]
     Limited {
         /// Which.
         limit: Limit,
@@ -69,7 +68,6 @@ pub enum WaitReason {
     },
     /// Other clients have been told to give up slots for it.
     #[error("{slots} slots are recalled for it, until {deadline}")]
-    #[non_exhaustive]
     Recalling {
         /// How many, for all of its client's requests for these profiles.
         slots: usize,
@@ -88,14 +86,12 @@ fn queue_or_client(queue: Option<&str>) -> String {
 pub enum Limit {
     /// Its own maximum.
     #[error("the client has a maximum of {max} slots")]
-    #[non_exhaustive]
     Client {
         /// That maximum.
         max: usize,
     },
     /// The maximum of its queue, or of one above that.
     #[error("queue {name:?} has a maximum of {max} slots")]
-    #[non_exhaustive]
     Queue {
         /// That queue.
         name: String,
@@ -153,6 +149,9 @@ pub enum RequestError {
     /// The resource manager [said](crate::Driver::report_unavailable) that no more slots will come.
     #[error("no more slots can be had: {0}")]
     Unavailable(WaitReason),
+    /// No worker could ever hold it.
+    #[error("the request can never be served: {0}")]
+    Impossible(Box<Obstacle>),
     /// It was canceled.
     #[error("the request was canceled")]
     Canceled,
@@ -174,4 +173,28 @@ pub enum RequestError {
     /// The driver has been dropped.
     #[error("the pool's driver is gone")]
     Closed,
+}
+
+/// Why no worker could ever hold a request.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// The workers that would do otherwise have too little of a resource.
+    #[error(
+        "it needs {needed} of {name:?} on one worker, and none that it could use has over {most}"
+    )]
+    Resource {
+        /// Its name, which for cpu and memory ends in the unit.
+        name: String,
+        /// The amount that is asked for. For devices, their number.
+        needed: u64,
+        /// The most that such a worker has.
+        most: u64,
+    },
+    /// No worker meets this constraint together with those before it.
+    #[error("there is no worker that it could use where {0}")]
+    Constraint(Constraint),
+    /// This pool does not serve requests of that sort.
+    #[error("{0}")]
+    Unsupported(&'static str),
 }

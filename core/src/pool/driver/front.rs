@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::books::Books;
 use super::budget::Budget;
 use super::demand::DemandReport;
+use super::desk::Desk;
 use super::inventory::{Block, Inventory};
 use super::offer::Offer;
 use super::outbox::Outbox;
@@ -28,6 +29,7 @@ use crate::pool::handle::Pool;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
+use crate::pool::notice::{ClientRef, Notice};
 use crate::pool::queue_plan::{QueueError, QueuePlan};
 use crate::pool::registration::Registration;
 use crate::pool::request_error::{RequestError, WaitReason};
@@ -62,6 +64,7 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     parts: Box<Parts<H, P>>,
     stages: Box<Stages<H, P>>,
     queues: QueuePlan,
+    grace: Option<Duration>,
     epoch: u64,
     /// `None` while no resource manager is connected.
     report: Option<Box<DemandReport>>,
@@ -246,6 +249,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
         is_in_pool
     }
 
+    /// Has one slot [returned](Event::Returned) for `cause` as soon as it is free, and says whether it
+    /// has left in this call. A holder may keep it for as long as it likes, and is not told.
+    pub fn retire_slot(&mut self, slot: SlotRef, cause: Cause) -> bool {
+        self.command(|parts, _| parts.retire(slot, cause))
+    }
+
     /// Takes a named slot to serve `profile`, whatever it is booked to.
     ///
     /// In a [declared](crate::Mode::Declared) pool the slot is rebooked, and the host's demand
@@ -309,6 +318,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
             self.command(|parts, _| {
                 parts.records.books.ledger_mut().open(profile);
                 parts.records.books.change_hosts_demand(profile.id, |_| slots.min(MAX_COUNT));
+                let range = 0..=slots.min(MAX_COUNT);
+                parts
+                    .records
+                    .outbox
+                    .notify(|| Notice::Declared(ClientRef::HOST, profile.clone(), range));
             });
         }
     }
@@ -336,8 +350,15 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ) -> Result<(), QueueError> {
         let queues =
             Vec::from_iter(queues.into_iter().map(|(name, options)| (name.into(), options)));
+        let has_desk = self.parts.records.outbox.has_desk();
+        if let Some((queue, _)) = queues.iter().find(|queue| has_desk && queue.1.reserve() > 0) {
+            return Err(QueueError::MustLend { queue: queue.clone() });
+        }
         self.queues.apply(&queues)?;
         self.command(|parts, _| {
+            for (name, options) in &queues {
+                parts.records.outbox.notify(|| Notice::Queue(name.clone(), (*options).into()));
+            }
             let (books, table) = (&mut parts.records.books, parts.lessor.kernel.table());
             let unknown = table.profiles.get(ProfileId::UNKNOWN);
             queues
@@ -346,6 +367,13 @@ impl<H: Host, P: Placement> Driver<H, P> {
             parts.waitlist.follow_policy(books, table);
         });
         Ok(())
+    }
+
+    /// Where the host serves the waiting requests, if the pool was built
+    /// [with a desk](crate::PoolBuilder::with_desk).
+    pub fn desk(&mut self) -> Option<Desk<'_, H, P>> {
+        let Self { parts, stages, grace, .. } = self;
+        parts.records.outbox.has_desk().then(|| Desk::new(parts, stages.mail(), *grace))
     }
 
     /// The current leader epoch, at first zero.
@@ -421,6 +449,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.parts.inventory.registered().map(|index| self.parts.table().worker_at(index))
     }
 
+    /// Whether `worker` is registered, and neither blocked nor draining.
+    pub fn takes_offers(&self, worker: WorkerRef) -> bool {
+        let inventory = &self.parts.inventory;
+        inventory.resolve(worker).is_some_and(|index| inventory.check_takes_offers(index).is_ok())
+    }
+
     /// Whether the worker called `id` is on the blocklist.
     pub fn is_blocked<Q>(&self, id: &Q) -> bool
     where
@@ -473,18 +507,24 @@ impl<H: Host, P: Placement> Driver<H, P> {
         (idle, heartbeat): (Duration, Duration),
         grace: Option<Duration>,
     ) -> Self {
-        let timers = Timers::new(&*pool.lessor.kernel.clock);
+        let (timers, has_desk) = (Timers::new(&*pool.lessor.kernel.clock), pool.mailbox.has_desk);
+        let own_grace = grace.filter(|_| !has_desk);
         let parts = Parts {
             lessor: pool.lessor.clone(),
             mailbox: Arc::clone(&pool.mailbox),
             inventory: Inventory::new(owner, idle, heartbeat),
-            waitlist: Waitlist::new(),
-            records: Records { books: Books::new(grace.is_some()), timers, outbox: Outbox::new() },
+            waitlist: Waitlist::new(has_desk),
+            records: Records {
+                books: Books::new(own_grace.is_some()),
+                timers,
+                outbox: Outbox::new(has_desk),
+            },
         };
         Self {
             parts: parts.into(),
-            stages: Stages::new(grace).into(),
+            stages: Stages::new(own_grace).into(),
             queues: QueuePlan::default(),
+            grace,
             epoch: 0,
             report: None,
             listener: None,
@@ -499,14 +539,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.parts.table().signal.shield(call);
     }
 
-    /// Runs one of the host's calls that changes something, and leaves the rest to a poll.
     fn command<R>(&mut self, call: impl FnOnce(&mut Parts<H, P>, &mut Stages<H, P>) -> R) -> R {
-        self.parts.read_clock();
-        // First, so that the poll comes even if the host's ids or iterator panic half-way.
-        self.parts.table().signal.raise();
-        let result = call(&mut self.parts, &mut self.stages);
-        self.parts.end_call();
-        result
+        self.parts.command(|parts| call(parts, &mut self.stages))
     }
 
     /// Says whether the worker was registered.

@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use super::books::AccountId;
 use super::budget::Budget;
 use super::claims::Claims;
 use super::parts::{Parts, Waiting};
@@ -12,6 +13,7 @@ use super::waitlist::{Planned, Taken};
 use crate::ids::Host;
 use crate::placement::Placement;
 use crate::pool::mailbox::KEPT_CAPACITY;
+use crate::pool::series::Run;
 use crate::table::geometry::{NONE, linked};
 use crate::time::Timestamp;
 
@@ -134,6 +136,17 @@ fn lease<H: Host, P: Placement>(
         // The timeout stays with the rest of the run.
         waiting.deadline = Timestamp::MAX;
     }
+    grant(parts, (account, run), waiting, cells);
+}
+
+/// Answers requests that the books count as granted, with leases for the claimed `cells`.
+#[inline(always)]
+pub(super) fn grant<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    (account, run): (AccountId, Run),
+    waiting: Waiting<H, P>,
+    cells: &[u32],
+) {
     #[cfg(feature = "tracing")]
     parts.table().signal.shield(|| {
         for request in run.iter() {

@@ -12,9 +12,11 @@ use super::budget::Budget;
 use super::inventory::Block;
 use super::parts::{Parts, Waiting};
 use super::suspects::Suspects;
-use crate::ids::Host;
+use crate::ids::{Host, RequestId};
 use crate::placement::Placement;
+use crate::pool::event::Cause;
 use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission};
+use crate::pool::notice::{ClientRef, Notice};
 use crate::pool::request_error::RequestError;
 use crate::time::Timestamp;
 
@@ -117,6 +119,8 @@ impl<H: Host, P: Placement> Mail<H, P> {
         if let Message::Open { queue, options, inbox } = message {
             let account = records.books.open(client, queue.as_deref(), options);
             records.outbox.open(account, inbox);
+            let name = || queue.unwrap_or_default().into();
+            records.outbox.notify(|| Notice::Opened(ClientRef(client), name(), options.into()));
             return Some(account);
         }
         let account = account.expect("a client's letters come between its opening and its close");
@@ -138,10 +142,15 @@ impl<H: Host, P: Placement> Mail<H, P> {
             Message::Cancel { arrival } => {
                 if parts.waitlist.get(arrival).is_some_and(|(owner, _)| owner == account) {
                     parts.fail(arrival, |_| RequestError::Canceled);
+                    let request = RequestId { pool: parts.table().id, arrival };
+                    parts.records.outbox.notify(|| Notice::Canceled(ClientRef(client), request));
                 }
             }
             Message::Declare { profile, sufficient, desired } => {
                 records.books.declare(account, &profile, sufficient, desired);
+                records
+                    .outbox
+                    .notify(|| Notice::Declared(ClientRef(client), profile, sufficient..=desired));
             }
             Message::AcceptAll(accept) => records.books.set_accepting_all(account, accept),
             Message::SetTimer { tag, at } => records.timers.set_alarm(client, tag, Some(at)),
@@ -158,7 +167,14 @@ impl<H: Host, P: Placement> Mail<H, P> {
                     self.suspects.charge(parts, (worker, until), (client, ground), sweep);
                 })
             }
-            Message::SetOptions(options) => records.books.policy().set_client(account, options),
+            Message::SetOptions(options) => {
+                records.books.policy().set_client(account, options);
+                records.outbox.notify(|| Notice::Changed(ClientRef(client), options.into()));
+            }
+            Message::Discard(lease) => {
+                parts.retire(lease.slot(), Cause::Discarded);
+                drop(lease);
+            }
             Message::Declining(is_so) => records.books.policy().set_declining(account, is_so),
             Message::OfferSwaps => records.books.offer_swaps(account),
             Message::Close => {
@@ -166,6 +182,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
                 self.closed.extend(records.timers.some_alarm(client).map(|_| client));
                 records.outbox.close(account, &table.signal);
                 records.books.close(account);
+                records.outbox.notify(|| Notice::Closed(ClientRef(client)));
                 return None;
             }
         }
@@ -195,12 +212,22 @@ fn enqueue<H: Host, P: Placement>(
     request.profiles().for_each(|profile| records.books.ledger_mut().open(profile));
     let timeout = request.timeout.unwrap_or(parts.mailbox.request_timeout);
     let deadline = records.timers.after(made_at, timeout);
-    let was_hopeless = request.patient && records.books.is_hopeless_for(account, &request, &needs);
+    let was_hopeless = request.patient
+        && !records.outbox.has_desk()
+        && records.books.is_hopeless_for(account, &request, &needs);
     let waiting = Waiting { request, hints, made_at, deadline, was_hopeless, reply_to };
     if waiting.request.is_empty() {
         return parts.answer(account, run, waiting, Ok(Vec::new()));
     }
     records.timers.add_timeout(deadline, run.last());
     let table = parts.lessor.kernel.table();
+    if records.outbox.has_desk() {
+        let client = ClientRef(records.books.client(account));
+        for arrival in run.iter() {
+            records
+                .outbox
+                .notify(|| Notice::Requested(client, RequestId { pool: table.id, arrival }));
+        }
+    }
     parts.waitlist.add((account, run), (needs, is_indefinite), waiting, &mut records.books, table);
 }

@@ -9,13 +9,13 @@
 //! | `parts` | all of these, and the few steps that need both of the last two |
 //! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `preempt`, `suspects`, `demand` | one duty each |
 //! | `poll` | the order of those duties, and their budgets |
-//! | `front` | the `Driver` itself, with the epoch and the waker |
+//! | `desk`, `front` | for a host that serves requests itself; the `Driver`, with the epoch and the waker |
 
 mod books;
 mod budget;
 mod claims;
-mod collections;
 mod demand;
+mod desk;
 mod expiry;
 mod front;
 mod grants;
@@ -34,5 +34,6 @@ mod timeouts;
 mod timers;
 mod waitlist;
 
+pub use desk::{Desk, GrantError};
 pub use front::Driver;
 pub use status::{ProfileCounts, SlotState, SlotStatus};

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::{iter, mem};
 
 use super::books::AccountId;
-use super::collections::IdMap;
+use crate::collections::IdMap;
 use crate::ids::{Host, RequestId};
 use crate::placement::Placement;
 use crate::pool::event::{Event, Events};
 use crate::pool::inbox::{ClientEvent, Inbox};
 use crate::pool::mailbox::KEPT_CAPACITY;
+use crate::pool::notice::Notice;
 use crate::pool::reply::{Outcome, Reply};
 use crate::table::Signal;
 
@@ -35,12 +36,36 @@ pub(super) struct Outbox<H: Host, P: Placement> {
     addressed: Vec<AccountId>,
     for_futures: Vec<Answer<H, P>>,
     answered: usize,
+    /// Only for a pool with a desk.
+    notices: Option<VecDeque<Notice>>,
 }
 
 impl<H: Host, P: Placement> Outbox<H, P> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(has_desk: bool) -> Self {
+        let notices = has_desk.then(VecDeque::new);
         let (events, recipients, for_clients, addressed, for_futures) = Default::default();
-        Self { events, recipients, for_clients, addressed, for_futures, answered: 0 }
+        Self { events, recipients, for_clients, addressed, for_futures, answered: 0, notices }
+    }
+
+    #[inline]
+    pub(super) fn has_desk(&self) -> bool {
+        self.notices.is_some()
+    }
+
+    /// Leaves a notice at the desk, if there is one.
+    #[inline]
+    pub(super) fn notify(&mut self, notice: impl FnOnce() -> Notice) {
+        if let Some(notices) = &mut self.notices {
+            notices.push_back(notice());
+        }
+    }
+
+    pub(super) fn next_notice(&mut self) -> Option<Notice> {
+        let notices = self.notices.as_mut()?;
+        if notices.is_empty() {
+            notices.shrink_to(KEPT_CAPACITY);
+        }
+        notices.pop_front()
     }
 
     #[inline]
@@ -57,7 +82,7 @@ impl<H: Host, P: Placement> Outbox<H, P> {
 
     #[inline]
     pub(super) fn has_events(&self) -> bool {
-        !self.events.is_empty()
+        !self.events.is_empty() || self.notices.as_ref().is_some_and(|notices| !notices.is_empty())
     }
 
     #[inline]

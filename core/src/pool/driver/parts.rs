@@ -7,8 +7,9 @@ use super::budget::Budget;
 use super::inventory::{Incoming, Inventory};
 use super::records::Records;
 use super::waitlist::Waitlist;
-use crate::ids::{Host, RequestId};
+use crate::ids::{Host, RequestId, SlotRef};
 use crate::placement::{Hint, Placement};
+use crate::pool::event::Cause;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::Lessor;
 use crate::pool::mailbox::Mailbox;
@@ -72,12 +73,38 @@ impl<H: Host, P: Placement> Parts<H, P> {
         self.records.timers.read(&*self.lessor.kernel.clock);
     }
 
+    /// Runs one of the host's calls that changes something, and leaves the rest to a poll.
+    #[inline]
+    pub(super) fn command<R>(&mut self, call: impl FnOnce(&mut Self) -> R) -> R {
+        self.read_clock();
+        // First, so that the poll comes even if the host's ids or iterator panic half-way.
+        self.table().signal.raise();
+        let result = call(self);
+        self.end_call();
+        result
+    }
+
     /// Makes a slot free, and gives its cell. A request that it makes enough for is first in line.
     #[inline]
     pub(super) fn set_free(&mut self, slot: Incoming<H>) -> u32 {
         let table = self.lessor.kernel.table();
         self.waitlist.expect_slot(slot.own(), &mut self.records.books, table);
         self.inventory.set_free(slot, self.records.timers.now())
+    }
+
+    /// Has a slot leave as soon as it is free, and says whether it has left.
+    pub(super) fn retire(&mut self, slot: SlotRef, cause: Cause) -> bool {
+        self.has(slot) && self.inventory.retire(slot.index, cause, &mut self.records)
+    }
+
+    /// Whether the slot is in the pool.
+    pub(super) fn has(&self, slot: SlotRef) -> bool {
+        let table = self.table();
+        table.get(slot.index).is_some_and(|cell| {
+            cell.word().is_in_pool()
+                && !table.is_lost(cell)
+                && table.slot_ref(slot.index, cell) == slot
+        })
     }
 
     /// Brings the minimums up to date, and with them the order. Says whether it got through that.
@@ -101,6 +128,9 @@ impl<H: Host, P: Placement> Parts<H, P> {
     /// Why a request waits, as of the last [`publish`](Self::publish).
     pub(super) fn wait_reason(&self, arrival: u64) -> Option<WaitReason> {
         let (account, Waiting { request, .. }) = self.waitlist.get(arrival)?;
+        if self.records.outbox.has_desk() {
+            return Some(WaitReason::Busy);
+        }
         let (needs, supply) =
             (request.needs(), WaitReason::of(request, &self.kernel().gauges, self.table()));
         let books = &self.records.books;
@@ -117,15 +147,13 @@ impl<H: Host, P: Placement> Parts<H, P> {
 
     /// Ends a request without slots, unless it has ended already.
     pub(super) fn fail(&mut self, arrival: u64, error: impl FnOnce(&Self) -> RequestError) {
-        if self.waitlist.get(arrival).is_none() {
-            return;
-        }
-        let error = error(self);
+        let Some((_, Waiting { request, .. })) = self.waitlist.get(arrival) else { return };
+        let (needs, error) = (request.needs(), error(self));
         self.isolate(arrival);
         let (books, table) = (&mut self.records.books, self.lessor.kernel.table());
         let (account, waiting) =
-            self.waitlist.withdraw(arrival, books, table).expect("it is waiting");
-        books.remove_request(account, &waiting.request.needs(), waiting.request.indefinite);
+            self.waitlist.withdraw((arrival, &needs), books, table).expect("it is waiting");
+        books.remove_request(account, &needs, waiting.request.indefinite);
         #[cfg(feature = "tracing")]
         self.table().signal.shield(|| tracing::debug!(request = arrival, %error, "request failed"));
         self.answer(account, Run::new(arrival, 1), waiting, Err(error));

@@ -22,6 +22,7 @@ use crate::placement::Placement;
 use crate::pool::event::{Cause, Event};
 use crate::pool::inbox::ClientEvent;
 use crate::pool::mailbox::ClientId;
+use crate::pool::notice::Notice;
 use crate::time::Timestamp;
 
 /// However small the budget, a poll sweeps this many slots. So a small worker is lost all at once.
@@ -197,7 +198,13 @@ impl<H: Host, P: Placement> Stages<H, P> {
             if !budget.spend() {
                 return false;
             }
-            parts.inventory.settle(&mut parts.records).map(|slot| parts.set_free(slot));
+            if let Some(slot) = parts.inventory.settle(&mut parts.records) {
+                let (index, table) = (parts.set_free(slot), parts.lessor.kernel.table());
+                parts
+                    .records
+                    .outbox
+                    .notify(|| Notice::Released(table.slot_ref(index, table.cell(index))));
+            }
         }
         (self.releases_seen_at, self.has_settled_list) = (self.releases_taken_at, true);
         true
@@ -226,7 +233,11 @@ impl<H: Host, P: Placement> Stages<H, P> {
             is_done &= preempt.run(parts, self.is_served, budget);
         }
         let outbox = &mut parts.records.outbox;
-        let send = |account, share| outbox.send(account, ClientEvent::Share(share));
+        let send = |account, share| {
+            if !outbox.has_desk() {
+                outbox.send(account, ClientEvent::Share(share))
+            }
+        };
         parts.records.books.announce(budget, send) && is_done
     }
 

@@ -204,5 +204,8 @@ fn blocked_profile<H: Host, P: Placement>(
 ) -> Option<ProfileId> {
     let index =
         parts.inventory.resolve(worker).filter(|&index| parts.inventory.is_recalled(index))?;
-    Some(parts.table().workers.only_profile(index).unwrap_or(ProfileId::ANY))
+    // A host with a desk may cut any slot from any worker.
+    let only =
+        parts.table().workers.only_profile(index).filter(|_| !parts.records.outbox.has_desk());
+    Some(only.unwrap_or(ProfileId::ANY))
 }

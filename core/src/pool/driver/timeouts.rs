@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::budget::Budget;
 use super::parts::{Parts, Waiting};
 use super::suspects::Suspects;
-use crate::ids::Host;
+use crate::ids::{Host, RequestId};
 use crate::placement::Placement;
+use crate::pool::notice::{ClientRef, Notice};
 use crate::pool::request_error::{RequestError, WaitReason};
 use crate::time::Timestamp;
 
@@ -98,22 +99,39 @@ impl Timeouts {
     }
 }
 
-/// A patient request gets another timeout, unless too few slots exist for the second time running and
-/// no suspect worker is about to bring more. The request has been isolated.
+/// The request has been isolated.
 fn time_out<H: Host, P: Placement>(
     parts: &mut Parts<H, P>,
     suspects: &mut Suspects<H>,
     arrival: u64,
 ) {
-    let Some((_, waiting)) = parts.waitlist.get(arrival) else { return };
+    let Some((account, _)) = parts.waitlist.get(arrival) else { return };
+    if parts.records.outbox.has_desk() {
+        let client = ClientRef(parts.records.books.client(account));
+        let request = RequestId { pool: parts.table().id, arrival };
+        return parts.records.outbox.notify(|| Notice::Due(client, request));
+    }
     let is_hopeless = is_hopeless(parts, arrival);
+    end_or_extend((parts, suspects), arrival, is_hopeless, |parts| reason(parts, arrival));
+}
+
+/// A patient request gets another timeout, unless too few slots exist for the second time running and
+/// no suspect worker is about to bring more. The request has been isolated.
+pub(super) fn end_or_extend<H: Host, P: Placement>(
+    (parts, suspects): (&mut Parts<H, P>, &mut Suspects<H>),
+    arrival: u64,
+    is_hopeless: bool,
+    reason: impl FnOnce(&Parts<H, P>) -> WaitReason,
+) {
+    let Some((_, waiting)) = parts.waitlist.get(arrival) else { return };
     if !waiting.request.patient || (is_hopeless && waiting.was_hopeless && !suspects.appeal(parts))
     {
-        return parts.fail(arrival, |parts| RequestError::TimedOut(reason(parts, arrival)));
+        return parts.fail(arrival, |parts| RequestError::TimedOut(reason(parts)));
     }
     let waiting = parts.waitlist.get_mut(arrival).expect("it has been isolated");
     let timeout = waiting.request.timeout.unwrap_or(parts.mailbox.request_timeout);
     let timers = &mut parts.records.timers;
+    timers.remove_timeout(waiting.deadline, arrival);
     waiting.deadline = timers.after(timers.now(), timeout.max(Duration::from_millis(1)));
     waiting.was_hopeless = is_hopeless;
     timers.add_timeout(waiting.deadline, arrival);

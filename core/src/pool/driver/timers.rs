@@ -6,7 +6,7 @@ use std::time::Duration;
 use slotwheel_timer::{Key, Polled, Wheel};
 
 use super::budget::Budget;
-use super::collections::FrontSet;
+use crate::collections::FrontSet;
 use crate::ids::Host;
 use crate::pool::mailbox::ClientId;
 use crate::time::{Clock, Timestamp};

@@ -9,8 +9,8 @@ use super::ledger::Ledger;
 use super::line::Line;
 use super::queues::{Caps, Counted, Holdings, QueueId, Tree};
 use super::rank::{Level, Precedence, Rank};
+use crate::collections::{Slab, Worklist, id};
 use crate::fit::{Needs, ProfileId};
-use crate::pool::driver::collections::{Slab, Worklist, id};
 use crate::pool::mailbox::ClientId;
 use crate::pool::terms::ClientOptions;
 

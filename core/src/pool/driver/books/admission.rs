@@ -10,8 +10,8 @@ use super::applicants::{Applicant, Applicants, Class};
 use super::line::Minimum;
 use super::shares::{Layer, Revoked, Shares, Turn};
 use super::stake::Stakes;
+use crate::collections::IdMap;
 use crate::fit::Needs;
-use crate::pool::driver::collections::IdMap;
 
 pub(super) struct Admission {
     stakes: Stakes,

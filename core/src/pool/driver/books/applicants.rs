@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accounts::{AccountId, LineId};
 use super::queues::{QueueId, Tree};
 use super::shares::{Shares, Stake};
+use crate::collections::IdMap;
 use crate::fit::Needs;
-use crate::pool::driver::collections::IdMap;
 use crate::pool::mailbox::ClientId;
 
 /// With no change from outside, a minimum that has been revoked this often gets only what is left

@@ -13,9 +13,9 @@ use super::queues::{QueueId, Tree};
 use super::shares::{Shares, Step};
 use super::stake::Stakes;
 use super::swaps::{Reserves, Swaps};
+use crate::collections::IdMap;
 use crate::fit::ProfileId;
 use crate::pool::driver::budget::Budget;
-use crate::pool::driver::collections::IdMap;
 use crate::pool::mailbox::ClientId;
 use crate::pool::share::{Share, WantedBack};
 

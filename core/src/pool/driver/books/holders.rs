@@ -1,7 +1,7 @@
 //! Whose lease each cell is, for the leases that the driver has granted and counts.
 
 use super::accounts::LineId;
-use crate::pool::driver::collections::Id;
+use crate::collections::Id;
 use crate::table::geometry;
 
 #[derive(Clone, Copy, Debug)]

@@ -11,8 +11,8 @@ use std::mem;
 
 use super::accounts::AccountId;
 use super::age_tree::{AgeTree, Slots};
+use crate::collections::Tournament;
 use crate::fit::{PerProfile, ProfileId, Tally};
-use crate::pool::driver::collections::Tournament;
 use crate::pool::mailbox::ClientId;
 
 /// Under "unknown", which every slot fits, stand the sums over all profiles.

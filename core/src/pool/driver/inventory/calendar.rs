@@ -12,8 +12,8 @@ use hashbrown::HashMap;
 use slotwheel_timer::{Key, Polled, Wheel};
 use smallvec::SmallVec;
 
+use crate::collections::{Slab, id};
 use crate::pool::driver::budget::Budget;
-use crate::pool::driver::collections::{Slab, id};
 use crate::table::{Table, Ticket};
 
 /// The deadlines of one sheet lie in one *span* of so many ticks.

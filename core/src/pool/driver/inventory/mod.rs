@@ -285,6 +285,19 @@ impl<H: Host, P: Placement> Inventory<H, P> {
         self.workers(records).note_vacancy(worker);
     }
 
+    /// Has the cell's slot leave as soon as it is free, and says whether it has left.
+    pub(super) fn retire(&mut self, index: u32, cause: Cause, records: &mut Records<H, P>) -> bool {
+        let worker = self.table().cell(index).worker();
+        let has_left = self.slots.retire(index, cause, self.workers.roster_mut(), records);
+        self.flush();
+        if has_left {
+            self.workers(records).note_vacancy(worker);
+        } else {
+            records.books.note_leaving(index);
+        }
+        has_left
+    }
+
     pub(super) fn set_idle_timeout(&mut self, timeout: Duration) {
         self.slots.idle_mut().set_timeout(timeout);
     }

@@ -1,6 +1,8 @@
 //! How one slot enters the pool, is granted, and leaves: its cell, its hooks, the books and its
 //! event.
 
+use std::collections::BTreeMap;
+
 use super::idle::{Batch, Due, Idle};
 use super::returns::{Address, Returns};
 use super::roster::Roster;
@@ -56,11 +58,14 @@ pub(super) struct Slots<H: Host, P: Placement> {
     /// The profiles whose free slots the driver has changed, or has been told of a change to.
     changed: ProfileSet,
     returns: Returns<H>,
+    /// The held cells whose slots leave when they are released, whatever becomes of their workers.
+    retiring: BTreeMap<u32, Cause>,
 }
 
 impl<H: Host, P: Placement> Slots<H, P> {
     pub(super) fn new(owner: Owner<Kernel<H, P>>, idle: Idle) -> Self {
-        Self { owner, idle, changed: ProfileSet::default(), returns: Returns::new() }
+        let (changed, retiring) = Default::default();
+        Self { owner, idle, changed, returns: Returns::new(), retiring }
     }
 
     #[inline]
@@ -153,12 +158,18 @@ impl<H: Host, P: Placement> Slots<H, P> {
                 let cell = self.table().cell(index);
                 let (own, worker) = (cell.class().own(), cell.worker());
                 self.end_lease(index, &mut records.books);
-                let Some(recall) = roster.recall(worker) else {
+                let cause = if self.retiring.is_empty() {
+                    None
+                } else {
+                    self.retiring.get(&index).copied()
+                };
+                let Some(cause) = cause.or(roster.recall(worker).map(|recall| recall.reason))
+                else {
                     return Some(Settled::Stays(Incoming { own, source: Source::Release(index) }));
                 };
                 let remains = self.owner.remove(index);
                 self.idle.forget(&self.owner, index);
-                self.give_back(index, remains, recall.reason, roster, records);
+                self.give_back(index, remains, cause, roster, records);
                 return Some(Settled::Vacant(worker));
             }
             HandedBack::Lost(content, vacancy) => (Some(content), vacancy),
@@ -187,6 +198,26 @@ impl<H: Host, P: Placement> Slots<H, P> {
             self.idle.forget(&self.owner, index);
             self.give_back(index, remains, cause, roster, records);
         }
+    }
+
+    /// [Recalls](Self::recall) one slot for good, and says whether it has left.
+    pub(super) fn retire(
+        &mut self,
+        index: u32,
+        cause: Cause,
+        roster: &mut Roster<H>,
+        records: &mut Records<H, P>,
+    ) -> bool {
+        self.recall(index, cause, roster, records);
+        let has_left = !self.table().cell(index).word().is_in_pool();
+        if !has_left {
+            self.retiring.insert(index, cause);
+        }
+        has_left
+    }
+
+    pub(super) fn is_retiring(&self, index: u32) -> bool {
+        self.retiring.contains_key(&index)
     }
 
     /// Takes whatever slot is in the cell out of the pool. If a client held it, that must be told.
@@ -413,6 +444,7 @@ impl<H: Host, P: Placement> Slots<H, P> {
         let cell = self.table().cell(index);
         self.kernel().notify(P::on_loss, index, cell);
         ledger.forget_cells(cell.class(), 1);
+        self.retiring.remove(&index);
         remains.vacancy.into_iter().for_each(|vacancy| self.owner.recycle(vacancy));
         remains.content
     }

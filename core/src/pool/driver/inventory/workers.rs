@@ -313,6 +313,7 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                         records.outbox.send(holder, event);
                     }
                 }
+                None if slots.is_retiring(index) => {}
                 None => match records.books.holder_of(index) {
                     Some(_) if !records.books.note_staying(index) => {}
                     Some(holder) => {

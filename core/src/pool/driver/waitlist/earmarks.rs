@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::groups::{GroupId, RowId};
-use crate::pool::driver::collections::IdMap;
+use crate::collections::IdMap;
 
 /// How many slots are promised for each part of a request's needs.
 pub(super) type Promised = SmallVec<[usize; 2]>;

@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::arrivals::Arrivals;
+use crate::collections::{FrontSet, IdMap, Slab, id};
 use crate::fit::Needs;
 use crate::pool::driver::books::{AccountId, Books, LineId, QueueId, Rank};
-use crate::pool::driver::collections::{FrontSet, IdMap, Slab, id};
 use crate::pool::series::Run;
 
 id! {
@@ -27,6 +27,11 @@ impl GroupId {
 id! {
     /// One client's requests in one group.
     RowId
+}
+
+impl RowId {
+    /// For a request that is in no row.
+    pub(super) const NONE: Self = Self(u32::MAX);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

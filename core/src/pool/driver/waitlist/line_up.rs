@@ -19,9 +19,9 @@ use super::order::{Listing, Order};
 use super::shelf::Shelf;
 use super::spare::Spare;
 use super::wanted::Wanted;
+use crate::collections::{IdMap, Worklist};
 use crate::fit::{PerProfile, ProfileId};
 use crate::pool::driver::books::{AccountId, Books, Ledger, Limits, LineId, QueueId, Reader};
-use crate::pool::driver::collections::{IdMap, Worklist};
 use crate::pool::series::Run;
 use crate::table::Table;
 

@@ -20,7 +20,7 @@ mod wanted;
 use std::collections::VecDeque;
 
 use arrivals::Arrivals;
-use groups::{GroupId, Kind};
+use groups::{GroupId, Kind, RowId};
 use line_up::LineUp;
 use overflow::Overflow;
 use requests::{Entry, Requests};
@@ -30,7 +30,7 @@ use turn::Turn;
 use super::books::{AccountId, Books, Head, LineId};
 use super::budget::Budget;
 use super::need::Need;
-use crate::fit::{Needs, ProfileId, ProfileSet};
+use crate::fit::{Needs, PerProfile, ProfileId, ProfileSet};
 use crate::pool::series::Run;
 use crate::table::{ClassId, Table};
 
@@ -59,10 +59,13 @@ pub(super) struct Waitlist<R> {
     turns: u64,
     /// The profile that was last served out of turn.
     favoured: ProfileId,
+    /// In a pool with a desk no request lines up. Then this has how many wait for each profile, whose
+    /// gate is closed meanwhile.
+    at_desk: Option<PerProfile<usize>>,
 }
 
 impl<R: Clone> Waitlist<R> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(has_desk: bool) -> Self {
         let (requests, line_up, abandoned, planned, overflow) = Default::default();
         Self {
             requests,
@@ -72,6 +75,7 @@ impl<R: Clone> Waitlist<R> {
             overflow,
             turns: 0,
             favoured: ProfileId::UNKNOWN,
+            at_desk: has_desk.then(PerProfile::default),
         }
     }
 
@@ -139,6 +143,15 @@ impl<R: Clone> Waitlist<R> {
         table: &Table,
     ) {
         books.add_requests(account, (&needs, run.len()), is_indefinite);
+        if let Some(waiting) = &mut self.at_desk {
+            for profile in needs.profiles() {
+                if waiting.of(profile) > 0 {
+                    table.gates.open(profile);
+                }
+                *waiting.get_mut(profile) += run.len();
+            }
+            return self.requests.insert(Entry { run, account, row: RowId::NONE, request });
+        }
         let (is_hosts, queue) = (account == books.host(), books.queue_of(account));
         let kind = Kind { is_indefinite, is_hosts, queue, needs };
         let row = self.line_up.add(&kind, (account, run), books, table);
@@ -147,15 +160,22 @@ impl<R: Clone> Waitlist<R> {
         self.requests.insert(Entry { run, account, row, request });
     }
 
-    /// Takes out an isolated request that ends without slots. The caller takes it out of the books.
+    /// Takes out an isolated request that no plan has served. The caller takes it out of the books.
     pub(super) fn withdraw(
         &mut self,
-        arrival: u64,
+        (arrival, needs): (u64, &Needs),
         books: &mut Books,
         table: &Table,
     ) -> Option<(AccountId, R)> {
         let Entry { run, account, row, request } = self.requests.remove(arrival)?;
-        if books.is_open(account) {
+        if let Some(waiting) = &mut self.at_desk {
+            for profile in needs.profiles() {
+                *waiting.get_mut(profile) -= 1;
+                if waiting.of(profile) == 0 {
+                    table.gates.open(profile);
+                }
+            }
+        } else if books.is_open(account) {
             let group = self.line_up.groups().group_of(row);
             self.line_up.withdraw(row, run, books, table);
             self.line_up.remove_if_empty(group, table);
@@ -258,7 +278,10 @@ impl<R: Clone> Waitlist<R> {
 
     /// Whether a spare slot may fit this request.
     pub(super) fn is_open(&self, arrival: u64, books: &Books) -> bool {
-        let entry = self.requests.get(arrival).filter(|entry| books.is_open(entry.account));
+        let entry = self
+            .requests
+            .get(arrival)
+            .filter(|entry| self.at_desk.is_none() && books.is_open(entry.account));
         entry.is_some_and(|entry| {
             let group = self.line_up.groups().group_of(entry.row);
             self.line_up.is_open(group) || self.line_up.shelf().holds(group)
@@ -494,7 +517,8 @@ impl<R: Clone> Waitlist<R> {
     /// If any record is not as a recount has it.
     pub(super) fn check(&self, books: &Books) {
         assert_eq!(self.iter().count(), self.len(), "the requests in the records");
-        let queued = self.iter().filter(|&(_, account, _)| books.is_open(account));
+        let queued =
+            self.iter().filter(|&(_, account, _)| self.at_desk.is_none() && books.is_open(account));
         assert_eq!(self.line_up.check(books.limits()), queued.count(), "the requests in the rows");
     }
 

@@ -5,9 +5,9 @@ use std::mem;
 use smallvec::SmallVec;
 
 use super::groups::GroupId;
+use crate::collections::{FrontSet, IdMap, Tournament};
 use crate::fit::{ProfileId, ProfileSet};
 use crate::pool::driver::books::{Entry, Ladder, Limits, Member, QueueId, Rank};
-use crate::pool::driver::collections::{FrontSet, IdMap, Tournament};
 
 const ROOT: QueueId = QueueId::ROOT;
 

@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::groups::{GroupId, Kind};
+use crate::collections::IdMap;
 use crate::fit::{Needs, ProfileId};
 use crate::pool::driver::books::{Books, Ledger, QueueId, Reader};
-use crate::pool::driver::collections::IdMap;
 
 /// A number of attainable slots of one profile, or under "unknown" of all.
 type Bound = (ProfileId, usize);

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use crate::collections::IdMap;
 use crate::fit::{PerProfile, ProfileId};
 use crate::pool::driver::books::{QueueId, Tree};
-use crate::pool::driver::collections::IdMap;
 
 #[derive(Clone, Copy, Debug)]
 struct Count {

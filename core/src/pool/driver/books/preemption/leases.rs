@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
+use crate::collections::IdMap;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::accounts::LineId;
-use crate::pool::driver::collections::IdMap;
 use crate::time::Timestamp;
 
 /// One claimant may have the priority and another the guarantee. The number is even, so then the

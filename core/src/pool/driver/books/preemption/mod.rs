@@ -20,9 +20,9 @@ use super::accounts::{Accounts, LineId};
 use super::queues::{Member, QueueId, Tree};
 use super::rank::Precedence;
 use super::shares::Shares;
+use crate::collections::Worklist;
 use crate::fit::{Needs, ProfileId};
 use crate::pool::driver::budget::Budget;
-use crate::pool::driver::collections::Worklist;
 use crate::time::Timestamp;
 
 /// A slot that is still held this long after its deadline is no longer counted on.

@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::leases::Leases;
+use crate::collections::{IdMap, Worklist};
 use crate::fit::ProfileId;
 use crate::pool::driver::books::accounts::{Accounts, LineId, Verdict};
 use crate::pool::driver::books::queues::{Entry, Ladder, Member, QueueId, Tree, Usage};
 use crate::pool::driver::books::rank::Precedence;
 use crate::pool::driver::books::shares::Shares;
-use crate::pool::driver::collections::{IdMap, Worklist};
 use crate::pool::mailbox::ClientId;
 
 /// One that waits for slots of its share, for which none have been recalled. It is on the rung of

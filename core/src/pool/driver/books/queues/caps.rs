@@ -7,9 +7,9 @@ use std::array;
 use std::collections::BTreeMap;
 
 use super::tree::{QueueId, Tree};
+use crate::collections::IdMap;
 use crate::fit::{PerProfile, ProfileId};
 use crate::pool::driver::books::accounts::LineId;
-use crate::pool::driver::collections::IdMap;
 
 /// What no maximum takes away, as what is held; what is held or waited for; that with what is expected;
 /// and all demand.

@@ -2,8 +2,8 @@
 
 use super::tree::{QueueId, Tree};
 use super::usage::Usage;
+use crate::collections::{IdMap, Worklist};
 use crate::fit::ProfileId;
-use crate::pool::driver::collections::{IdMap, Worklist};
 
 /// What one line adds to its queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use std::mem;
 
 use super::tree::{QueueId, Tree};
+use crate::collections::{FrontSet, IdMap};
 use crate::fit::{PerProfile, ProfileId};
-use crate::pool::driver::collections::{FrontSet, IdMap};
 
 /// What is directly in a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::ops::Bound::{Included, Unbounded};
 
-use crate::pool::driver::collections::{Slab, id};
+use crate::collections::{Slab, id};
 use crate::pool::queue_plan::parent_of;
 use crate::pool::terms::QueueOptions;
 

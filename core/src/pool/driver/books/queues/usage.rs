@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::tree::{QueueId, Tree};
+use crate::collections::IdMap;
 use crate::fit::ProfileId;
-use crate::pool::driver::collections::IdMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Row {

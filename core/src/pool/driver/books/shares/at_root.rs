@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use super::moves::Move;
 use super::place::{Layer, Place};
 use super::standings::Standings;
+use crate::collections::Tournament;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::queues::QueueId;
-use crate::pool::driver::collections::Tournament;
 
 const ROOT: QueueId = QueueId::ROOT;
 

@@ -8,9 +8,9 @@ use std::mem;
 use super::moves::Move;
 use super::place::{Layer, Place};
 use super::standings::Standings;
+use crate::collections::Worklist;
 use crate::fit::ProfileId;
 use crate::pool::driver::books::queues::{QueueId, Tree};
-use crate::pool::driver::collections::Worklist;
 
 #[derive(Default)]
 pub(super) struct InQueues {

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::place::{Layer, Part, Place};
+use crate::collections::{IdMap, Worklist};
 use crate::fit::{PerProfile, ProfileId, ProfileSet, Tally};
 use crate::pool::driver::books::accounts::LineId;
 use crate::pool::driver::books::queues::{Ladder, Member, QueueId, Tree, Usage};
 use crate::pool::driver::books::rank::{Level, Precedence};
-use crate::pool::driver::collections::{IdMap, Worklist};
 
 /// Applicants may want several profiles, so they all stand on the rungs of this one.
 const APPLYING: ProfileId = ProfileId::UNKNOWN;

@@ -6,19 +6,19 @@ use std::mem;
 use super::slab::Id;
 
 /// First in, first out. Adding an id that is in it already changes nothing.
-pub(in crate::pool::driver) struct Worklist<I> {
+pub(crate) struct Worklist<I> {
     order: VecDeque<I>,
     is_listed: Vec<bool>,
 }
 
 impl<I: Id> Worklist<I> {
     #[inline]
-    pub(in crate::pool::driver) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.order.is_empty()
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn push(&mut self, id: I) {
+    pub(crate) fn push(&mut self, id: I) {
         let number = id.number() as usize;
         if self.is_listed.len() <= number {
             self.is_listed.resize(number + 1, false);
@@ -29,12 +29,12 @@ impl<I: Id> Worklist<I> {
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn pop(&mut self) -> Option<I> {
+    pub(crate) fn pop(&mut self) -> Option<I> {
         self.order.pop_front().inspect(|id| self.is_listed[id.number() as usize] = false)
     }
 
     /// Moves all of its ids to `other`.
-    pub(in crate::pool::driver) fn move_to(&mut self, other: &mut Self) {
+    pub(crate) fn move_to(&mut self, other: &mut Self) {
         other.extend(std::iter::from_fn(|| self.pop()));
     }
 }

@@ -3,7 +3,7 @@
 use crate::fit::ProfileId;
 
 /// A binary tree over the profiles' numbers, in which each node names the winner below it.
-pub(in crate::pool::driver) struct Tournament<K> {
+pub(crate) struct Tournament<K> {
     /// As many as a power of two.
     keys: Vec<Option<K>>,
     /// The root is at 1, and the leaves begin at `keys.len()`.
@@ -12,13 +12,13 @@ pub(in crate::pool::driver) struct Tournament<K> {
 
 impl<K: Ord + Copy> Tournament<K> {
     #[inline]
-    pub(in crate::pool::driver) fn least(&self) -> Option<(K, ProfileId)> {
+    pub(crate) fn least(&self) -> Option<(K, ProfileId)> {
         let winner = *self.winners.get(1)?;
         Some((self.keys[usize::from(winner)]?, ProfileId(winner)))
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn set(&mut self, profile: ProfileId, key: Option<K>) {
+    pub(crate) fn set(&mut self, profile: ProfileId, key: Option<K>) {
         if self.keys.get(profile.index()).copied().flatten() != key {
             self.change(profile, key);
         }

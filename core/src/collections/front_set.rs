@@ -5,7 +5,7 @@ use std::mem;
 
 /// The least item is kept outside the tree. So it is found at once, and a set of one item allocates
 /// nothing.
-pub(in crate::pool::driver) struct FrontSet<T> {
+pub(crate) struct FrontSet<T> {
     /// `None` only if the set is empty.
     first: Option<T>,
     rest: BTreeSet<T>,
@@ -13,26 +13,26 @@ pub(in crate::pool::driver) struct FrontSet<T> {
 
 impl<T: Ord> FrontSet<T> {
     #[inline]
-    pub(in crate::pool::driver) fn first(&self) -> Option<&T> {
+    pub(crate) fn first(&self) -> Option<&T> {
         self.first.as_ref()
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         usize::from(self.first.is_some()) + self.rest.len()
     }
 
-    pub(in crate::pool::driver) fn contains(&self, item: &T) -> bool {
+    pub(crate) fn contains(&self, item: &T) -> bool {
         self.first() == Some(item) || self.rest.contains(item)
     }
 
-    pub(in crate::pool::driver) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.first.iter().chain(&self.rest)
     }
 
     /// `item` is not in the set.
     #[inline]
-    pub(in crate::pool::driver) fn insert(&mut self, item: T) {
+    pub(crate) fn insert(&mut self, item: T) {
         debug_assert!(!self.contains(&item));
         match &mut self.first {
             None => self.first = Some(item),
@@ -44,7 +44,7 @@ impl<T: Ord> FrontSet<T> {
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn remove(&mut self, item: &T) {
+    pub(crate) fn remove(&mut self, item: &T) {
         if self.first() == Some(item) {
             self.pop_first();
         } else if !self.rest.is_empty() {
@@ -53,14 +53,14 @@ impl<T: Ord> FrontSet<T> {
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn pop_first(&mut self) -> Option<T> {
+    pub(crate) fn pop_first(&mut self) -> Option<T> {
         let next = if self.rest.is_empty() { None } else { self.rest.pop_first() };
         mem::replace(&mut self.first, next)
     }
 
     /// `old` is in the set, and `new` is not.
     #[inline]
-    pub(in crate::pool::driver) fn replace(&mut self, old: &T, new: T) {
+    pub(crate) fn replace(&mut self, old: &T, new: T) {
         if self.rest.is_empty() {
             self.first = Some(new);
         } else {

@@ -1,9 +1,9 @@
-//! What a slot has, or what a request needs.
+//! Amounts of resources.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// Amounts of cpu, memory and named extras.
+/// Amounts of cpu, memory, named extras and devices.
 ///
 /// ```
 /// use slotwheel::{Profile, Resources};
@@ -20,7 +20,13 @@ pub struct Resources {
     /// Bytes, in the order of [`MEMORY_KINDS`].
     memory: [u64; 4],
     /// Holds no zero, so that equal amounts compare equal.
-    extras: BTreeMap<String, u64>,
+    named: BTreeMap<String, Named>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Named {
+    Extra(u64),
+    Devices { count: u32, thousandths: u32 },
 }
 
 const MEMORY_KINDS: [&str; 4] = ["heap", "off-heap", "managed", "network"];
@@ -58,12 +64,20 @@ impl Resources {
     }
 
     /// Sets the amount of a named resource, in a unit of the host's choice.
-    pub fn with_extra(mut self, name: impl Into<String>, amount: u64) -> Self {
-        match amount {
-            0 => self.extras.remove(&name.into()),
-            _ => self.extras.insert(name.into(), amount),
-        };
-        self
+    pub fn with_extra(self, name: impl Into<String>, amount: u64) -> Self {
+        self.with_named(name.into(), (amount > 0).then_some(Named::Extra(amount)))
+    }
+
+    /// Sets a number of whole devices, such as GPUs. Unlike an extra's units they are told apart: a
+    /// [cluster](crate::cluster) says which ones a slot has. It replaces an extra of the same name.
+    pub fn with_devices(self, name: impl Into<String>, count: u32) -> Self {
+        self.with_device_shares(name, count, 1000)
+    }
+
+    /// Sets so many `thousandths` of each of `count` different devices.
+    pub fn with_device_shares(self, name: impl Into<String>, count: u32, thousandths: u32) -> Self {
+        let devices = Named::Devices { count, thousandths };
+        self.with_named(name.into(), (count > 0 && thousandths > 0).then_some(devices))
     }
 
     /// The cpu, in thousandths of a core.
@@ -93,7 +107,26 @@ impl Resources {
 
     /// The named resources that are not zero, in the order of their names.
     pub fn extras(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.extras.iter().map(|(name, &amount)| (name.as_str(), amount))
+        self.named.iter().filter_map(|(name, named)| match *named {
+            Named::Extra(amount) => Some((name.as_str(), amount)),
+            Named::Devices { .. } => None,
+        })
+    }
+
+    /// Each kind of device, in the order of their names: how many, and the thousandths of each.
+    pub fn devices(&self) -> impl Iterator<Item = (&str, u32, u32)> {
+        self.named.iter().filter_map(|(name, named)| match *named {
+            Named::Devices { count, thousandths } => Some((name.as_str(), count, thousandths)),
+            Named::Extra(_) => None,
+        })
+    }
+
+    fn with_named(mut self, name: String, named: Option<Named>) -> Self {
+        match named {
+            Some(named) => self.named.insert(name, named),
+            None => self.named.remove(&name),
+        };
+        self
     }
 
     fn with_memory(mut self, kind: usize, bytes: u64) -> Self {
@@ -112,38 +145,16 @@ impl fmt::Display for Resources {
                 write!(f, ", {kind} {} {unit}", bytes >> (10 * step))?;
             }
         }
-        for (name, amount) in &self.extras {
-            write!(f, ", {} {amount}", name.escape_debug())?;
+        for (name, named) in &self.named {
+            write!(f, ", {} ", name.escape_debug())?;
+            match *named {
+                Named::Extra(amount) => write!(f, "{amount}")?,
+                Named::Devices { count, thousandths: 1000 } => write!(f, "{count}")?,
+                Named::Devices { count, thousandths } => {
+                    write!(f, "{count} x {}", f64::from(thousandths) / 1000.0)?
+                }
+            }
         }
         Ok(())
-    }
-}
-
-/// The shape of a slot or of a requirement.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Profile {
-    /// A requirement that every slot fits. No slot has this profile.
-    #[default]
-    Unknown,
-    /// A slot that fits every requirement.
-    Any,
-    /// Exactly these resources.
-    Concrete(Resources),
-}
-
-impl From<Resources> for Profile {
-    fn from(resources: Resources) -> Self {
-        Self::Concrete(resources)
-    }
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unknown => f.write_str("unknown"),
-            Self::Any => f.write_str("any"),
-            Self::Concrete(resources) => resources.fmt(f),
-        }
     }
 }

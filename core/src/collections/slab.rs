@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 const PAGE_LEN: u32 = u32::BITS;
 
 /// A number with a type of its own. It is reused once its value has been removed.
-pub(in crate::pool::driver) trait Id: Copy {
+pub(crate) trait Id: Copy {
     fn from_number(number: u32) -> Self;
     fn number(self) -> u32;
 }
@@ -17,9 +17,9 @@ macro_rules! id {
     ($(#[$attribute:meta])* $name:ident) => {
         $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub(in crate::pool::driver) struct $name(u32);
+        pub(crate) struct $name(u32);
 
-        impl $crate::pool::driver::collections::Id for $name {
+        impl $crate::collections::Id for $name {
             #[inline]
             fn from_number(number: u32) -> Self {
                 Self(number)
@@ -33,7 +33,7 @@ macro_rules! id {
     };
 }
 
-pub(in crate::pool::driver) use id;
+pub(crate) use id;
 
 struct Page<T> {
     /// One bit for each item that is present.
@@ -42,7 +42,7 @@ struct Page<T> {
 }
 
 /// Further values for the ids that some [`Slab`] has given out.
-pub(in crate::pool::driver) struct IdMap<I, T> {
+pub(crate) struct IdMap<I, T> {
     pages: Vec<Option<Page<T>>>,
     id: PhantomData<fn(I)>,
 }
@@ -54,18 +54,18 @@ fn locate(id: impl Id) -> (usize, usize) {
 
 impl<I: Id, T> IdMap<I, T> {
     #[inline]
-    pub(in crate::pool::driver) fn get(&self, id: I) -> Option<&T> {
+    pub(crate) fn get(&self, id: I) -> Option<&T> {
         let (page, item) = locate(id);
         self.pages.get(page)?.as_ref()?.items[item].as_ref()
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn get_mut(&mut self, id: I) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, id: I) -> Option<&mut T> {
         let (page, item) = locate(id);
         self.pages.get_mut(page)?.as_mut()?.items[item].as_mut()
     }
 
-    pub(in crate::pool::driver) fn insert(&mut self, id: I, value: T) -> &mut T {
+    pub(crate) fn insert(&mut self, id: I, value: T) -> &mut T {
         let (page, item) = locate(id);
         if self.pages.len() <= page {
             self.pages.resize_with(page + 1, || None);
@@ -77,14 +77,14 @@ impl<I: Id, T> IdMap<I, T> {
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn get_or_default(&mut self, id: I) -> &mut T
+    pub(crate) fn get_or_default(&mut self, id: I) -> &mut T
     where
         T: Default,
     {
         if self.get(id).is_none() { self.insert(id, T::default()) } else { &mut self[id] }
     }
 
-    pub(in crate::pool::driver) fn remove(&mut self, id: I) -> Option<T> {
+    pub(crate) fn remove(&mut self, id: I) -> Option<T> {
         let (number, item) = locate(id);
         let page = self.pages.get_mut(number)?.as_mut()?;
         page.used &= !(1 << item);
@@ -96,7 +96,7 @@ impl<I: Id, T> IdMap<I, T> {
         value
     }
 
-    pub(in crate::pool::driver) fn iter(&self) -> impl Iterator<Item = (I, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (I, &T)> {
         let pages = (0..).zip(&self.pages).filter_map(|(n, page)| Some((n, page.as_ref()?)));
         let items = pages.flat_map(|(n, page)| (n * PAGE_LEN..).zip(page.items.iter()));
         items.filter_map(|(number, item)| Some((I::from_number(number), item.as_ref()?)))
@@ -130,13 +130,13 @@ impl<I: Id, T> IndexMut<I> for IdMap<I, T> {
 }
 
 /// Gives each value the lowest number that is free, so that the pages stay few.
-pub(in crate::pool::driver) struct Slab<I, T> {
+pub(crate) struct Slab<I, T> {
     values: IdMap<I, T>,
     pages_with_room: BTreeSet<u32>,
 }
 
 impl<I: Id, T> Slab<I, T> {
-    pub(in crate::pool::driver) fn insert(&mut self, value: T) -> I {
+    pub(crate) fn insert(&mut self, value: T) -> I {
         let page = self.pages_with_room.first().copied().unwrap_or_else(|| {
             let fresh = self.values.pages.len() as u32;
             self.pages_with_room.insert(fresh);
@@ -151,11 +151,11 @@ impl<I: Id, T> Slab<I, T> {
     }
 
     #[inline]
-    pub(in crate::pool::driver) fn get(&self, id: I) -> Option<&T> {
+    pub(crate) fn get(&self, id: I) -> Option<&T> {
         self.values.get(id)
     }
 
-    pub(in crate::pool::driver) fn remove(&mut self, id: I) -> T {
+    pub(crate) fn remove(&mut self, id: I) -> T {
         let page = id.number() / PAGE_LEN;
         if self.values.used_in(page) == u32::MAX {
             self.pages_with_room.insert(page);
@@ -163,7 +163,7 @@ impl<I: Id, T> Slab<I, T> {
         self.values.remove(id).expect("an id in use has a value")
     }
 
-    pub(in crate::pool::driver) fn iter(&self) -> impl Iterator<Item = (I, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (I, &T)> {
         self.values.iter()
     }
 }

@@ -1,0 +1,239 @@
+//! Collecting room for a wish that finds none: claiming slots, and following what becomes of them.
+//!
+//! On one worker all collections that still wait are urgent, or none is, and the claims there are theirs
+//! together. They get the room in the order in which they began.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::Parts;
+use super::plan::{Apart, Plan};
+use super::victims::{Finding, Right, Search};
+use crate::cluster::agenda::Timer;
+use crate::cluster::books::{
+    AskId, Books, Claim, Collection, Ladder, MemberId, Path, Piece, Rank, Slot, SlotId, Standing,
+    State, Wish,
+};
+use crate::cluster::fleet::{Tier, Use, WorkerId};
+use crate::cluster::link::Setup;
+use crate::{Cause, Layout};
+
+/// A slot that is still held this long after its deadline is no longer counted on.
+const PATIENCE: Duration = Duration::from_mins(1);
+/// So many workers are tried for room that others' claims have to spare.
+const SPARE_ROOMS: usize = 8;
+
+/// Claims room from those whom the first in line for `ask` may preempt, or who are above their share. Says
+/// whether it found enough.
+pub(super) fn take<S: Setup>(parts: &mut Parts<S>, ask: AskId, path: &Path) -> bool {
+    let (changes, mut steps) = (parts.books.changes(), 0);
+    if !parts.books.asks.preemption(ask).is_due(changes, parts.now) {
+        return false;
+    }
+    let rights = [(Right::Preempt, Ladder::Holding), (Right::Elastic, Ladder::Elastic)];
+    let is_found = rights.into_iter().any(|(right, ladder)| {
+        let has_victims = victims(&parts.books, (ladder, right), ask, path).next().is_some();
+        has_victims && {
+            let (is_found, more) = claim(parts, (ask, path, right), |books, search| {
+                let holders = victims(books, (ladder, right), ask, path);
+                search.run(
+                    spare_rooms(books, ask)
+                        .into_iter()
+                        .chain(holders.flat_map(|it| books.clients[it].workers())),
+                )
+            });
+            steps += more;
+            is_found
+        }
+    });
+    if !is_found {
+        parts.books.asks.preemption(ask).note_search(steps, changes, parts.now);
+    }
+    is_found
+}
+
+/// Has the first in line for `ask` wait for slots on these workers, where somebody behind it is about to
+/// be served. A request for several workers may add any others. Says whether it found enough.
+pub(super) fn wait<S: Setup>(
+    parts: &mut Parts<S>,
+    ask: AskId,
+    path: &Path,
+    near: &[WorkerId],
+) -> bool {
+    let (changes, books) = (parts.books.changes(), &mut parts.books);
+    let wish = books.asks[ask].wish();
+    let is_wide = wish.total() > 1 && wish.layout != Some(Layout::OneWorker);
+    let is_of_use =
+        near.iter().any(|&worker| wish.parts.iter().any(|it| books.could_hold(worker, it.0)));
+    if !is_of_use || !books.asks.gathering(ask).is_due(changes, parts.now) {
+        return false;
+    }
+    let (is_found, steps) = claim(parts, (ask, path, Right::Wait), |books, search| {
+        let views = books.asks[ask]
+            .wish()
+            .parts
+            .iter()
+            .filter(|_| is_wide)
+            .map(|it| books.shapes[it.0].view());
+        search.run(near.iter().copied().chain(views.flat_map(|view| books.fleet.workers_in(view))))
+    });
+    if is_wide && !is_found {
+        parts.books.asks.gathering(ask).note_search(steps, changes, parts.now);
+    }
+    is_found
+}
+
+/// The clients that may have to yield, those that should do so first.
+fn victims<'a>(
+    books: &'a Books,
+    (ladder, right): (Ladder, Right),
+    ask: AskId,
+    path: &'a Path,
+) -> impl Iterator<Item = MemberId> {
+    let beats = move |own: &Rank, other: &Rank| {
+        let is_poorer =
+            matches!(own.standing, Standing::BelowMinimum(_)) || own.standing < other.standing;
+        own.precedence < other.precedence
+            || (right == Right::Elastic && own.precedence == other.precedence && is_poorer)
+    };
+    // A request can also have what is kept for its own client's declarations.
+    let client = path[path.len() - 1].member;
+    let has_kept = || books.clients[client].lines().values().any(|line| !line.kept().is_empty());
+    let is_own_victim =
+        right == Right::Elastic && !books.asks[ask].wish().is_declared() && has_kept();
+    books.order.behind(ladder, path, beats).chain(is_own_victim.then_some(client))
+}
+
+/// Workers on which the claimed slots will leave more room than is waited for.
+fn spare_rooms(books: &Books, ask: AskId) -> Vec<WorkerId> {
+    let shapes = books.asks[ask].wish().parts.iter().map(|part| &books.shapes[part.0]);
+    let rooms = shapes.filter_map(|it| {
+        Some(books.fleet.rooms((it.view(), Tier::Coming), it.need()?.least(), &|_| true))
+    });
+    rooms.flat_map(|rooms| rooms.take(SPARE_ROOMS)).map(|room| room.worker()).collect()
+}
+
+/// Takes the room that is there, and has `search` look for the rest. Says whether that begins a
+/// collection, and how long it took.
+fn claim<S: Setup>(
+    parts: &mut Parts<S>,
+    (ask, path, right): (AskId, &Path, Right),
+    search: impl for<'a> FnOnce(&'a Books, Search<'a>) -> (Option<Finding>, usize),
+) -> (bool, usize) {
+    let (wish, first): (Wish, _) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
+    let mut plan = Plan::new(&mut parts.books, &mut parts.choice, Apart::new(wish.layout.as_ref()));
+    plan.add_wish(&wish, &[]);
+    let (finding, steps) = plan.with_pieces(|books, apart, lacking| {
+        search(
+            books,
+            Search::new(books, (first.member, &wish, right), apart, lacking.parts.clone()),
+        )
+    });
+    let mut pieces = plan.end().0.into_vec();
+    let Some(finding) = finding else { return (false, steps + pieces.len()) };
+
+    finding.overruled.into_iter().for_each(|id| _ = parts.books.dissolve(id));
+    finding.spared.into_iter().for_each(|slot| set_claim(parts, slot, None));
+    let is_urgent = right == Right::Preempt;
+    let claim =
+        parts.grace.filter(|_| is_urgent).map_or(Claim::Soft, |it| Claim::Until(parts.now + it));
+    for slot in finding.victims {
+        match parts.books.slots[slot].state {
+            State::Kept(_) => parts.books.set_state(slot, State::Idle),
+            _ => set_claim(parts, slot, Some(claim)),
+        }
+    }
+    let lacking = BTreeSet::from_iter(finding.pieces.iter().map(|it| it.shape).zip(pieces.len()..));
+    pieces.extend(finding.pieces);
+    parts.books.collect(Collection {
+        client: first.member,
+        ask,
+        request: first.request(),
+        is_urgent,
+        pieces,
+        lacking,
+    });
+    (true, steps)
+}
+
+fn set_claim<S: Setup>(parts: &mut Parts<S>, slot: SlotId, claim: Option<Claim>) {
+    let name = parts.books.slots[slot].name;
+    if let Some(Claim::Until(deadline)) = claim {
+        parts.agenda.timers.insert((deadline + PATIENCE, Timer::Overdue(name)));
+    }
+    parts.agenda.claims.doubt(name);
+    parts.books.set_claim(slot, claim);
+}
+
+/// Hands the room that has come on a worker to its collections.
+pub(super) fn advance(books: &mut Books, id: WorkerId) {
+    while let Some((collection, position)) = { books.collections.on(id, true).next() } {
+        let (worker, piece) = (&books.fleet[id], &books.collections[collection].pieces[position]);
+        let used = |cell| worker.load(Use::Taken).at(cell) + worker.load(Use::Claimed).at(cell);
+        if !worker.room_beside(used).holds(&piece.load) {
+            return;
+        }
+        books.fill(collection, position, Piece::clone(piece));
+    }
+}
+
+/// Ends the claims that no collection needs any more, and says whether there were any.
+pub(super) fn trim<S: Setup>(parts: &mut Parts<S>) -> bool {
+    let changes = parts.books.changes();
+    while let Some(id) = parts.agenda.loose.pop_first() {
+        let Some(worker) = parts.books.fleet.get(id) else { continue };
+        let capacity = worker.facts().build.capacity();
+        let mut spare = capacity.less(worker.load(Use::Taken)).less(worker.load(Use::Promised));
+        let (is_wanted, mut claimed) = (!worker.load(Use::Promised).is_zero(), Vec::new());
+        for (id, slot @ Slot { state, load, since, .. }) in parts.books.slots.on(id) {
+            match (state, slot.claim()) {
+                (State::Leaving, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
+                (_, Some(_)) => claimed.push((*since, id)),
+                _ => {}
+            }
+        }
+        claimed.sort_unstable();
+        for (_, slot) in claimed {
+            let load = &parts.books.slots[slot].load;
+            if !is_wanted || load.fits_in(&spare) {
+                spare = spare.less(load);
+                set_claim(parts, slot, None);
+            }
+        }
+    }
+    parts.books.changes() > changes
+}
+
+/// Stops counting on a preempted slot that is long past its deadline.
+pub(super) fn give_up_on<S: Setup>(parts: &mut Parts<S>, name: u64) {
+    let Some(id) = parts.books.slots.find(name) else { return };
+    let slot = &parts.books.slots[id];
+    if let (worker, Some(Claim::Until(deadline))) = (slot.worker, slot.claim())
+        && deadline + PATIENCE <= parts.now
+    {
+        parts.books.set_claim(id, Some(Claim::Overdue(deadline)));
+        parts.books.dissolve_on(worker, |it| it.is_urgent && !it.lacking.is_empty());
+    }
+}
+
+/// Tells holders what has become of the claims on their slots.
+pub(in crate::cluster) fn tell_holders<S: Setup>(parts: &mut Parts<S>) {
+    let Parts { books, agenda, link, now, .. } = parts;
+    while let Some(name) = agenda.claims.next_doubted() {
+        let Some(slot) = books.slots.find(name).map(|id| &books.slots[id]) else { continue };
+        let Some(handle) = link.pool.find(&name).filter(|_| agenda.claims.tell(name, slot.claim()))
+        else {
+            continue;
+        };
+        let is_aged =
+            books.shapes[slot.shape].upkeep().max_age.is_some_and(|age| slot.cut_at + age <= *now);
+        match slot.claim() {
+            Some(Claim::Until(at) | Claim::Overdue(at)) => {
+                link.desk().recall(handle, Cause::Preempted, Some(at))
+            }
+            _ if is_aged => link.desk().recall(handle, Cause::Aged, None),
+            Some(Claim::Soft) => link.desk().recall(handle, Cause::Recut, None),
+            None => link.desk().end_recall(handle),
+        }
+    }
+}

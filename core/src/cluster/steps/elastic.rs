@@ -1,0 +1,190 @@
+//! Telling the host which workers to start and to stop.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{Parts, news};
+use crate::Layout;
+use crate::cluster::books::{AskId, Books, MemberId, ShapeId, Shortfall, WishParts};
+use crate::cluster::event::ClusterEvent;
+use crate::cluster::fleet::WorkerId;
+use crate::cluster::forecast::Forecast;
+use crate::cluster::link::Setup;
+use crate::cluster::scaling::Scaling;
+
+/// An idle worker that a waiting request could use is looked at again after this long.
+const REPRIEVE: Duration = Duration::from_secs(10);
+
+/// Gives up on up to `budget` workers that have not come, and stops as many that are idle.
+pub(in crate::cluster) fn shrink<S: Setup>(parts: &mut Parts<S>, budget: usize) {
+    for _ in 0..budget {
+        let Some(launch) = parts.scaling.next_overdue(parts.now) else { break };
+        parts.link.events.push_back(ClusterEvent::GiveUp(launch));
+        parts.books.note_change();
+    }
+    for _ in 0..budget {
+        let Some(worker) = parts.scaling.next_idle(parts.now) else { break };
+        if is_wanted(parts, worker) {
+            parts.scaling.look_at(worker, parts.now + REPRIEVE);
+            continue;
+        }
+        let handle = parts.books.fleet[worker].handle();
+        let id = parts.link.driver.worker_id(handle).cloned();
+        parts.link.driver.remove_worker(handle);
+        news::absorb(parts);
+        parts.link.events.extend(id.map(ClusterEvent::Stop));
+    }
+}
+
+/// A request for several slots may be waiting for further workers.
+fn is_wanted<S: Setup>(Parts { books, missing, .. }: &Parts<S>, worker: WorkerId) -> bool {
+    let could_use =
+        |ask| books.asks[ask].wish().parts.iter().any(|part| books.could_hold(worker, part.0));
+    books.collections.all_on(worker).next().is_some()
+        || (missing.is_some_and(|slots| slots > 0) && books.fleet[worker].is_open())
+        || books
+            .asks
+            .stuck_ones()
+            .any(|(ask, _)| books.order.has_any(books.asks.ladder(ask)) && could_use(ask))
+}
+
+/// Starts the workers that the minimums and the unmet demand call for. Says how long it took to find them.
+pub(in crate::cluster) fn grow<S: Setup>(parts: &mut Parts<S>) -> usize {
+    let missing = parts.missing.unwrap_or(0) as u64;
+    let for_missing =
+        |it: &Scaling| it.first_with_slots().filter(|_| it.starting_slots() < missing);
+    while let Some(kind) = parts.scaling.below_minimum().or_else(|| for_missing(&parts.scaling)) {
+        start(parts, kind);
+    }
+    let (books, warm) = (&parts.books, parts.books.shapes.warm());
+    if books.asks.stuck_ones().len() + warm.len() == 0 || !parts.scaling.may_grow() {
+        return 0;
+    }
+    let mut unmet = Unmet {
+        books,
+        forecast: Forecast::new(&parts.scaling),
+        allowed: BTreeMap::new(),
+        steps: 0,
+    };
+    unmet.add_stuck();
+    for (&shape, need) in warm.iter().filter_map(|it| Some((it, books.shapes[*it].need()?))) {
+        unmet.forecast.add_slots(need, news::lacking_warm(parts, shape));
+    }
+    let (own_steps, (kinds, steps)) = (unmet.steps, unmet.forecast.end());
+    kinds.into_iter().for_each(|kind| start(parts, kind));
+    own_steps + steps
+}
+
+fn start<S: Setup>(parts: &mut Parts<S>, kind: usize) {
+    let (launch, kind) = parts.scaling.launch(kind, parts.now);
+    let mut spec = Box::new(kind.spec.clone());
+    spec.launch = Some(launch);
+    parts.link.events.push_back(ClusterEvent::Start { launch, kind: kind.name.clone(), spec });
+}
+
+/// Enters in a forecast what finds no room, as far as maxima allow it.
+struct Unmet<'a> {
+    books: &'a Books,
+    forecast: Forecast<'a>,
+    /// How many more slots each member may have.
+    allowed: BTreeMap<MemberId, usize>,
+    steps: usize,
+}
+
+impl Unmet<'_> {
+    fn add_stuck(&mut self) {
+        let Books { asks, order, clients, collections, .. } = self.books;
+        let mut stuck =
+            Vec::from_iter(asks.stuck_ones().map(|it| (order.first(asks.ladder(it.0)), it)));
+        stuck.sort_by(|one, other| one.0.cmp(&other.0));
+        let mut declared = BTreeSet::new();
+        for (first, (ask, shortfall)) in stuck {
+            let wish = asks[ask].wish();
+            for collection in asks[ask].collections().map(|id| &collections[id]) {
+                let lacking =
+                    WishParts::from_iter(collection.lacking.iter().map(|piece| (piece.0, 1)));
+                let parts =
+                    if wish.layout == Some(Layout::OneWorker) { &wish.parts } else { &lacking };
+                self.add_request(parts, wish.layout.as_ref(), &shortfall.values);
+            }
+            // Only the first in line has the room that there is.
+            let mut shortfall = Some(shortfall).filter(|it| !it.parts.is_empty());
+            let first = first.and_then(|path| Some(path.last()?.member));
+            for client in
+                first.into_iter().chain(asks[ask].clients().filter(|&it| Some(it) != first))
+            {
+                let requests =
+                    if wish.is_declared() { 1 } else { clients[client].rows()[&ask].waiting.len() };
+                self.steps += 1;
+                if !self.add_row(client, (ask, requests), &mut shortfall) {
+                    break;
+                } else if wish.is_declared() && declared.insert(client) {
+                    self.add_declared(client);
+                }
+            }
+        }
+    }
+
+    /// Says whether there is room for them, or for as many as are allowed.
+    fn add_row(
+        &mut self,
+        client: MemberId,
+        (ask, requests): (AskId, usize),
+        shortfall: &mut Option<&Shortfall>,
+    ) -> bool {
+        let wish = self.books.asks[ask].wish();
+        let requests = self.allow(client, wish.total(), requests);
+        if let (&[(shape, 1)], None) = (&wish.parts[..], &wish.layout) {
+            return self.add_slots(shape, requests);
+        }
+        (0..requests).all(|_| match shortfall.take() {
+            Some(it) => self.add_request(&it.parts, wish.layout.as_ref(), &it.values),
+            None => self.add_request(&wish.parts, wish.layout.as_ref(), &BTreeSet::new()),
+        })
+    }
+
+    /// What the client has declared beyond that which it is in line for.
+    fn add_declared(&mut self, client: MemberId) {
+        let lines = self.books.clients[client].lines();
+        let is_short = lines.values().any(|line| line.has() < line.sufficient());
+        for (&shape, line) in lines {
+            let in_line = if is_short { line.has().max(line.sufficient()) } else { line.has() + 1 };
+            let slots = self.allow(client, 1, line.wants().saturating_sub(in_line));
+            self.add_slots(shape, slots);
+        }
+    }
+
+    fn add_slots(&mut self, shape: ShapeId, slots: usize) -> bool {
+        self.books.shapes[shape]
+            .need()
+            .is_some_and(|need| self.forecast.add_slots(need, slots) == slots)
+    }
+
+    fn add_request(
+        &mut self,
+        parts: &[(ShapeId, usize)],
+        layout: Option<&Layout>,
+        values: &BTreeSet<String>,
+    ) -> bool {
+        let Books { shapes, fleet, .. } = self.books;
+        let needs = shapes
+            .hardest_first(parts, fleet)
+            .into_iter()
+            .map(|it| Some((shapes[it.0].need()?, it.1)));
+        needs
+            .collect::<Option<Vec<_>>>()
+            .is_some_and(|it| self.forecast.add_request(&it, layout, values))
+    }
+
+    /// How many of so many `requests`, each for so many `slots`, the maxima allow. Those count from now on.
+    fn allow(&mut self, client: MemberId, slots: usize, requests: usize) -> usize {
+        let members = &self.books.members;
+        let mut left = |member| *self.allowed.entry(member).or_insert(members.room(member));
+        let requests =
+            members.upwards(client).fold(requests, |most, it| most.min(left(it) / slots));
+        for member in members.upwards(client) {
+            self.allowed.entry(member).and_modify(|left| *left -= requests * slots);
+        }
+        requests
+    }
+}

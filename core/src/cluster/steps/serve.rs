@@ -1,0 +1,277 @@
+//! Who is served next.
+//!
+//! The first in line that finds room gets it. But before anybody is served on a worker, those ahead of it
+//! that found none may begin to collect room there. So nothing is held back unless it would have gone to
+//! somebody less deserving, and nobody starves.
+
+use smallvec::SmallVec;
+
+use super::cutting::{self, Names};
+use super::plan::{Apart, Lead, Pieces, Plan};
+use super::{Parts, clients, collect};
+use crate::cluster::books::{
+    AskId, Books, CollectionId, MemberId, Path, Piece, Shortfall, Source, Standing, State,
+};
+use crate::cluster::fleet::{Tier, Use};
+use crate::cluster::link::Setup;
+use crate::placement::Hint;
+use crate::time::Timestamp;
+use crate::{Layout, RequestError, RequestId};
+
+/// A request can be for billions of slots. Those beyond this many are placed without their hints.
+const MOST_HINTS: usize = 1 << 16;
+
+/// Serves about `budget` slots, and says whether nothing is left to do.
+pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
+    let is_cleared = refuse_abandoned(parts, budget);
+    let mut spent = 0;
+    loop {
+        catch_up(parts);
+        let step = (spent < budget).then(|| {
+            let served = serve_complete(parts)
+                .or_else(|| serve_covered(parts))
+                .or_else(|| serve_open(parts));
+            served.or_else(|| (take_for_stuck(parts) || collect::trim(parts)).then_some(1))
+        });
+        match step {
+            Some(Some(slots)) => spent += slots.max(1),
+            Some(None) => return is_cleared,
+            None => {
+                collect::trim(parts);
+                return false;
+            }
+        }
+    }
+}
+
+/// When a search for victims that was put off is due.
+pub(in crate::cluster) fn next_deadline(books: &Books) -> Option<Timestamp> {
+    let stuck = books.asks.stuck_ones().filter(|_| books.order.has_victims());
+    let waited_for = stuck.filter(|&(ask, _)| books.order.has_any(books.asks.ladder(ask)));
+    waited_for.filter_map(|(ask, _)| books.asks[ask].preemption_due(books.changes())).min()
+}
+
+/// Says whether none is left.
+fn refuse_abandoned<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
+    for _ in 0..budget {
+        let Some(requests) = parts.agenda.abandoned.last_mut() else { break };
+        match requests.pop_first() {
+            Some(request) => parts.link.desk().refuse(request, RequestError::Canceled),
+            None => _ = parts.agenda.abandoned.pop(),
+        }
+    }
+    parts.agenda.abandoned.is_empty()
+}
+
+/// Brings the order up to date, and opens the asks that there may be room for.
+fn catch_up<S: Setup>(parts: &mut Parts<S>) {
+    clients::read_notices(parts);
+    clients::review(parts);
+    while let Some(id) = parts.books.fleet.next_grown() {
+        collect::advance(&mut parts.books, id);
+        let Books { fleet, shapes, asks, .. } = &mut parts.books;
+        parts.agenda.loose.extend((!fleet[id].load(Use::Claimed).is_zero()).then_some(id));
+        if fleet[id].is_open() && asks.stuck_ones().len() > 0 {
+            let room = fleet[id].room(Tier::Idle);
+            asks.reopen(|shape| {
+                let fitting = shapes[shape].need().map_or(0, |need| room.fitting(need));
+                if fitting > 0 && fleet.is_in(shapes[shape].view(), id) { fitting } else { 0 }
+            });
+        }
+    }
+    clients::review(parts);
+    parts.books.asks.tidy(&mut parts.books.shapes);
+}
+
+fn serve_complete<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
+    let id = parts.books.collections.first_complete()?;
+    let (path, pieces) = (path_of(&parts.books, id), parts.books.collections[id].pieces.clone());
+    if !gives_way(parts, &path, &pieces) {
+        let collection = parts.books.dissolve(id);
+        cutting::deliver(parts, (collection.client, collection.ask, collection.request), &pieces);
+    }
+    Some(pieces.len())
+}
+
+/// Serves a request from the slots that are kept for its client.
+fn serve_covered<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
+    let (client, (ask, request)) = std::iter::from_fn(|| parts.agenda.covered.pop_first())
+        .find_map(|name| {
+            let client = parts.books.clients.find(name)?;
+            Some((client, first_covered(&parts.books, client)?))
+        })?;
+    let (leads, books) = (leads_of(parts, Some(request)), &mut parts.books);
+    let wish = books.asks[ask].wish().clone();
+    let held = State::Held { client, is_indefinite: wish.is_indefinite, claim: None };
+    let mut names = Names::new();
+    for (shape, slots) in wish.parts {
+        let mut leads = leads.iter().filter(|lead| lead.shape == shape);
+        for _ in 0..slots {
+            let kept = books.clients[client].lines()[&shape].kept();
+            let previous = leads.next().and_then(|lead| books.slots.find(lead.previous?));
+            let slot = previous.filter(|it| kept.contains(it)).or(kept.first().copied())?;
+            books.set_state(slot, held);
+            names.push(books.slots[slot].name);
+        }
+    }
+    if !cutting::grant(parts, (client, ask, request), &names) {
+        names
+            .iter()
+            .for_each(|&it| cutting::take_back(&mut parts.books, it, held, State::Kept(client)));
+    }
+    Some(names.len())
+}
+
+/// The oldest of the client's requests that its kept slots are enough for.
+fn first_covered(
+    Books { clients, asks, .. }: &Books,
+    client: MemberId,
+) -> Option<(AskId, RequestId)> {
+    let is_kept =
+        |&(shape, slots): &(_, usize)| clients[client].lines()[&shape].kept().len() >= slots;
+    let is_ready = |ask| {
+        asks[ask].wish().source == Source::Covered && asks[ask].wish().parts.iter().all(is_kept)
+    };
+    let ready = clients[client].rows().iter().filter(|(ask, _)| is_ready(**ask));
+    ready.filter_map(|(&ask, row)| Some((ask, *row.waiting.first()?))).min_by_key(|it| it.1)
+}
+
+/// Gives room to the first in line that finds any. Those before it are stuck from now on.
+fn serve_open<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
+    let (books, mut turns) = (&parts.books, SmallVec::<[_; 2]>::new());
+    for ask in books.asks.open_ones() {
+        turns.extend(books.order.first(books.asks.ladder(ask)).map(|path| (path, ask, None)));
+        turns.extend(
+            books.asks[ask].collections().next().map(|id| (path_of(books, id), ask, Some(id))),
+        );
+    }
+    turns.sort_unstable();
+    for (path, ask, collection) in &turns {
+        let outcome = match collection {
+            Some(id) => serve_collector(parts, *id, path),
+            None => serve_first(parts, *ask, path),
+        };
+        match outcome {
+            Ok(slots) => {
+                // It may have been found stuck for another.
+                parts.books.asks.set_open(*ask);
+                return Some(slots);
+            }
+            Err(shortfall) => parts.books.asks.set_stuck(*ask, shortfall),
+        }
+    }
+    None
+}
+
+fn serve_first<S: Setup>(
+    parts: &mut Parts<S>,
+    ask: AskId,
+    path: &Path,
+) -> Result<usize, Shortfall> {
+    let first = path[path.len() - 1];
+    let pieces = plan(parts, ask, first.request())?;
+    if !gives_way(parts, path, &pieces) {
+        cutting::deliver(parts, (first.member, ask, first.request()), &pieces);
+    }
+    Ok(pieces.len())
+}
+
+/// Room elsewhere may come sooner than that which it waits for.
+fn serve_collector<S: Setup>(
+    parts: &mut Parts<S>,
+    id: CollectionId,
+    path: &Path,
+) -> Result<usize, Shortfall> {
+    let collection = &parts.books.collections[id];
+    let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
+    if layout == Some(Layout::OneWorker) {
+        let pieces = plan(parts, ask, None)?;
+        if !gives_way(parts, path, &pieces) {
+            let collection = parts.books.dissolve(id);
+            cutting::deliver(parts, (collection.client, ask, collection.request), &pieces);
+        }
+        return Ok(pieces.len());
+    }
+    let mut values = Default::default();
+    for (shape, position) in collection.first_lacking() {
+        let (books, mut apart) = (&mut parts.books, Apart::new(layout.as_ref()));
+        let others = books.collections[id].pieces.iter().enumerate().filter(|it| it.0 != position);
+        others
+            .take_while(|_| layout.is_some())
+            .for_each(|(_, other)| apart.note(other.worker, books));
+        values = apart.values().clone();
+        let mut plan = Plan::new(books, &mut parts.choice, apart);
+        plan.add(shape, None);
+        if let Some(piece) = plan.end().0.pop() {
+            if !gives_way(parts, path, std::slice::from_ref(&piece)) {
+                parts.books.fill(id, position, piece);
+            }
+            return Ok(1);
+        }
+    }
+    Err(Shortfall { values, ..Shortfall::default() })
+}
+
+fn plan<S: Setup>(
+    parts: &mut Parts<S>,
+    ask: AskId,
+    request: Option<RequestId>,
+) -> Result<Pieces, Shortfall> {
+    let (wish, leads) = (parts.books.asks[ask].wish().clone(), leads_of(parts, request));
+    let mut plan = Plan::new(&mut parts.books, &mut parts.choice, Apart::new(wish.layout.as_ref()));
+    plan.add_wish(&wish, &leads);
+    let (pieces, shortfall) = plan.end();
+    shortfall.map_or(Ok(pieces), Err)
+}
+
+/// The hints of a request's slots, unless it has none.
+fn leads_of<S: Setup>(parts: &mut Parts<S>, id: Option<RequestId>) -> Vec<Lead> {
+    let desk = parts.link.desk();
+    let Some((id, request)) = id.and_then(|id| Some((id, desk.request(id)?))) else {
+        return Vec::new();
+    };
+    if desk.hints(id).take(MOST_HINTS).all(|hint| *hint == Hint::new()) {
+        return Vec::new();
+    }
+    let shapes = request
+        .parts()
+        .flat_map(|(it, slots, _)| std::iter::repeat_n(parts.books.shapes.find(it), slots));
+    let hints = Vec::from_iter(shapes.flatten().zip(desk.hints(id).cloned()).take(MOST_HINTS));
+    let lead = |(shape, hint): (_, Hint)| Lead {
+        shape,
+        previous: hint.previous_slot().and_then(|slot| parts.link.name_of(slot)),
+        hint,
+    };
+    hints.into_iter().map(lead).collect()
+}
+
+/// Lets those who are stuck ahead of `path` claim the room of these pieces. Says whether one has.
+fn gives_way<S: Setup>(parts: &mut Parts<S>, path: &Path, pieces: &[Piece]) -> bool {
+    let ahead = stuck(&parts.books, |other| other < path);
+    let mut near = Vec::from_iter(pieces.iter().filter(|_| !ahead.is_empty()).map(|it| it.worker));
+    near.dedup();
+    ahead.iter().any(|(path, ask)| {
+        collect::take(parts, *ask, path) || collect::wait(parts, *ask, path, &near)
+    })
+}
+
+/// Has the first who is stuck and can take room from others do so. Says whether one has.
+fn take_for_stuck<S: Setup>(parts: &mut Parts<S>) -> bool {
+    parts.books.order.has_victims()
+        && stuck(&parts.books, |_| true).iter().any(|it| collect::take(parts, it.1, &it.0))
+}
+
+/// The first in line for each stuck ask, in order.
+fn stuck(books: &Books, keep: impl Fn(&Path) -> bool) -> Vec<(Path, AskId)> {
+    let first = |(ask, _)| Some((books.order.first(books.asks.ladder(ask)).filter(&keep)?, ask));
+    let mut firsts = Vec::from_iter(books.asks.stuck_ones().filter_map(first));
+    firsts.sort_unstable();
+    firsts
+}
+
+/// A collection has had its turn, and keeps it against its client's siblings.
+fn path_of(books: &Books, id: CollectionId) -> Path {
+    let mut path = books.members.path(books.collections[id].client, 0);
+    path.last_mut().into_iter().for_each(|own| own.standing = Standing::Promised(id.0));
+    path
+}

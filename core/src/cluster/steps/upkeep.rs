@@ -1,0 +1,112 @@
+//! Keeping slots warm, and retiring old ones.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Parts, collect, cutting, news, plan, verdict};
+use crate::cluster::agenda::Timer;
+use crate::cluster::books::{Books, Piece, ShapeId, State, Upkeep, Wish};
+use crate::cluster::choice::WorkerChoice;
+use crate::cluster::event::ClusterEvent;
+use crate::cluster::fleet::{Room, Tier, WorkerId};
+use crate::cluster::link::Setup;
+use crate::{Cause, ProfileRef};
+
+pub(in crate::cluster) fn set_warm<S: Setup>(
+    parts: &mut Parts<S>,
+    profile: &ProfileRef,
+    warm: usize,
+) {
+    let Parts { books, scaling, link, .. } = parts;
+    let shape = books.shapes.open(profile, &mut books.fleet);
+    books.shapes.set_upkeep(shape, Upkeep { warm, ..books.shapes[shape].upkeep() });
+    let obstacle =
+        (warm > 0).then(|| verdict::obstacle(books, scaling, &Wish::declared([(shape, 1)].into())));
+    link.events.extend(obstacle.flatten().map(|it| ClusterEvent::Impossible(profile.clone(), it)));
+}
+
+/// It looks at every slot.
+pub(in crate::cluster) fn set_max_age<S: Setup>(
+    parts: &mut Parts<S>,
+    profile: &ProfileRef,
+    max_age: Option<Duration>,
+) {
+    let Parts { books, agenda, .. } = parts;
+    let shape = books.shapes.open(profile, &mut books.fleet);
+    let old = books.shapes[shape].upkeep();
+    books.shapes.set_upkeep(shape, Upkeep { max_age, ..old });
+    for (_, slot) in books.slots.iter().filter(|(_, slot)| slot.shape == shape) {
+        let timer = |age| (slot.cut_at + age, Timer::Aged(slot.name));
+        old.max_age.inspect(|&age| _ = agenda.timers.remove(&timer(age)));
+        agenda.timers.extend(max_age.map(timer));
+    }
+}
+
+/// Fires up to `budget` of the timers that are due.
+pub(in crate::cluster) fn fire_timers<S: Setup>(parts: &mut Parts<S>, budget: usize) {
+    for _ in 0..budget {
+        let Some(&due @ (_, timer)) = parts.agenda.timers.first().filter(|it| it.0 <= parts.now)
+        else {
+            return;
+        };
+        parts.agenda.timers.remove(&due);
+        match timer {
+            Timer::Aged(name) => retire_aged(parts, name),
+            Timer::Overdue(name) => collect::give_up_on(parts, name),
+        }
+    }
+}
+
+fn retire_aged<S: Setup>(parts: &mut Parts<S>, name: u64) {
+    let Some(slot) = parts.books.slots.find(name) else { return };
+    let State::Held { claim, .. } = parts.books.slots[slot].state else {
+        return cutting::retire(parts, name, Cause::Aged);
+    };
+    parts.link.retire(name, Cause::Aged);
+    if let Some(handle) = parts.link.pool.find(&name).filter(|_| claim.is_none()) {
+        parts.link.desk().recall(handle, Cause::Aged, None);
+    }
+}
+
+/// Cuts up to `budget` slots for each shape that has too few free. Says whether that was enough for all
+/// that there is room for.
+pub(in crate::cluster) fn warm_up<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
+    let state = if parts.missing.is_some() { State::Pooled } else { State::Idle };
+    let mut is_done = true;
+    for shape in parts.books.shapes.warm().clone() {
+        let lacking = news::lacking_warm(parts, shape);
+        let cut = |_: &usize| {
+            find_room(parts, shape).and_then(|it| cutting::cut(parts, &it, state)).is_some()
+        };
+        is_done &= (0..lacking.min(budget)).take_while(cut).count() < budget;
+    }
+    is_done
+}
+
+/// Uncut room, or that of idle slots which are not kept warm themselves.
+fn find_room<S: Setup>(parts: &mut Parts<S>, shape: ShapeId) -> Option<Piece> {
+    let Parts { books, choice, .. } = parts;
+    books.fleet.relist(|room| choice.rank(room));
+    let need = books.shapes[shape].need()?;
+    plan::choose(books, choice, (shape, need, Tier::Uncut), |_| true).or_else(|| {
+        books.shapes.has_spare().then_some(())?;
+        let cut = |room: &Room<'_>| beside_warm(books, room.worker()).cut(need);
+        let suits = |room: &Room<'_>| cut(room).is_some();
+        let way = cut(&books
+            .fleet
+            .rooms((books.shapes[shape].view(), Tier::Idle), need.least(), &suits)
+            .next()?)?;
+        Some(plan::piece(way, shape))
+    })
+}
+
+fn beside_warm(books: &Books, worker: WorkerId) -> Room<'_> {
+    let (mut room, mut spare) = (books.fleet[worker].room(Tier::Idle), BTreeMap::new());
+    for (_, slot) in books.slots.idle_on(worker) {
+        match spare.entry(slot.shape).or_insert(books.shapes[slot.shape].spare()) {
+            0 => room.take(&slot.load),
+            spare => *spare -= 1,
+        }
+    }
+    room
+}
