@@ -24,20 +24,23 @@ pub struct Cluster<W: WorkerName = u64, C: WorkerChoice = BestFit, P: Placement 
 {
     parts: Box<Parts<(W, C, P)>>,
     rounds: Rounds,
+    waker: Option<Waker>,
 }
 
 impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     pub(super) fn new(parts: Parts<(W, C, P)>) -> Self {
         let mut rounds = Rounds::default();
         rounds.note_work();
-        Self { parts: parts.into(), rounds }
+        Self { parts: parts.into(), rounds, waker: None }
     }
 
     /// Polls the driver, cuts about `budget` slots at most, and gives the events not yet taken. One request
-    /// is never split. Poll again while the cluster [has work](Self::has_work).
+    /// is never split. Poll again while the cluster [has work](Self::has_work). A budget of zero only
+    /// gives the events.
     #[must_use = "the events stay queued until they are taken"]
     pub fn poll(&mut self, budget: usize) -> impl Iterator<Item = ClusterEvent<W>> {
         self.parts.now = self.parts.link.driver.now();
+        news::absorb(&mut self.parts);
         if budget > 0 {
             self.rounds.run(&mut self.parts, budget);
         }
@@ -62,6 +65,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     /// The same as [`Driver::set_waker`].
     pub fn set_waker(&mut self, waker: &Waker) {
         self.parts.link.driver.set_waker(waker);
+        self.waker = Some(waker.clone());
         if self.has_work() {
             waker.wake_by_ref();
         }
@@ -164,6 +168,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     fn note_change(&mut self) {
         self.parts.books.note_change();
         self.rounds.note_work();
+        self.waker.iter().for_each(Waker::wake_by_ref);
     }
 }
 

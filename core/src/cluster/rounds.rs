@@ -33,7 +33,6 @@ pub(super) struct Rounds {
 impl Rounds {
     pub(super) fn run<S: Setup>(&mut self, parts: &mut Parts<S>, budget: usize) {
         let was_quiet = !self.has_work_left && !parts.link.driver.has_work();
-        news::absorb(parts);
         let changes = parts.books.changes();
         elastic::shrink(parts, budget);
         upkeep::fire_timers(parts, budget);

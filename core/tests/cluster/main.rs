@@ -1,0 +1,13 @@
+//! The cluster, through its public API.
+
+mod capacity;
+mod choice;
+mod constraints;
+mod elastic;
+mod fairness;
+mod jobs;
+mod random;
+mod site;
+#[path = "../support/size.rs"]
+mod size;
+mod warm;
