@@ -59,7 +59,7 @@ pub(super) struct Agenda {
     /// The workers on which some claims may no longer be needed.
     pub(super) loose: BTreeSet<WorkerId>,
     /// The clients whose kept slots may be enough for a request.
-    pub(super) covered: BTreeSet<ClientRef>,
+    pub(super) keeping: BTreeSet<ClientRef>,
     /// The requests of clients that have closed.
     pub(super) abandoned: Vec<BTreeSet<RequestId>>,
 }

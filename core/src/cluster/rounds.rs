@@ -28,6 +28,8 @@ pub(super) struct Rounds {
     unsized_since: Option<Timestamp>,
     sizing: Backoff,
     polled_at: Timestamp,
+    /// How many shapes had been made when stale ones were last shed.
+    shed_at: u64,
 }
 
 impl Rounds {
@@ -41,6 +43,11 @@ impl Rounds {
             Some(_) => self.supply(parts, budget),
         };
         self.has_work_left = !(upkeep::warm_up(parts, budget) && is_done);
+        let shapes = parts.books.shapes.made();
+        if self.shed_at < shapes && upkeep::shed_shapes(parts, budget) {
+            self.shed_at = shapes;
+        }
+        self.has_work_left |= self.shed_at < shapes;
         parts.books.shapes.tidy(&mut parts.books.fleet);
         self.polled_at = parts.now;
         if parts.scaling.kinds().len() > 0 {

@@ -198,8 +198,9 @@ fn a_patient_request_outwaits_busy_room_but_not_room_that_is_held_for_good() {
 #[test]
 fn more_profiles_can_come_and_go_than_a_pool_tells_apart() {
     let mut site = Site::fixed([worker(1, 1)]);
-    for millis in 1..1100 {
-        assert!(site.take(size(1, 0).with_heap_bytes(millis)).is_some());
+    for bytes in 1..1100 {
+        assert!(site.take(Resources::new().with_heap_bytes(bytes)).is_some());
+        site.events.clear();
     }
 }
 

@@ -74,14 +74,10 @@ fn room_is_collected_for_a_large_task_on_one_worker_while_the_others_run_on() {
     small.ask(&site.profile(size(1, 1)), 1000);
     site.settle([&mut small]);
     large.ask(&site.profile(size(8, 8)), 1);
+    // Across the workers, so that none falls empty by itself.
+    fastrand::Rng::with_seed(1).shuffle(small.held.make_contiguous());
     for _ in 0..24 {
-        // Across the workers, so that none falls empty by itself.
-        let next = small
-            .held
-            .iter()
-            .position(|it| *it.worker_id() == 2)
-            .filter(|_| small.held.len() % 2 == 1);
-        small.held.remove(next.unwrap_or(0));
+        small.held.pop_front();
         site.settle([&mut small, &mut large]);
         assert!(small.held.len() >= 16);
     }

@@ -222,6 +222,7 @@ fn rescale(user: &mut User, profiles: &[ProfileRef]) -> bool {
     let is_at_rest = user.recalls.is_empty() && user.held.len() == user.share.total();
     if !is_at_rest {
         user.held.clear();
+        user.recalls.clear();
         let distinct = profiles.iter().enumerate().filter(|(at, it)| !profiles[..*at].contains(it));
         let request =
             distinct.fold(Request::new(), |all, (_, it)| all.slots(it, user.share.of(it)));

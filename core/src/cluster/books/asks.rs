@@ -19,15 +19,6 @@ id! {
     AskId
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::cluster) enum Source {
-    Request,
-    /// A request that is served from the slots kept for its client's declaration, and so is in no order.
-    Covered,
-    /// What a declaration lacks.
-    Declaration,
-}
-
 /// So many slots of each shape, by rising shape.
 pub(in crate::cluster) type Parts = SmallVec<[(ShapeId, usize); 1]>;
 
@@ -36,16 +27,13 @@ pub(in crate::cluster) struct Wish {
     pub(in crate::cluster) parts: Parts,
     pub(in crate::cluster) layout: Option<Layout>,
     pub(in crate::cluster) is_indefinite: bool,
-    pub(in crate::cluster) source: Source,
+    /// Whether it is what a declaration lacks, and no request.
+    pub(in crate::cluster) is_declared: bool,
 }
 
 impl Wish {
-    pub(in crate::cluster) fn is_declared(&self) -> bool {
-        self.source == Source::Declaration
-    }
-
     pub(in crate::cluster) fn declared(parts: Parts) -> Self {
-        Self { parts, layout: None, is_indefinite: true, source: Source::Declaration }
+        Self { parts, layout: None, is_indefinite: true, is_declared: true }
     }
 
     #[inline]
@@ -113,7 +101,7 @@ impl Asks {
             wish.parts.iter().for_each(|&(shape, _)| shapes.count_use(shape, true));
             let (clients, collections, backoffs) = Default::default();
             let id = self.asks.insert(Ask { wish: wish.clone(), clients, collections, backoffs });
-            self.open.extend((wish.source != Source::Covered).then_some(id));
+            self.open.insert(id);
             self.by_wish.insert(wish, id);
             self.maybe_unused.push(id);
             id

@@ -29,8 +29,6 @@ pub(in crate::cluster) struct Line {
     held: usize,
     kept: BTreeSet<SlotId>,
     promised: usize,
-    /// The slots that its covered requests wait for.
-    waiting: usize,
 }
 
 impl Line {
@@ -39,7 +37,7 @@ impl Line {
     }
 
     pub(in crate::cluster) fn wants(&self) -> usize {
-        self.desired.max(self.held + self.waiting)
+        self.desired.max(self.held)
     }
 
     pub(in crate::cluster) fn sufficient(&self) -> usize {
@@ -56,19 +54,15 @@ impl Line {
     }
 
     pub(in crate::cluster) fn share(&self) -> usize {
-        (self.held + self.kept.len()).min(self.wants())
+        (self.held + self.kept.len()).min(self.desired)
     }
 
     pub(in crate::cluster) fn kept(&self) -> &BTreeSet<SlotId> {
         &self.kept
     }
 
-    pub(in crate::cluster) fn is_withdrawn(&self) -> bool {
-        self.desired == 0
-    }
-
     pub(in crate::cluster) fn is_unused(&self) -> bool {
-        self.desired + self.waiting + self.promised + self.kept.len() == 0
+        self.desired + self.promised + self.kept.len() == 0
     }
 }
 
@@ -169,7 +163,7 @@ impl Clients {
     /// Withdraws its declarations. It stays while it holds slots.
     pub(super) fn close(&mut self, client: MemberId) {
         let Client { name, is_open, lines, .. } = &mut self.clients[client];
-        lines.values_mut().for_each(|it| (it.sufficient, it.desired, it.waiting) = (0, 0, 0));
+        lines.values_mut().for_each(|it| (it.sufficient, it.desired) = (0, 0));
         *is_open = false;
         self.by_name.remove(name);
         self.changed.push(client);
@@ -206,16 +200,6 @@ impl Clients {
 
     pub(super) fn remove_row(&mut self, client: MemberId, ask: AskId) -> Option<Row> {
         self.clients[client].rows.remove(&ask)
-    }
-
-    pub(super) fn count_covered(
-        &mut self,
-        client: MemberId,
-        (shape, slots): (ShapeId, usize),
-        is_in: bool,
-    ) {
-        let line = self.clients[client].lines.get_mut(&shape).expect("it has been declared");
-        line.waiting = if is_in { line.waiting + slots } else { line.waiting - slots };
     }
 
     pub(super) fn count_collection(&mut self, client: MemberId, id: CollectionId, is_in: bool) {

@@ -15,7 +15,7 @@ mod slots;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-pub(super) use asks::{AskId, Asks, Parts as WishParts, Shortfall, Source, Wish};
+pub(super) use asks::{AskId, Asks, Parts as WishParts, Shortfall, Wish};
 use clients::Tenure;
 pub(super) use clients::{Clients, Row};
 pub(super) use collections::{Collection, CollectionId, Collections, Piece};
@@ -189,7 +189,6 @@ impl Books {
     }
 
     pub(super) fn add_request(&mut self, client: MemberId, ask: AskId, request: RequestId) {
-        self.count_covered(client, ask, true);
         self.change_row(client, ask, |row| _ = row.waiting.insert(request));
     }
 
@@ -198,7 +197,7 @@ impl Books {
         if let Some(&collection) = self.clients[client].rows()[&ask].promised.get(&request) {
             self.dissolve(collection);
         }
-        self.count_covered(client, ask, false);
+
         self.change_row(client, ask, |row| _ = row.waiting.remove(&request));
     }
 
@@ -272,19 +271,13 @@ impl Books {
         match first {
             None if row.promised.is_empty() => _ = self.remove_row(client, ask),
             None => self.order.leave(client, ladder, &self.members),
-            Some(_) if first == before || self.asks[ask].wish().source == Source::Covered => {}
+            Some(_) if first == before => {}
             Some(first) => {
                 self.order.enter(client, ladder, Some(Ticket::Request(first)), &self.members)
             }
         }
         if before.is_none() && first.is_some() {
             self.asks.count_client(ask, client, true);
-        }
-    }
-
-    fn count_covered(&mut self, client: MemberId, ask: AskId, is_in: bool) {
-        if let Wish { source: Source::Covered, parts, .. } = self.asks[ask].wish() {
-            parts.iter().for_each(|&part| self.clients.count_covered(client, part, is_in));
         }
     }
 

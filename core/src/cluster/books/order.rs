@@ -16,7 +16,7 @@ pub(in crate::cluster) enum Ladder {
     Waiting(AskId, usize),
     /// Those that hold slots, where slots can be preempted.
     Holding,
-    /// Those that have more than they have declared as sufficient.
+    /// Those that have more than they have declared as sufficient, or have free slots kept for them.
     Elastic,
 }
 

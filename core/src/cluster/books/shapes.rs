@@ -113,6 +113,7 @@ pub(in crate::cluster) struct Shapes {
     by_requirement: HashMap<ProfileRef, ShapeId>,
     warm: BTreeSet<ShapeId>,
     maybe_unused: Worklist<ShapeId>,
+    made: u64,
 }
 
 impl Shapes {
@@ -146,6 +147,7 @@ impl Shapes {
             shape.measure(fleet);
             let id = self.shapes.insert(shape);
             self.by_requirement.insert(requirement.clone(), id);
+            self.made += 1;
             self.maybe_unused.push(id);
             id
         })
@@ -204,6 +206,19 @@ impl Shapes {
     /// Those of which some slots are to be kept free.
     pub(in crate::cluster) fn warm(&self) -> &BTreeSet<ShapeId> {
         &self.warm
+    }
+
+    /// Of more than so many shapes, one that has nothing but idle slots and has been unused for longest.
+    pub(in crate::cluster) fn stalest_beyond(&self, most: usize) -> Option<ShapeId> {
+        let shapes = (self.by_requirement.len() > most).then(|| self.shapes.iter())?;
+        let stale =
+            shapes.filter(|(_, it)| it.uses == it.idle.len() && it.upkeep == Upkeep::default());
+        stale.filter_map(|(id, shape)| Some((shape.idle.last()?, id))).min().map(|it| it.1)
+    }
+
+    /// How many have ever been made.
+    pub(in crate::cluster) fn made(&self) -> u64 {
+        self.made
     }
 
     /// Whether any shape has [spare](Shape::spare) slots.

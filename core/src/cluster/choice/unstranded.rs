@@ -1,7 +1,7 @@
 //! The strategy that keeps scarce resources usable.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
@@ -23,7 +23,7 @@ const MOST_SCORES: usize = 1 << 18;
 /// lacks the cpu, the memory or the label. Scarce are the devices and extras in the mix, or else cpu and
 /// heap. A room is scored half by what one more slot of a shape could not use, as in "Beware of
 /// Fragmentation" (Weng and others, USENIX ATC 2023), and half by what is left when no more of that shape
-/// fit.
+/// fit. Both are counted in slots of that shape.
 ///
 /// Unlike the other strategies it looks at each distinct room that fits, up to 2,048.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +33,7 @@ pub struct Unstranded {
     /// The mix is renewed when `asked` gets here. In between, scores can be reused.
     renew_at: u64,
     mix: Vec<(Need, f64)>,
-    /// Each scarce resource, with what the mix asks for of it. That makes their units comparable.
-    scarce: Vec<(Resource, f64)>,
+    scarce: BTreeSet<Resource>,
     /// By fingerprint.
     scores: HashMap<u64, f64>,
 }
@@ -56,16 +55,11 @@ impl Unstranded {
         self.asked /= divisor;
         self.renew_at = self.asked + self.asked / 16;
 
-        let mut wanted = BTreeMap::<Resource, f64>::new();
-        for (need, weight) in &self.mix {
-            need.amounts()
-                .for_each(|(it, amount)| *wanted.entry(it).or_default() += weight * amount as f64);
+        let wanted = self.mix.iter().flat_map(|(need, _)| need.amounts());
+        self.scarce = wanted.map(|it| it.0).filter(|it| it.is_named()).collect();
+        if self.scarce.is_empty() {
+            self.scarce = [Resource::CPU, Resource::HEAP].into();
         }
-        let has_named = wanted.keys().any(|resource| resource.is_named());
-        let is_scarce = |it: Resource| {
-            if has_named { it.is_named() } else { [Resource::CPU, Resource::HEAP].contains(&it) }
-        };
-        self.scarce = wanted.into_iter().filter(|it| is_scarce(it.0)).collect();
         self.scores.clear();
     }
 
@@ -77,7 +71,7 @@ impl Unstranded {
         *scores.entry(room.fingerprint()).or_insert_with(|| {
             let for_shape = |(need, weight): &(Need, f64)| {
                 let copies = room.copies(need);
-                let of = |&(resource, wanted): &_| stranded(room, need, copies, resource) / wanted;
+                let of = |&resource: &_| stranded(room, need, copies, resource);
                 weight * scarce.iter().map(of).sum::<f64>()
             };
             mix.iter().map(for_shape).sum()
@@ -85,12 +79,14 @@ impl Unstranded {
     }
 }
 
-/// What slots of one shape, of which so many `copies` fit, would leave unused.
+/// What slots of one shape, of which so many `copies` fit, would leave unused. It is counted in such slots.
 fn stranded(room: &Room<'_>, need: &Need, copies: u64, resource: Resource) -> f64 {
-    let (free, (amount, each)) = (room.free(resource), room.taken_by(need, resource));
+    let (free, (amount @ 1.., each)) = (room.free(resource), room.taken_by(need, resource)) else {
+        return 0.0;
+    };
     let too_small = room.devices(resource).iter().filter(|&&free| Some(free) < each);
-    let by_one = if copies == 0 || amount == 0 { free } else { too_small.sum() };
-    (by_one as f64 + (free - copies * amount) as f64) / 2.0
+    let by_one = if copies == 0 { free } else { too_small.sum() };
+    (by_one as f64 + (free - copies * amount) as f64) / 2.0 / amount as f64
 }
 
 impl WorkerChoice for Unstranded {

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::{Parts, verdict};
-use crate::cluster::books::{
-    AskId, Books, Ladder, MemberId, Source, State, Ticket, Wish, WishParts,
-};
+use crate::cluster::books::{AskId, Books, Ladder, MemberId, State, Ticket, Wish, WishParts};
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::Load;
@@ -64,11 +62,8 @@ fn add<S: Setup>(parts: &mut Parts<S>, name: ClientRef, id: RequestId, verdicts:
             Err(position) => wanted.insert(position, (shape, slots)),
         }
     }
-    let (layout, lines) = (request.required_layout().cloned(), books.clients[client].lines());
-    let is_declared = |part: &(_, _)| lines.get(&part.0).is_some_and(|line| !line.is_withdrawn());
-    let is_covered = layout.is_none() && wanted.iter().all(is_declared);
-    let source = if is_covered { Source::Covered } else { Source::Request };
-    let wish = Wish { parts: wanted, layout, is_indefinite: request.is_indefinite(), source };
+    let (layout, is_indefinite) = (request.required_layout().cloned(), request.is_indefinite());
+    let wish = Wish { parts: wanted, layout, is_indefinite, is_declared: false };
 
     let known = verdicts.obstacles.get(&wish).cloned();
     let judge =
@@ -140,12 +135,13 @@ pub(in crate::cluster) fn review<S: Setup>(parts: &mut Parts<S>) {
             drop_surplus(books, id);
             ask_for_lack(books, id);
             agenda.shares.doubt(books.clients[id].name());
-            agenda.covered.insert(books.clients[id].name());
+            agenda.keeping.insert(books.clients[id].name());
         }
         let minimum = is_below_minimum(books, id).then_some(books.clients[id].name());
         let Books { clients, members, order, .. } = books;
         members.set_below_minimum(id, minimum);
-        let is_elastic = clients[id].lines().values().any(|line| line.surplus() > 0);
+        let is_elastic =
+            clients[id].lines().values().any(|line| line.surplus() + line.kept().len() > 0);
         let is_holding = grace.is_some() && members.usage(id).slots > 0;
         for (ladder, is_on) in [(Ladder::Elastic, is_elastic), (Ladder::Holding, is_holding)] {
             if is_on {
@@ -196,9 +192,7 @@ fn ask_for_lack(books: &mut Books, client: MemberId) {
     };
     let open = |(parts, has)| (books.asks.open(Wish::declared(parts), &mut books.shapes), has);
     let asks = BTreeMap::from_iter(wishes.into_iter().map(open));
-    let is_stale = |ask: &AskId| {
-        books.asks[*ask].wish().source == Source::Declaration && !asks.contains_key(ask)
-    };
+    let is_stale = |ask: &AskId| books.asks[*ask].wish().is_declared && !asks.contains_key(ask);
     for ask in Vec::from_iter(books.clients[client].rows().keys().copied().filter(is_stale)) {
         books.remove_row(client, ask);
     }
@@ -214,10 +208,12 @@ fn is_below_minimum(books: &Books, id: MemberId) -> bool {
         let is_short = |part: &(_, _)| {
             books.clients[id].lines().get(&part.0).is_some_and(|it| it.has() < it.sufficient())
         };
-        let times = match wish.source {
-            Source::Request if wish.is_indefinite => row.waiting.len(),
-            Source::Declaration => wish.parts.iter().any(is_short).into(),
-            _ => 0,
+        let times = match wish.is_declared {
+            true => wish.parts.iter().any(is_short).into(),
+            false if wish.is_indefinite && books.clients[id].lines().is_empty() => {
+                row.waiting.len()
+            }
+            false => 0,
         };
         for &(shape, slots) in wish.parts.iter().filter(|_| times > 0) {
             let sum = lack.get_or_insert_with(|| books.members.usage(id).amounts.clone());

@@ -12,8 +12,9 @@ use super::victims::{Finding, Right, Search};
 use crate::cluster::agenda::Timer;
 use crate::cluster::books::{
     AskId, Books, Claim, Collection, Ladder, MemberId, Path, Piece, Rank, Slot, SlotId, Standing,
-    State, Wish,
+    State,
 };
+use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Tier, Use, WorkerId};
 use crate::cluster::link::Setup;
 use crate::{Cause, Layout};
@@ -100,7 +101,7 @@ fn victims<'a>(
     let client = path[path.len() - 1].member;
     let has_kept = || books.clients[client].lines().values().any(|line| !line.kept().is_empty());
     let is_own_victim =
-        right == Right::Elastic && !books.asks[ask].wish().is_declared() && has_kept();
+        right == Right::Elastic && !books.asks[ask].wish().is_declared && has_kept();
     books.order.behind(ladder, path, beats).chain(is_own_victim.then_some(client))
 }
 
@@ -118,19 +119,26 @@ fn spare_rooms(books: &Books, ask: AskId) -> Vec<WorkerId> {
 fn claim<S: Setup>(
     parts: &mut Parts<S>,
     (ask, path, right): (AskId, &Path, Right),
-    search: impl for<'a> FnOnce(&'a Books, Search<'a>) -> (Option<Finding>, usize),
+    search: impl for<'a> Fn(&'a Books, Search<'a>) -> (Option<Finding>, usize),
 ) -> (bool, usize) {
-    let (wish, first): (Wish, _) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
-    let mut plan = Plan::new(&mut parts.books, &mut parts.choice, Apart::new(wish.layout.as_ref()));
+    let (wish, first) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
+    let (claimant, apart) = ((first.member, &wish, right), Apart::new(wish.layout.as_ref()));
+    let mut plan = Plan::new(&mut parts.books, &mut parts.choice, apart.clone());
     plan.add_wish(&wish, &[]);
-    let (finding, steps) = plan.with_pieces(|books, apart, lacking| {
-        search(
-            books,
-            Search::new(books, (first.member, &wish, right), apart, lacking.parts.clone()),
-        )
+    let (mut finding, mut steps) = plan.with_pieces(|books, apart, lacking| {
+        search(books, Search::new(books, claimant, apart, lacking.parts.clone()))
     });
     let mut pieces = plan.end().0.into_vec();
-    let Some(finding) = finding else { return (false, steps + pieces.len()) };
+    steps += pieces.len();
+    // One part may have taken room on the only worker that another could be collected on.
+    if finding.is_none() && wish.parts.len() > 1 && !pieces.is_empty() {
+        let Parts { books, choice, .. } = parts;
+        books.fleet.relist(|room| choice.rank(room));
+        let all = books.shapes.hardest_first(&wish.parts, &books.fleet);
+        let again = search(books, Search::new(books, claimant, apart, all));
+        (finding, steps, pieces) = (again.0, steps + again.1, Vec::new());
+    }
+    let Some(finding) = finding else { return (false, steps) };
 
     finding.overruled.into_iter().for_each(|id| _ = parts.books.dissolve(id));
     finding.spared.into_iter().for_each(|slot| set_claim(parts, slot, None));

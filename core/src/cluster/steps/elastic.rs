@@ -114,11 +114,11 @@ impl Unmet<'_> {
                 first.into_iter().chain(asks[ask].clients().filter(|&it| Some(it) != first))
             {
                 let requests =
-                    if wish.is_declared() { 1 } else { clients[client].rows()[&ask].waiting.len() };
+                    if wish.is_declared { 1 } else { clients[client].rows()[&ask].waiting.len() };
                 self.steps += 1;
                 if !self.add_row(client, (ask, requests), &mut shortfall) {
                     break;
-                } else if wish.is_declared() && declared.insert(client) {
+                } else if wish.is_declared && declared.insert(client) {
                     self.add_declared(client);
                 }
             }

@@ -10,7 +10,7 @@ use super::cutting::{self, Names};
 use super::plan::{Apart, Lead, Pieces, Plan};
 use super::{Parts, clients, collect};
 use crate::cluster::books::{
-    AskId, Books, CollectionId, MemberId, Path, Piece, Shortfall, Source, Standing, State,
+    AskId, Books, CollectionId, MemberId, Path, Piece, Shortfall, Standing, State,
 };
 use crate::cluster::fleet::{Tier, Use};
 use crate::cluster::link::Setup;
@@ -28,9 +28,8 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
     loop {
         catch_up(parts);
         let step = (spent < budget).then(|| {
-            let served = serve_complete(parts)
-                .or_else(|| serve_covered(parts))
-                .or_else(|| serve_open(parts));
+            let served =
+                serve_complete(parts).or_else(|| serve_kept(parts)).or_else(|| serve_open(parts));
             served.or_else(|| (take_for_stuck(parts) || collect::trim(parts)).then_some(1))
         });
         match step {
@@ -94,11 +93,11 @@ fn serve_complete<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
 }
 
 /// Serves a request from the slots that are kept for its client.
-fn serve_covered<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
-    let (client, (ask, request)) = std::iter::from_fn(|| parts.agenda.covered.pop_first())
+fn serve_kept<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
+    let (client, (ask, request)) = std::iter::from_fn(|| parts.agenda.keeping.pop_first())
         .find_map(|name| {
             let client = parts.books.clients.find(name)?;
-            Some((client, first_covered(&parts.books, client)?))
+            Some((client, first_kept_for(&parts.books, client)?))
         })?;
     let (leads, books) = (leads_of(parts, Some(request)), &mut parts.books);
     let wish = books.asks[ask].wish().clone();
@@ -123,14 +122,14 @@ fn serve_covered<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
 }
 
 /// The oldest of the client's requests that its kept slots are enough for.
-fn first_covered(
+fn first_kept_for(
     Books { clients, asks, .. }: &Books,
     client: MemberId,
 ) -> Option<(AskId, RequestId)> {
-    let is_kept =
-        |&(shape, slots): &(_, usize)| clients[client].lines()[&shape].kept().len() >= slots;
+    let kept = |shape| clients[client].lines().get(&shape).map_or(0, |line| line.kept().len());
     let is_ready = |ask| {
-        asks[ask].wish().source == Source::Covered && asks[ask].wish().parts.iter().all(is_kept)
+        asks[ask].wish().layout.is_none()
+            && asks[ask].wish().parts.iter().all(|it| kept(it.0) >= it.1)
     };
     let ready = clients[client].rows().iter().filter(|(ask, _)| is_ready(**ask));
     ready.filter_map(|(&ask, row)| Some((ask, *row.waiting.first()?))).min_by_key(|it| it.1)

@@ -12,6 +12,9 @@ use crate::cluster::fleet::{Room, Tier, WorkerId};
 use crate::cluster::link::Setup;
 use crate::{Cause, ProfileRef};
 
+/// Half of the profiles that a pool tells apart. Idle slots that never expire must not use them all up.
+const MOST_SHAPES: usize = 512;
+
 pub(in crate::cluster) fn set_warm<S: Setup>(
     parts: &mut Parts<S>,
     profile: &ProfileRef,
@@ -66,6 +69,22 @@ fn retire_aged<S: Setup>(parts: &mut Parts<S>, name: u64) {
     if let Some(handle) = parts.link.pool.find(&name).filter(|_| claim.is_none()) {
         parts.link.desk().recall(handle, Cause::Aged, None);
     }
+}
+
+/// Merges up to `budget` idle slots of shapes that nobody has asked for lately, while there are too many.
+/// Says whether that was enough.
+pub(in crate::cluster) fn shed_shapes<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
+    (0..budget).any(|_| {
+        let Books { shapes, slots, fleet, .. } = &mut parts.books;
+        shapes.tidy(fleet);
+        let stalest = shapes
+            .stalest_beyond(MOST_SHAPES)
+            .and_then(|it| shapes[it].idle_before(u64::MAX).next());
+        stalest
+            .map(|(_, slot)| slots[slot].name)
+            .map(|it| cutting::retire(parts, it, Cause::Recut))
+            .is_none()
+    })
 }
 
 /// Cuts up to `budget` slots for each shape that has too few free. Says whether that was enough for all

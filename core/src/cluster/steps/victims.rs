@@ -1,12 +1,12 @@
 //! Finding the slots whose room a wish may have: enough for all of it, or none. Nothing here changes
 //! the books.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::plan::{Apart, Pieces, cut_together};
 use crate::cluster::books::{
-    Books, Claim, CollectionId, MemberId, Piece, ShapeId, Slot, SlotId, Source, State, Usage, Wish,
+    Books, Claim, CollectionId, MemberId, Piece, ShapeId, Slot, SlotId, State, Usage, Wish,
     WishParts,
 };
 use crate::cluster::fleet::{Load, Use, WorkerId};
@@ -237,16 +237,19 @@ impl<'a> Search<'a> {
         }
         let lost = self.lost_of_line.get(&(holder, slot.shape)).copied().unwrap_or(0);
         let is_surplus = client.lines().get(&slot.shape).is_some_and(|line| line.surplus() > lost);
-        let yields = || match holder == self.client {
-            true => is_free && self.wish.source == Source::Request,
-            false => precedence.is_lt() || self.is_poorer_than(holder, slot.worker),
+        let yields = match holder == self.client {
+            true => is_free && !self.wish.is_declared,
+            false => is_surplus && (precedence.is_lt() || self.is_poorer_than(holder, slot.worker)),
         };
-        precedence.is_le() && ((is_finite && self.right == Right::Wait) || (is_surplus && yields()))
+        precedence.is_le() && ((is_finite && self.right == Right::Wait) || yields)
     }
 
     /// Less if the claimant has precedence, with its wish, over `other` with what that has left.
-    fn compare_precedence(&self, other: MemberId) -> std::cmp::Ordering {
+    fn compare_precedence(&self, other: MemberId) -> Ordering {
         let members = &self.books.members;
+        if other == self.client {
+            return Ordering::Equal;
+        }
         let (own, other) = members.sides(self.client, other);
         let left = members.usage(other).slots - self.lost.get(&other).map_or(0, |lost| lost.slots);
         let wanted = members.usage(own).slots.saturating_add(self.wish.total());
@@ -268,7 +271,7 @@ impl<'a> Search<'a> {
         let left =
             members.usage(other).amounts.less(self.lost.get(&other).map_or(&[], |it| &it.amounts));
         // As in the pool, a share is never less than one request.
-        let has_nothing = self.wish.source == Source::Request && members.usage(own).slots == 0;
+        let has_nothing = !self.wish.is_declared && members.usage(own).slots == 0;
         has_nothing
             || members.is_below_minimum(own)
             || members.level(own, &after) < members.level(other, &left)
