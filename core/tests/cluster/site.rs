@@ -83,7 +83,7 @@ impl<C: WorkerChoice> Site<C> {
 
     /// Polls until nothing is left to do now, and has the users take their events.
     pub(crate) fn settle<'a>(&mut self, users: impl IntoIterator<Item = &'a mut User>) {
-        let is_quiet = (0..10_000).any(|_| {
+        let is_quiet = (0..1000).any(|_| {
             self.events.extend(self.cluster.poll(64));
             self.cluster.check();
             self.cluster.next_deadline().is_none_or(|at| at > self.now())

@@ -8,6 +8,7 @@ use super::members::MemberId;
 use super::shapes::ShapeId;
 use crate::RequestId;
 use crate::cluster::fleet::{Load, WorkerId};
+use crate::time::Timestamp;
 
 /// Later ones are greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,7 @@ pub(in crate::cluster) struct Collection {
     pub(in crate::cluster) request: Option<RequestId>,
     /// Whether the slots that it waits for are preempted. All that wait on one worker agree in this.
     pub(in crate::cluster) is_urgent: bool,
+    pub(in crate::cluster) since: Timestamp,
     pub(in crate::cluster) pieces: Vec<Piece>,
     /// The shapes and positions of the pieces that are not at hand yet.
     pub(in crate::cluster) lacking: BTreeSet<(ShapeId, usize)>,

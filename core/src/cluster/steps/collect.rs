@@ -158,6 +158,7 @@ fn claim<S: Setup>(
         ask,
         request: first.request(),
         is_urgent,
+        since: parts.now,
         pieces,
         lacking,
     });

@@ -85,7 +85,8 @@ fn catch_up<S: Setup>(parts: &mut Parts<S>) {
 fn serve_complete<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
     let id = parts.books.collections.first_complete()?;
     let (path, pieces) = (path_of(&parts.books, id), parts.books.collections[id].pieces.clone());
-    if !gives_way(parts, &path, &pieces) {
+    // Those ahead of one that has only just begun have had their chance.
+    if parts.books.collections[id].since == parts.now || !gives_way(parts, &path, &pieces) {
         let collection = parts.books.dissolve(id);
         cutting::deliver(parts, (collection.client, collection.ask, collection.request), &pieces);
     }

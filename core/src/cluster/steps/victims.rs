@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::plan::{Apart, Pieces, cut_together};
 use crate::cluster::books::{
-    Books, Claim, CollectionId, MemberId, Piece, ShapeId, Slot, SlotId, State, Usage, Wish,
-    WishParts,
+    Books, Claim, Collection, CollectionId, MemberId, Piece, ShapeId, Slot, SlotId, State, Usage,
+    Wish, WishParts,
 };
 use crate::cluster::fleet::{Load, Use, WorkerId};
 use crate::{ClientRef, Layout};
@@ -34,13 +34,20 @@ pub(super) struct Finding {
     pub(super) overruled: BTreeSet<CollectionId>,
 }
 
+/// Something whose room could be had.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Prey {
+    Collection(CollectionId),
+    Slot(SlotId),
+}
+
 /// One worker, as it would be.
 struct Site {
+    worker: WorkerId,
     /// What stays, and the pieces so far.
     used: Load,
-    /// The slots that could go, those that lose least first, and whether they do.
-    slots: Vec<(SlotId, bool)>,
-    overruled: BTreeSet<CollectionId>,
+    /// Those that lose least first, each with its room here and whether it goes.
+    prey: Vec<(Prey, Load, bool)>,
 }
 
 pub(super) struct Search<'a> {
@@ -105,7 +112,7 @@ impl<'a> Search<'a> {
         let Some(mut site) = self.survey(worker) else { return };
         let (before, mut lacking) = (self.finding.pieces.len(), std::mem::take(&mut self.lacking));
         if self.wish.layout == Some(Layout::OneWorker) {
-            if self.make_room(worker, &mut site, &lacking) {
+            if self.make_room(&mut site, &lacking) {
                 lacking.clear();
             }
         } else {
@@ -114,7 +121,7 @@ impl<'a> Search<'a> {
             {
                 while *slots > 0
                     && self.apart.allows(worker, self.books)
-                    && self.make_room(worker, &mut site, &[(*shape, 1)])
+                    && self.make_room(&mut site, &[(*shape, 1)])
                 {
                     self.apart.note(worker, self.books);
                     *slots -= 1;
@@ -124,13 +131,18 @@ impl<'a> Search<'a> {
         lacking.retain(|part| part.1 > 0);
         self.lacking = lacking;
         if self.finding.pieces.len() > before {
-            self.finding.overruled.extend(site.overruled);
-            for (slot, goes) in site.slots {
-                self.finding.victims.extend(goes.then_some(slot));
-                self.finding
-                    .spared
-                    .extend((!goes && self.books.slots[slot].claim().is_some()).then_some(slot));
+            for (prey, _, goes) in site.prey {
+                match (prey, goes) {
+                    (Prey::Collection(id), true) => _ = self.finding.overruled.insert(id),
+                    (Prey::Slot(id), true) => self.finding.victims.push(id),
+                    (Prey::Slot(id), false) if self.books.slots[id].claim().is_some() => {
+                        self.finding.spared.push(id)
+                    }
+                    _ => {}
+                }
             }
+        } else {
+            (0..site.prey.len()).for_each(|position| self.set_going(&mut site, position, false));
         }
     }
 
@@ -138,16 +150,15 @@ impl<'a> Search<'a> {
     fn survey(&mut self, worker: WorkerId) -> Option<Site> {
         let Books { fleet, slots, collections, members, .. } = self.books;
         let is_urgent = self.right == Right::Preempt;
-        let (mut used, mut overruled) = (fleet[worker].load(Use::Taken).clone(), BTreeSet::new());
+        let mut used = fleet[worker].load(Use::Taken).clone();
         used += fleet[worker].load(Use::Promised);
+        let (mut rooms, mut in_the_way) = (BTreeMap::<_, Load>::new(), BTreeSet::new());
         for (id, position) in collections.all_on(worker) {
-            let collection = &collections[id];
-            if self.compare_precedence(collection.client).is_lt() {
-                used -= &collection.pieces[position].load;
-                overruled.insert(id);
-            } else if collection.lacks(position) && collection.is_urgent != is_urgent {
-                return None;
-            }
+            *rooms.entry(id).or_default() += &collections[id].pieces[position].load;
+            in_the_way.extend(
+                (collections[id].lacks(position) && collections[id].is_urgent != is_urgent)
+                    .then_some(id),
+            );
         }
         let mut candidates = Vec::new();
         for (id, slot) in slots.on(worker) {
@@ -171,26 +182,40 @@ impl<'a> Search<'a> {
             let age = if self.right == Right::Wait { since } else { u64::MAX - since };
             (Reverse(members.path(holder, 0)), state != State::Kept(holder), age)
         });
-        Some(Site {
-            used,
-            slots: candidates.into_iter().map(|it| (it.1, false)).collect(),
-            overruled,
-        })
+        let of_collections =
+            rooms.into_iter().rev().map(|(id, room)| (Prey::Collection(id), room, false));
+        let of_slots =
+            candidates.into_iter().map(|(_, id)| (Prey::Slot(id), slots[id].load.clone(), false));
+        let mut site = Site { worker, used, prey: of_collections.chain(of_slots).collect() };
+        let is_clear = (0..site.prey.len()).all(|position| match site.prey[position].0 {
+            Prey::Collection(id)
+                if in_the_way.contains(&id) || self.finding.overruled.contains(&id) =>
+            {
+                self.may_take(Prey::Collection(id)) && {
+                    self.set_going(&mut site, position, true);
+                    true
+                }
+            }
+            _ => true,
+        });
+        if !is_clear {
+            (0..site.prey.len()).for_each(|position| self.set_going(&mut site, position, false));
+        }
+        is_clear.then_some(site)
     }
 
-    /// Claims slots until `parts` fit, and says whether they do. If not, it has claimed none.
-    fn make_room(&mut self, worker: WorkerId, site: &mut Site, parts: &[(ShapeId, usize)]) -> bool {
-        let (books, mut taken, mut next) = (self.books, Vec::new(), 0);
-        let cut = |site: &Site| {
-            cut_together(books, books.fleet[worker].room_beside(|it| site.used.at(it)), parts)
-        };
+    /// Takes prey until `parts` fit, and says whether they do. If not, it has taken none.
+    fn make_room(&mut self, site: &mut Site, parts: &[(ShapeId, usize)]) -> bool {
+        let (books, worker) = (self.books, &self.books.fleet[site.worker]);
+        let (mut taken, mut next) = (Vec::new(), 0);
         let pieces: Option<Pieces> = loop {
-            if let pieces @ Some(_) = cut(site) {
+            if let pieces @ Some(_) =
+                cut_together(books, worker.room_beside(|it| site.used.at(it)), parts)
+            {
                 break pieces;
             }
-            let may_go =
-                |&it: &usize| !site.slots[it].1 && self.may_claim(&books.slots[site.slots[it].0]);
-            let Some(position) = (next..site.slots.len()).find(may_go) else { break None };
+            let may_go = |&it: &usize| !site.prey[it].2 && self.may_take(site.prey[it].0);
+            let Some(position) = (next..site.prey.len()).find(may_go) else { break None };
             self.set_going(site, position, true);
             taken.push(position);
             next = position + 1;
@@ -198,10 +223,9 @@ impl<'a> Search<'a> {
         self.steps += next;
         pieces.iter().flatten().for_each(|piece| site.used += &piece.load);
         // The last one may have made some of the earlier ones needless.
-        let capacity = books.fleet[worker].facts().build.capacity();
         for position in taken.into_iter().rev() {
-            let load = &books.slots[site.slots[position].0].load;
-            if pieces.is_none() || load.fits_in(&capacity.less(&site.used)) {
+            let spare = worker.facts().build.capacity().less(&site.used);
+            if pieces.is_none() || site.prey[position].1.fits_in(&spare) {
                 self.set_going(site, position, false);
             }
         }
@@ -209,16 +233,42 @@ impl<'a> Search<'a> {
     }
 
     fn set_going(&mut self, site: &mut Site, position: usize, goes: bool) {
-        let slot = &self.books.slots[site.slots[position].0];
-        site.slots[position].1 = goes;
-        site.used.count(&slot.load, !goes);
-        if let State::Held { client, claim: None, .. } | State::Kept(client) = slot.state {
-            let amounts = self.books.fleet[slot.worker].facts().build.amounts(&slot.load);
-            for member in self.books.members.upwards(client) {
-                self.lost.entry(member).or_default().count(amounts, goes);
+        let (books, (prey, load, was_going)) = (self.books, &mut site.prey[position]);
+        if std::mem::replace(was_going, goes) == goes {
+            return;
+        }
+        site.used.count(load, !goes);
+        match *prey {
+            Prey::Collection(id) if self.finding.overruled.contains(&id) => {}
+            Prey::Collection(id) => {
+                let Collection { client, pieces, .. } = &books.collections[id];
+                pieces.iter().for_each(|it| self.count_loss(*client, (it.worker, &it.load), goes));
             }
-            let lost = self.lost_of_line.entry((client, slot.shape)).or_default();
-            *lost = if goes { *lost + 1 } else { *lost - 1 };
+            Prey::Slot(id) => {
+                let slot = &books.slots[id];
+                if let State::Held { client, claim: None, .. } | State::Kept(client) = slot.state {
+                    self.count_loss(client, (slot.worker, load), goes);
+                    let lost = self.lost_of_line.entry((client, slot.shape)).or_default();
+                    *lost = if goes { *lost + 1 } else { *lost - 1 };
+                }
+            }
+        }
+    }
+
+    fn count_loss(&mut self, client: MemberId, (worker, load): (WorkerId, &Load), is_lost: bool) {
+        let amounts = self.books.fleet[worker].facts().build.amounts(load);
+        for member in self.books.members.upwards(client) {
+            self.lost.entry(member).or_default().count(amounts, is_lost);
+        }
+    }
+
+    fn may_take(&self, prey: Prey) -> bool {
+        match prey {
+            Prey::Collection(id) if self.finding.overruled.contains(&id) => true,
+            Prey::Collection(id) => {
+                self.compare_precedence(self.books.collections[id].client).is_lt()
+            }
+            Prey::Slot(id) => self.may_claim(&self.books.slots[id]),
         }
     }
 
