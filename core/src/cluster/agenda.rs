@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::books::{Claim, WishParts};
+use super::comebacks::Comebacks;
 use super::fleet::WorkerId;
 use crate::time::Timestamp;
 use crate::{ClientRef, RequestId};
@@ -60,6 +61,7 @@ pub(super) struct Agenda {
     pub(super) loose: BTreeSet<WorkerId>,
     /// The clients whose kept slots may be enough for a request.
     pub(super) keeping: BTreeSet<ClientRef>,
+    pub(super) comebacks: Comebacks,
     /// The requests of clients that have closed.
     pub(super) abandoned: Vec<BTreeSet<RequestId>>,
 }

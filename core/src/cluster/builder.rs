@@ -120,8 +120,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> ClusterBuilder<W, C, P> {
                 Err(error) => return Err(ClusterError::Kind(kind.name, error)),
             }
         }
-        // So that the first poll sees to the minimums.
-        books.note_change();
+
         let (pool, mut driver) = if cuts_to_measure { pool.with_desk() } else { pool }.build()?;
         let grace = driver.desk().map(|desk| desk.preemption_grace());
         let parts = Parts {

@@ -24,14 +24,14 @@ pub struct Cluster<W: WorkerName = u64, C: WorkerChoice = BestFit, P: Placement 
 {
     parts: Box<Parts<(W, C, P)>>,
     rounds: Rounds,
-    waker: Option<Waker>,
 }
 
 impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     pub(super) fn new(parts: Parts<(W, C, P)>) -> Self {
-        let mut rounds = Rounds::default();
-        rounds.note_work();
-        Self { parts: parts.into(), rounds, waker: None }
+        let mut cluster = Self { parts: parts.into(), rounds: Rounds::default() };
+        // So that the first poll sees to the minimums.
+        cluster.note_change();
+        cluster
     }
 
     /// Polls the driver, cuts about `budget` slots at most, and gives the events not yet taken. One request
@@ -65,9 +65,9 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     /// The same as [`Driver::set_waker`].
     pub fn set_waker(&mut self, waker: &Waker) {
         self.parts.link.driver.set_waker(waker);
-        self.waker = Some(waker.clone());
+
         if self.has_work() {
-            waker.wake_by_ref();
+            self.parts.link.driver.request_poll();
         }
     }
 
@@ -167,8 +167,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
 
     fn note_change(&mut self) {
         self.parts.books.note_change();
-        self.rounds.note_work();
-        self.waker.iter().for_each(Waker::wake_by_ref);
+        self.parts.link.driver.request_poll();
     }
 }
 

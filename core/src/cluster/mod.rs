@@ -27,6 +27,7 @@ mod backoff;
 mod books;
 mod builder;
 mod choice;
+mod comebacks;
 mod error;
 mod event;
 mod fleet;

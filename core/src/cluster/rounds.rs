@@ -58,11 +58,6 @@ impl Rounds {
         }
     }
 
-    /// Has another poll follow.
-    pub(super) fn note_work(&mut self) {
-        self.has_work_left = true;
-    }
-
     pub(super) fn has_work(&self, now: Timestamp, changes: u64) -> bool {
         self.has_work_left || (self.unsized_since.is_some() && self.sizing.is_due(changes, now))
     }

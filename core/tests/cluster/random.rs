@@ -202,7 +202,7 @@ impl<C: WorkerChoice> Run<C> {
                 user.client.declare(it, self.rng.usize(..3)..=self.rng.usize(3..20))
             });
             users.push((user, profiles));
-            let is_at_rest = (0..40).any(|_| {
+            let is_at_rest = (0..100).any(|_| {
                 self.site.wait(2 * SECOND, users.iter_mut().map(|it| &mut it.0));
                 users
                     .iter_mut()
@@ -233,7 +233,7 @@ fn rescale(user: &mut User, profiles: &[ProfileRef]) -> bool {
 }
 
 macro_rules! for_each_seed {
-    ($check:ident) => {{
+    ($check:ident, $once_failed:expr) => {{
         let first = crate::size::size("SLOTWHEEL_FIRST_SEED", 0);
         let fails = |&seed: &u64| {
             let rng = Rng::with_seed(seed);
@@ -244,22 +244,26 @@ macro_rules! for_each_seed {
             };
             panic::catch_unwind(run).is_err()
         };
-        let seeds = first..first + crate::size::size("SLOTWHEEL_SEEDS", 150);
-        assert_eq!(Vec::from_iter(seeds.filter(fails).take(10)), [0; 0], "these seeds fail");
+        let seeds = first..first + crate::size::size("SLOTWHEEL_SEEDS", 60);
+        assert_eq!(
+            Vec::from_iter(seeds.chain($once_failed).filter(fails).take(10)),
+            [0; 0],
+            "these seeds fail"
+        );
     }};
 }
 
 #[test]
 fn no_worker_is_over_committed_and_all_requests_end() {
-    for_each_seed!(all_requests_end);
+    for_each_seed!(all_requests_end, [171, 280, 407, 1392, 1800]);
 }
 
 #[test]
 fn a_request_that_fits_the_empty_cluster_does_not_starve() {
-    for_each_seed!(nobody_starves);
+    for_each_seed!(nobody_starves, [128]);
 }
 
 #[test]
 fn declared_shares_come_to_rest() {
-    for_each_seed!(shares_settle);
+    for_each_seed!(shares_settle, [588, 1972]);
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use slotwheel::graph::{EdgeId, Exchange, ExecutionGraph, Partitioning, TaskId};
 use slotwheel::job::{AttemptId, Context, Record, RecordEntry, RecordError, TaskState};
 
+use crate::manager::Manager;
 use crate::site::Site;
 
 /// What a job has done, as its context shows.
@@ -45,7 +46,7 @@ impl Archive {
     /// certain to have.
     pub(crate) fn salvage(
         &mut self,
-        site: &mut Site<'_>,
+        site: &mut Site<'_, impl Manager>,
         entries: &[RecordEntry],
         cx: &Context,
     ) -> (Record, Progress) {

@@ -2,6 +2,7 @@
 
 use slotwheel::{Counts, Mode, SlotRef, SlotState};
 
+use crate::manager::Manager;
 use crate::site::Site;
 use crate::supply::Kind;
 
@@ -14,7 +15,7 @@ pub(crate) enum Holder {
 }
 
 /// Promise 1.
-pub(crate) fn check_holders(site: &Site<'_>, holdings: &[(SlotRef, Holder)]) {
+pub(crate) fn check_holders(site: &Site<'_, impl Manager>, holdings: &[(SlotRef, Holder)]) {
     for (position, &(slot, holder)) in holdings.iter().enumerate() {
         let rival = holdings[..position].iter().find(|other| other.0 == slot && other.1 != holder);
         assert!(rival.is_none(), "promise 1: {holder:?} holds the same slot as {rival:?}");
@@ -27,7 +28,7 @@ pub(crate) fn check_holders(site: &Site<'_>, holdings: &[(SlotRef, Holder)]) {
 }
 
 /// Promise 2.
-pub(crate) fn check_slots(site: &mut Site<'_>, counts: &Counts) {
+pub(crate) fn check_slots(site: &mut Site<'_, impl Manager>, counts: &Counts) {
     for position in 0..site.books.stays.len() {
         let stay = site.books.stays[position];
         let status = site.driver.slot(stay.slot);
@@ -52,7 +53,7 @@ pub(crate) fn check_slots(site: &mut Site<'_>, counts: &Counts) {
 
 /// The most demand that the slots, less `without`, could meet. It is found as the smallest cut,
 /// which is not how the pool finds it.
-fn demand_met(site: &Site<'_>, without: Option<SlotRef>) -> usize {
+fn demand_met(site: &Site<'_, impl Manager>, without: Option<SlotRef>) -> usize {
     let cut = |chosen: u32| {
         let is_chosen = |kind: Kind| chosen >> kind as u32 & 1 == 1;
         let others = site.driver.profiles().filter(|counts| !is_chosen(site.kind(&counts.profile)));
@@ -66,7 +67,7 @@ fn demand_met(site: &Site<'_>, without: Option<SlotRef>) -> usize {
 }
 
 /// Promise 4, for a driver that has asked for no poll by now.
-pub(crate) fn check_nothing_is_overdue(site: &Site<'_>, counts: &Counts) {
+pub(crate) fn check_nothing_is_overdue(site: &Site<'_, impl Manager>, counts: &Counts) {
     let (books, now) = (&site.books, site.now());
     let is_wanted = |booking| {
         let booking = site.profile(booking);

@@ -115,6 +115,44 @@ impl Books {
         self.stays.push(new);
     }
 
+    /// Notes a slot that a cluster has cut, with its id, worker and kind unless it has gone again.
+    pub(crate) fn cut(
+        &mut self,
+        slot: SlotRef,
+        status: Option<(u64, WorkerRef, Kind)>,
+        now: Timestamp,
+    ) {
+        self.accepted += 1;
+        match status {
+            Some((id, worker, kind)) => {
+                self.stays.push(Stay {
+                    id,
+                    slot,
+                    worker,
+                    kind,
+                    free_since: Some(now),
+                    booking: kind,
+                });
+            }
+            None => self.gone.push(slot),
+        }
+    }
+
+    /// Notes that a cut slot has left its cell.
+    pub(crate) fn merged(&mut self, slot: SlotRef) {
+        if let Some(&stay) = self.stay(slot) {
+            assert!(stay.free_since.is_some(), "promise 1: {stay:?} was merged while held");
+            self.stays.retain(|stay| stay.slot != slot);
+            self.gone.push(slot);
+        }
+    }
+
+    /// Its lease may have ended since.
+    pub(crate) fn cut_lease_lost(&mut self, slot: SlotRef) {
+        self.gone.extend(self.stays.extract_if(.., |stay| stay.slot == slot).map(|stay| stay.slot));
+        self.lost.insert(slot);
+    }
+
     /// The hooks are the only way to see a grant that still lies in a job's inbox.
     pub(crate) fn hook(&mut self, hook: Hook, slot: SlotRef, now: Timestamp) {
         self.hooks[hook as usize] += 1;

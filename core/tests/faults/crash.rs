@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use slotwheel::Registration;
 
+use crate::manager::Manager;
 use crate::site::Site;
 use crate::tenants::Tenants;
 use crate::world::World;
 
-impl World<'_> {
+impl<M: Manager> World<'_, M> {
     pub(crate) fn crash(&mut self) {
         let Site { rng, clock, grace, journal, .. } = &mut self.site;
         let successor = Site::new(rng.fork(), clock.clone(), *grace, journal);
@@ -29,7 +30,7 @@ impl World<'_> {
             let is_in_time = worker.is_alive && site.rng.u8(..4) > 0;
             holders.push(is_in_time.then(|| {
                 let registration = Registration::new().attempt(worker.attempt).machine(id / 2);
-                let handle = site.driver.register(id, registration).unwrap();
+                let handle = site.driver.add(worker, registration).unwrap();
                 let now = site.now();
                 site.books.register(id, worker.attempt, handle, now);
                 *worker.handle.insert(handle)

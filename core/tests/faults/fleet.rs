@@ -7,13 +7,14 @@ use fastrand::Rng;
 use slotwheel::WorkerRef;
 use slotwheel::time::Timestamp;
 
+use crate::manager::Manager;
 use crate::network::{Message, Network, Status, ToHost, ToWorker, Work};
 use crate::site::{Site, some_time};
 use crate::supply::{Kind, Tally};
 
 #[derive(Debug)]
 pub(crate) struct Worker {
-    id: u64,
+    pub(crate) id: u64,
     /// How many slots it has of each kind.
     slots: Vec<(Kind, u64)>,
     is_slow: bool,
@@ -27,7 +28,7 @@ pub(crate) struct Worker {
     tasks: BTreeMap<Work, (Status, Timestamp)>,
 }
 
-pub(crate) fn fleet(rng: &mut Rng) -> Vec<Worker> {
+pub(crate) fn fleet<M: Manager>(rng: &mut Rng) -> Vec<Worker> {
     let is_mixed = rng.u8(..4) > 0;
     let kinds: &[_] = if is_mixed { &[Kind::Any, Kind::Cpu, Kind::Gpu] } else { &[Kind::Any] };
     let count = rng.u64(2..6);
@@ -43,16 +44,40 @@ pub(crate) fn fleet(rng: &mut Rng) -> Vec<Worker> {
         handle: None,
         tasks: BTreeMap::new(),
     };
-    (0..count).map(worker).collect()
+    let mut fleet = Vec::from_iter((0..count).map(worker));
+    if M::CUTS {
+        // Two serve all, so one that is not broken does.
+        fleet[..2].iter_mut().for_each(|worker| worker.slots[0].0 = Kind::Any);
+    }
+    fleet
 }
 
-/// The slots in which tasks can finish.
-pub(crate) fn capacity(fleet: &[Worker]) -> Tally {
-    let slots = fleet.iter().filter(|worker| !worker.is_broken).flat_map(|worker| &worker.slots);
-    slots.flat_map(|&(kind, count)| iter::repeat_n(kind, count as usize)).collect()
+/// The slots in which tasks can finish. Where slots are cut, only the workers that serve all count: the
+/// others' room may be left over when theirs is gone.
+pub(crate) fn capacity<M: Manager>(fleet: &[Worker]) -> Tally {
+    let workers =
+        fleet.iter().filter(|worker| !worker.is_broken && (!M::CUTS || worker.serves() == "all"));
+    let slots = workers.flat_map(|worker| &worker.slots);
+    slots
+        .flat_map(|&(kind, count)| {
+            iter::repeat_n(if M::CUTS { Kind::Any } else { kind }, count as usize)
+        })
+        .collect()
 }
 
 impl Worker {
+    pub(crate) fn slot_count(&self) -> u64 {
+        self.slots.iter().map(|slots| slots.1).sum()
+    }
+
+    pub(crate) fn serves(&self) -> &'static str {
+        match self.slots[0].0 {
+            Kind::Cpu => "cpu",
+            Kind::Gpu => "gpu",
+            _ => "all",
+        }
+    }
+
     /// Forgets its tasks, and will register anew.
     pub(crate) fn restart(&mut self) {
         (self.is_alive, self.handle) = (true, None);
@@ -61,7 +86,12 @@ impl Worker {
     }
 
     /// Unless `is_eager`, it offers only the slots that the pool's demand calls for.
-    pub(crate) fn tick(&self, site: &mut Site<'_>, network: &mut Network, is_eager: bool) {
+    pub(crate) fn tick<M: Manager>(
+        &self,
+        site: &mut Site<'_, M>,
+        network: &mut Network,
+        is_eager: bool,
+    ) {
         let Self { id, attempt, epoch, .. } = *self;
         let worker = match self.handle {
             _ if !self.is_alive => return,
@@ -72,7 +102,7 @@ impl Worker {
         };
         network.send(site, Message::Host(ToHost::Heartbeat { id, worker }));
         for (first, &(kind, count)) in (100 * id..).step_by(10).zip(&self.slots) {
-            if is_eager || site.missing.iter().any(|&wanted| kind.fits(wanted)) {
+            if !M::CUTS && (is_eager || site.missing.iter().any(|&wanted| kind.fits(wanted))) {
                 let slots = (first..first + count).collect();
                 network.send(site, Message::Host(ToHost::Offer { worker, kind, slots }));
             }
@@ -82,7 +112,7 @@ impl Worker {
     /// `can_finish` says whether a task has all its input.
     pub(crate) fn receive(
         &mut self,
-        site: &mut Site<'_>,
+        site: &mut Site<'_, impl Manager>,
         message: ToWorker,
         can_finish: impl Fn(Work) -> bool,
     ) -> Option<ToHost> {

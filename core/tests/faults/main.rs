@@ -10,8 +10,10 @@ mod archive;
 mod audit;
 mod books;
 mod crash;
+mod cutter;
 mod fleet;
 mod journal;
+mod manager;
 mod network;
 mod plans;
 mod run;
@@ -29,7 +31,9 @@ use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
+use cutter::Cutter;
 use journal::Journal;
+use manager::{Manager, Offers};
 use size::size;
 use world::{Setup, World};
 
@@ -82,11 +86,29 @@ const MUST_BE_REACHED_WITH_QUEUES: &[&str] = &[
     "lease lost",
 ];
 
+/// The same for the runs on cut slots, with queues and without.
+const MUST_BE_REACHED_WHEN_CUT: &[&str] = &[
+    "Default finished",
+    "Adaptive stopped",
+    "AdaptiveBatch finished",
+    "Speculative finished",
+    "rescale",
+    "slot recut",
+    "slot aged",
+    "slot discarded",
+    "layout granted",
+    "request impossible",
+    "request timed out",
+    "lease lost",
+    "leader changed",
+    "worker drained",
+];
+
 /// One seed in this many runs twice, for promise 8.
 const REPLAY_EVERY: u64 = 16;
 
-fn simulate(setup: Setup, journal: &Journal) -> Result<(), String> {
-    let run = AssertUnwindSafe(|| World::new(setup, journal).run());
+fn simulate<M: Manager>(setup: Setup, journal: &Journal) -> Result<(), String> {
+    let run = AssertUnwindSafe(|| World::<M>::new(setup, journal).run());
     panic::catch_unwind(run).map_err(|panic| {
         let formatted = panic.downcast_ref::<String>().map(String::as_str);
         formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
@@ -94,10 +116,10 @@ fn simulate(setup: Setup, journal: &Journal) -> Result<(), String> {
 }
 
 /// Runs one seed twice with its steps written down, and gives them if they are the same.
-fn replay(setup: Setup) -> Result<Vec<String>, String> {
+fn replay<M: Manager>(setup: Setup) -> Result<Vec<String>, String> {
     let [first, second] = [(); 2].map(|()| {
         let journal = Journal::verbose();
-        let outcome = simulate(setup, &journal);
+        let outcome = simulate::<M>(setup, &journal);
         journal.note(format_args!("{outcome:?}"));
         journal.into_lines()
     });
@@ -108,15 +130,16 @@ fn replay(setup: Setup) -> Result<Vec<String>, String> {
 }
 
 /// The failed seeds, a few at most, and all that the others reached.
-fn survey(
+fn survey<M: Manager>(
     seeds: impl Iterator<Item = u64>,
     has_queues: bool,
 ) -> (Vec<(u64, String)>, BTreeSet<&'static str>) {
     let journal = Journal::default();
     let failure = |seed| {
         let setup = Setup { seed, has_queues };
-        let replayed = || if seed % REPLAY_EVERY == 0 { replay(setup).map(drop) } else { Ok(()) };
-        Some((seed, simulate(setup, &journal).and_then(|()| replayed()).err()?))
+        let replayed =
+            || if seed % REPLAY_EVERY == 0 { replay::<M>(setup).map(drop) } else { Ok(()) };
+        Some((seed, simulate::<M>(setup, &journal).and_then(|()| replayed()).err()?))
     };
     (seeds.filter_map(failure).take(10).collect(), journal.into_reached())
 }
@@ -124,21 +147,34 @@ fn survey(
 /// Seeds beyond the usual 200 that have found a fault.
 #[test]
 fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
-    assert_eq!(survey([6412, 9509, 9611, 25_166].into_iter(), false).0, []);
-    assert_eq!(survey([336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205].into_iter(), true).0, []);
+    assert_eq!(survey::<Offers>([6412, 9509, 9611, 25_166].into_iter(), false).0, []);
+    assert_eq!(
+        survey::<Offers>([336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205].into_iter(), true).0,
+        []
+    );
 }
 
 #[test]
 fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
-    run_seeds(false, MUST_BE_REACHED);
+    run_seeds::<Offers>(false, MUST_BE_REACHED);
 }
 
 #[test]
 fn so_they_do_with_queues_whose_limits_and_guarantees_hold_too() {
-    run_seeds(true, MUST_BE_REACHED_WITH_QUEUES);
+    run_seeds::<Offers>(true, MUST_BE_REACHED_WITH_QUEUES);
 }
 
-fn run_seeds(has_queues: bool, must_be_reached: &[&str]) {
+#[test]
+fn so_they_do_on_cut_slots_whose_capacity_and_constraints_hold_too() {
+    run_seeds::<Cutter>(false, MUST_BE_REACHED_WHEN_CUT);
+}
+
+#[test]
+fn so_they_do_on_cut_slots_with_queues() {
+    run_seeds::<Cutter>(true, &[MUST_BE_REACHED_WHEN_CUT, MUST_BE_REACHED_WITH_QUEUES].concat());
+}
+
+fn run_seeds<M: Manager>(has_queues: bool, must_be_reached: &[&str]) {
     let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let (mut failures, mut reached) = (Vec::new(), BTreeSet::new());
@@ -146,7 +182,7 @@ fn run_seeds(has_queues: bool, must_be_reached: &[&str]) {
         let part = |offset| (first..first + count).skip(offset).step_by(threads);
         let parts: Vec<_> = (0..threads)
             .map(part)
-            .map(|seeds| scope.spawn(move || survey(seeds, has_queues)))
+            .map(|seeds| scope.spawn(move || survey::<M>(seeds, has_queues)))
             .collect();
         for (failed, seen) in parts.into_iter().map(|part| part.join().unwrap()) {
             failures.extend(failed);
@@ -158,7 +194,7 @@ fn run_seeds(has_queues: bool, must_be_reached: &[&str]) {
     let shown = if count == 1 { Some(first) } else { failures.first().map(|failure| failure.0) };
     if let Some(seed) = shown {
         let steps =
-            replay(Setup { seed, has_queues }).unwrap_or_else(|difference| vec![difference]);
+            replay::<M>(Setup { seed, has_queues }).unwrap_or_else(|difference| vec![difference]);
         let from = if count == 1 { 0 } else { steps.len().saturating_sub(40) };
         println!("seed {seed}:\n{}", steps[from..].join("\n"));
     }

@@ -7,6 +7,7 @@ use slotwheel::WorkerRef;
 use slotwheel::job::AttemptId;
 use slotwheel::time::Timestamp;
 
+use crate::manager::Manager;
 use crate::site::Site;
 use crate::supply::Kind;
 
@@ -60,7 +61,7 @@ impl Network {
         Self { in_flight: BTreeMap::new(), sent: 0, mishap_rate }
     }
 
-    pub(crate) fn send(&mut self, site: &mut Site<'_>, message: Message) {
+    pub(crate) fn send(&mut self, site: &mut Site<'_, impl Manager>, message: Message) {
         let rate = if site.is_stormy { self.mishap_rate } else { 0 };
         if site.rng.u8(..100) < rate {
             self.post(site, rate, message.clone());
@@ -70,7 +71,7 @@ impl Network {
         }
     }
 
-    fn post(&mut self, site: &mut Site<'_>, rate: u8, message: Message) {
+    fn post(&mut self, site: &mut Site<'_, impl Manager>, rate: u8, message: Message) {
         let longest = if site.rng.u8(..100) < rate { 150 } else { 3 };
         let tenths = site.rng.u64(..longest);
         self.sent += 1;

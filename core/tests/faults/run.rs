@@ -12,9 +12,11 @@ use slotwheel::scheduler::AnyScheduler;
 use slotwheel::{SlotRef, WorkerRef};
 
 use crate::archive::{Archive, Progress, survivors};
+use crate::manager::Host;
+use crate::manager::Manager;
 use crate::network::{Message, Network, Status, ToHost, ToWorker};
 use crate::plans::{Plan, all_at_once, kind_of};
-use crate::site::{Host, Site};
+use crate::site::Site;
 use crate::supply::Tally;
 use crate::traps::{Bell, Brittle, Failures, Fuse, PLANNED_PANIC, Spy};
 
@@ -32,10 +34,10 @@ struct News {
     lost: BTreeSet<(EdgeId, AttemptId)>,
 }
 
-pub(crate) struct Run {
+pub(crate) struct Run<M: Manager> {
     number: usize,
     pub(crate) plan: Plan,
-    pub(crate) job: Job<Brittle, Failures, Host, Spy>,
+    pub(crate) job: Job<Brittle, Failures, Host<M>, Spy>,
     pub(crate) bell: Arc<Bell>,
     pub(crate) has_ended: bool,
     /// The outcomes that the host has asked for.
@@ -55,8 +57,13 @@ pub(crate) struct Run {
     absorbed: News,
 }
 
-impl Run {
-    pub(crate) fn start(site: &Site<'_>, number: usize, plan: Plan, resume: Option<u64>) -> Self {
+impl<M: Manager> Run<M> {
+    pub(crate) fn start(
+        site: &Site<'_, M>,
+        number: usize,
+        plan: Plan,
+        resume: Option<u64>,
+    ) -> Self {
         site.note(format_args!("job {number} starts: {plan:?}"));
         let scheduler = Brittle { inner: plan.scheduler.clone(), fuse: Fuse::default() };
         let options = resume.into_iter().fold(plan.options.clone(), |o, at| o.resume_from(at));
@@ -94,7 +101,7 @@ impl Run {
     /// Takes over after a crash. `holders` has the new handle of each worker that has been found.
     pub(crate) fn resume(
         &mut self,
-        site: &mut Site<'_>,
+        site: &mut Site<'_, M>,
         network: &mut Network,
         holders: &[Option<WorkerRef>],
     ) {
@@ -132,7 +139,7 @@ impl Run {
         }
     }
 
-    fn check_resumption(&mut self, site: &Site<'_>, certain: &Progress) {
+    fn check_resumption(&mut self, site: &Site<'_, M>, certain: &Progress) {
         let now = Progress::of(self.job.context());
         let mut widths = certain.parallelisms.iter().zip(&now.parallelisms);
         assert!(widths.all(|(old, new)| old.is_none() || old == new), "a parallelism has changed");
@@ -174,7 +181,7 @@ impl Run {
     }
 
     /// Carries out one action, and says whether there was any.
-    pub(crate) fn poll(&mut self, site: &mut Site<'_>, network: &mut Network) -> bool {
+    pub(crate) fn poll(&mut self, site: &mut Site<'_, M>, network: &mut Network) -> bool {
         let was_woken = self.bell.has_rung();
         self.bell.set(false);
         let Some(action) = self.job.poll() else {
@@ -222,7 +229,7 @@ impl Run {
         true
     }
 
-    fn send(&self, site: &mut Site<'_>, network: &mut Network, attempt: AttemptId) {
+    fn send(&self, site: &mut Site<'_, M>, network: &mut Network, attempt: AttemptId) {
         let Order { deployment, worker_id, is_canceled } = self.orders[&attempt];
         let (worker, work) = (deployment.worker(), (self.number, attempt));
         let message = match is_canceled {
@@ -233,7 +240,7 @@ impl Run {
     }
 
     /// Repeats all that is unanswered, and takes a checkpoint now and then.
-    pub(crate) fn tick(&mut self, site: &mut Site<'_>, network: &mut Network) {
+    pub(crate) fn tick(&mut self, site: &mut Site<'_, M>, network: &mut Network) {
         let is_known = |attempt| self.job.lease(attempt).is_some();
         self.orders.retain(|&attempt, order| {
             is_known(attempt) || !site.books.lost.contains(&order.deployment.slot())
@@ -249,7 +256,7 @@ impl Run {
         }
     }
 
-    pub(crate) fn report(&mut self, site: &Site<'_>, report: Report) {
+    pub(crate) fn report(&mut self, site: &Site<'_, M>, report: Report) {
         site.note(format_args!("job {} hears {report:?}", self.number));
         match report {
             Report::CheckpointCompleted(number) => {
@@ -264,7 +271,7 @@ impl Run {
         self.bell.set(true);
     }
 
-    pub(crate) fn report_status(&mut self, site: &mut Site<'_>, id: AttemptId, status: Status) {
+    pub(crate) fn report_status(&mut self, site: &mut Site<'_, M>, id: AttemptId, status: Status) {
         let report = match status {
             Status::Initializing => Report::Initializing(id),
             Status::Running => Report::Running(id),
@@ -293,20 +300,20 @@ impl Run {
         self.bell.set(true);
     }
 
-    pub(crate) fn report_stale(&mut self, site: &Site<'_>, report: Report) {
+    pub(crate) fn report_stale(&mut self, site: &Site<'_, M>, report: Report) {
         site.journal.reach("stale report");
         let before = self.appearance();
         self.report(site, report);
         assert_eq!(self.appearance(), before, "promise 3: a stale report changed a job");
     }
 
-    fn appearance(&self) -> impl PartialEq + std::fmt::Debug + use<> {
+    fn appearance(&self) -> impl PartialEq + std::fmt::Debug + use<M> {
         let cx = self.job.context();
         let finished: u32 = cx.graph().vertices().map(|(id, _)| cx.finished_tasks(id)).sum();
         (cx.state(), cx.held_slots(), finished, cx.live_attempts().collect::<Vec<_>>())
     }
 
-    fn output(&self, site: &mut Site<'_>, attempt: AttemptId) -> Produced {
+    fn output(&self, site: &mut Site<'_, M>, attempt: AttemptId) -> Produced {
         let (task, execution) = (attempt.task(), self.job.execution());
         let edges = self.plan.graph.outputs(task.vertex()).iter();
         edges.fold(Produced::new(), |produced, &edge| {
@@ -335,7 +342,7 @@ impl Run {
     }
 
     /// Reports the loss of one stored result, or of all those on `worker`.
-    pub(crate) fn lose_results(&mut self, site: &mut Site<'_>, worker: Option<WorkerRef>) {
+    pub(crate) fn lose_results(&mut self, site: &mut Site<'_, M>, worker: Option<WorkerRef>) {
         let stored = self.finished.iter().flat_map(|&attempt| {
             let edges = self.plan.graph.outputs(attempt.task().vertex()).iter();
             let is_stored = |edge: &&EdgeId| self.exchange(**edge) != Exchange::Pipelined;
@@ -357,7 +364,7 @@ impl Run {
         self.plan.graph.edge(edge).exchange()
     }
 
-    pub(crate) fn end(&mut self, site: &Site<'_>, outcome: Outcome) {
+    pub(crate) fn end(&mut self, site: &Site<'_, M>, outcome: Outcome) {
         site.note(format_args!("job {} is to be {outcome:?}", self.number));
         if outcome == Outcome::Suspended {
             self.orders.clear();
@@ -369,14 +376,14 @@ impl Run {
         self.bell.set(true);
     }
 
-    pub(crate) fn ask_for_savepoint(&mut self, site: &Site<'_>) {
+    pub(crate) fn ask_for_savepoint(&mut self, site: &Site<'_, M>) {
         let outcome = self.job.stop_with_savepoint();
         site.note(format_args!("job {} is to stop: {outcome:?}", self.number));
         self.bell.set(true);
     }
 
     /// Gives a vertex of an adaptive job new bounds, if `capacity` is enough for them.
-    pub(crate) fn change_bounds(&mut self, site: &mut Site<'_>, capacity: Tally) {
+    pub(crate) fn change_bounds(&mut self, site: &mut Site<'_, M>, capacity: Tally) {
         let graph = &self.plan.graph;
         let vertex = VertexId::from_index(site.rng.u32(..graph.vertices().len() as u32));
         let lower = site.rng.u32(1..4);
@@ -396,11 +403,11 @@ impl Run {
     }
 
     /// Gives the id of the worker.
-    fn check_deployment(&mut self, site: &Site<'_>, new: Deployment) -> u64 {
+    fn check_deployment(&mut self, site: &Site<'_, M>, new: Deployment) -> u64 {
         let (graph, attempt, task) = (&self.plan.graph, new.attempt(), new.task());
         let lease = self.job.lease(attempt).expect("promise 1: a deployment has no lease");
         assert_eq!((lease.slot(), lease.worker()), (new.slot(), new.worker()));
-        let fits = site.kind(&lease.profile()).fits(kind_of(graph, task.vertex()));
+        let fits = site.fits(site.kind(&lease.profile()), kind_of(graph, task.vertex()));
         assert!(fits, "{attempt} was deployed to a slot that does not fit");
         let has_failed = !self.job.observer().0.is_empty();
         assert!(
@@ -453,7 +460,7 @@ impl Run {
         *lease.worker_id()
     }
 
-    fn check_end(&mut self, site: &Site<'_>, outcome: &Outcome) {
+    fn check_end(&mut self, site: &Site<'_, M>, outcome: &Outcome) {
         self.has_ended = true;
         let running = self.slots().find(|slot| !site.books.lost.contains(slot));
         assert!(running.is_none(), "promise 1: the job ended while a task ran in {running:?}");

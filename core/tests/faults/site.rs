@@ -10,25 +10,24 @@ use fastrand::Rng;
 use slotwheel::placement::{FirstFree, Locality, Packed, Placement, Previous, Spread};
 use slotwheel::time::{Clock, ManualClock, Timestamp};
 use slotwheel::{
-    Cause, Client, Driver, Event, Mode, Pool, ProfileRef, Refusal, ReturnedSlot, SlotRef, WorkerRef,
+    Cause, Client, Event, Mode, Pool, Profile, ProfileRef, Refusal, ReturnedSlot, SlotRef,
+    SlotStatus, WorkerRef,
 };
 
 use crate::books::{Books, Stay};
 use crate::journal::Journal;
+use crate::manager::{Host, Manager};
 use crate::plans::Plan;
 use crate::supply::Kind;
-use crate::traps::{Bell, Fuse, Spy};
+use crate::traps::{Bell, Fuse, Hook, Spy};
 
-/// Every payload is a clone of one `Arc`, whose count shows a leak or a double drop.
-pub(crate) type Host = (u64, u64, Arc<()>);
-
-pub(crate) struct Site<'a> {
+pub(crate) struct Site<'a, M: Manager> {
     pub(crate) rng: Rng,
     pub(crate) clock: ManualClock,
     pub(crate) journal: &'a Journal,
     pub(crate) is_stormy: bool,
-    pub(crate) pool: Pool<Host, Spy>,
-    pub(crate) driver: Driver<Host, Spy>,
+    pub(crate) pool: Pool<Host<M>, Spy>,
+    pub(crate) driver: M,
     pub(crate) bell: Arc<Bell>,
     pub(crate) deadline: Option<Timestamp>,
     /// Shared by the placement and all wakers.
@@ -43,7 +42,7 @@ pub(crate) struct Site<'a> {
     /// The requirements that the resource manager was last told are unmet.
     pub(crate) missing: Vec<Kind>,
     /// Slots on their way back, each with the number of slots accepted when it left.
-    returns: Vec<(ReturnedSlot<Host>, u64)>,
+    returns: Vec<(ReturnedSlot<Host<M>>, u64)>,
     profiles: [ProfileRef; 4],
 }
 
@@ -67,7 +66,7 @@ pub(crate) fn some_time(rng: &mut Rng, least_seconds: u64, most_seconds: u64) ->
     Duration::from_millis(500 * rng.u64(2 * least_seconds..=2 * most_seconds))
 }
 
-impl<'a> Site<'a> {
+impl<'a, M: Manager> Site<'a, M> {
     pub(crate) fn new(
         mut rng: Rng,
         clock: ManualClock,
@@ -75,10 +74,10 @@ impl<'a> Site<'a> {
         journal: &'a Journal,
     ) -> Self {
         let fuse = Arc::default();
-        let mode = if rng.bool() { Mode::Declared } else { Mode::OnRequest };
+        let mode = if rng.bool() && !M::CUTS { Mode::Declared } else { Mode::OnRequest };
         let silence = if rng.u8(..8) == 0 { Duration::MAX } else { some_time(&mut rng, 3, 9) };
         let books = Books::new(mode, some_time(&mut rng, 1, 8), silence);
-        let builder = (Pool::builder().host::<Host>().mode(mode).clock(clock.clone()))
+        let builder = (Pool::builder().mode(mode).clock(clock.clone()))
             .placement(Spy::new(placement(&mut rng, journal), &fuse))
             .idle_timeout(books.idle_timeout)
             .heartbeat_timeout(silence)
@@ -87,12 +86,15 @@ impl<'a> Site<'a> {
         let builder = builder.queue_limit(queue_limit).shards(1 << rng.u8(..3));
         let builder = builder.preemption_grace(grace.unwrap_or(Duration::MAX));
         journal.note(format_args!("{builder:?}"));
-        let (pool, mut driver) = builder.build().unwrap();
         let bell = Bell::new(&fuse);
-        driver.set_waker(&Arc::clone(&bell).into());
+        let (pool, mut driver) = M::build(builder, &Arc::clone(&bell).into(), &mut rng);
         driver.connect_resource_manager(0).unwrap();
+        // A cluster has no slot that fits everything.
+        let profile = |kind: Kind| {
+            if M::CUTS && kind == Kind::Any { Profile::DefaultSlot } else { kind.profile() }
+        };
         Self {
-            profiles: Kind::ALL.map(|kind| pool.profile(kind.profile()).unwrap()),
+            profiles: Kind::ALL.map(|kind| pool.profile(profile(kind)).unwrap()),
             is_stormy: true,
             deadline: None,
             payload: Arc::default(),
@@ -121,7 +123,7 @@ impl<'a> Site<'a> {
         self.journal.note(format_args!("{} {line}", self.now()));
     }
 
-    pub(crate) fn client_for(&self, plan: &Plan) -> Client<Host, Spy> {
+    pub(crate) fn client_for(&self, plan: &Plan) -> Client<Host<M>, Spy> {
         self.pool.client_in(plan.queue, plan.client_options()).unwrap()
     }
 
@@ -137,6 +139,18 @@ impl<'a> Site<'a> {
 
     pub(crate) fn kind(&self, profile: &ProfileRef) -> Kind {
         Kind::ALL[self.profiles.iter().position(|known| known == profile).unwrap()]
+    }
+
+    pub(crate) fn set_demand(&mut self, kind: Kind, slots: usize) {
+        self.driver.set_demand(&self.profiles[kind as usize], slots);
+    }
+
+    pub(crate) fn fits(&self, own: Kind, requirement: Kind) -> bool {
+        if M::CUTS {
+            own == requirement || requirement == Kind::Unknown
+        } else {
+            own.fits(requirement)
+        }
     }
 
     /// A slot that is in the pool, or now and then one that was.
@@ -158,8 +172,8 @@ impl<'a> Site<'a> {
     pub(crate) fn poll(&mut self, budget: usize) {
         self.note(format_args!("poll({budget})"));
         self.bell.set(false);
-        let events: Vec<_> = self.driver.poll(budget).collect();
-        self.driver.check();
+        let events = self.driver.events(budget);
+        self.driver.recount();
         let expired = self.take_in(events);
         assert!(expired.len() <= budget, "promise 7: poll({budget}) expired {expired:?}");
         if self.books.mode == Mode::Declared && !expired.is_empty() {
@@ -167,31 +181,48 @@ impl<'a> Site<'a> {
             let robbed = short.find(|counts| expired.contains(&self.kind(&counts.profile)));
             assert!(robbed.is_none(), "promise 4: a slot expired that {robbed:?} needs");
         }
-        self.deadline = self.driver.next_deadline();
-        if self.driver.has_work() {
+        self.deadline = self.driver.deadline();
+        if self.driver.is_busy() {
             self.bell.set(true);
         }
     }
 
     /// Brings the books up to date after a call that was not a poll.
     pub(crate) fn catch_up(&mut self) {
-        let events = self.driver.poll(0).collect();
+        let events = self.driver.events(0);
         self.take_in(events);
     }
 
     /// Enters the hooks since the last call in the books, and says how many there were.
     pub(crate) fn read_hooks(&mut self) -> usize {
         let (now, mut hooks) = (self.now(), self.pool.placement().hooks.lock().unwrap());
-        hooks.drain(..).map(|(hook, slot)| self.books.hook(hook, slot, now)).count()
+        let count = hooks.len();
+        for (hook, slot) in hooks.drain(..) {
+            // Nobody knows beforehand which slots a cluster cuts. One that has gone again has no status.
+            if M::CUTS && hook == Hook::Offer {
+                let status = self.driver.slot(slot);
+                let stay = |it: SlotStatus<'_, _>| (*it.id, it.worker, self.kind(it.profile));
+                self.books.cut(slot, status.map(stay), now);
+            } else if M::CUTS && hook == Hook::Loss {
+                self.books.merged(slot);
+            }
+            self.books.hook(hook, slot, now);
+        }
+        count
     }
 
     /// Gives the bookings of the slots that expired.
-    fn take_in(&mut self, events: Vec<Event<Host>>) -> Vec<Kind> {
+    fn take_in(&mut self, events: Vec<Event<Host<M>>>) -> Vec<Kind> {
         self.read_hooks();
         let (now, mut expired) = (self.now(), Vec::new());
         for event in events {
             self.note(format_args!("  {event:?}"));
             match event {
+                Event::Returned(_) if M::CUTS => {}
+                Event::LeaseLost(lost) if M::CUTS => {
+                    self.journal.reach("lease lost");
+                    self.books.cut_lease_lost(lost.slot);
+                }
                 Event::Returned(slot) => {
                     let stay = self.books.returned(slot.id, slot.cause, now);
                     if slot.cause == Cause::Idle {
@@ -226,7 +257,7 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn offer(&mut self, worker: WorkerRef, kind: Kind, ids: &[u64]) {
-        let slots = ids.iter().map(|&id| (id, Arc::clone(&self.payload)));
+        let slots = ids.iter().map(|&id| (id, M::payload(&self.payload).expect("workers offer")));
         let outcome = self.driver.offer(worker, &self.profiles[kind as usize], slots);
         let refused = outcome.map_or_else(|error| error.into_refused(), |()| Vec::new());
         self.note(format_args!("  refused {refused:?}"));

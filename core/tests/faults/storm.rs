@@ -1,12 +1,12 @@
 //! The faults, apart from those of the network.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use slotwheel::Refusal;
 use slotwheel::job::{Outcome, Report};
 
 use crate::fleet::capacity;
+use crate::manager::Manager;
 use crate::run::Run;
 use crate::site::some_time;
 use crate::supply::Kind;
@@ -15,7 +15,7 @@ use crate::world::World;
 
 const MAX_JOBS: usize = 6;
 
-impl World<'_> {
+impl<M: Manager> World<'_, M> {
     pub(crate) fn strike(&mut self) {
         if let Some(teams) = &mut self.teams {
             teams.note_fault();
@@ -71,7 +71,8 @@ impl World<'_> {
                 "is drained"
             }
             6..9 => {
-                site.driver.block_worker(id as u64, site.now() + some_time(&mut site.rng, 0, 5));
+                let until = site.now() + some_time(&mut site.rng, 0, 5);
+                site.driver.block_worker(id as u64, until);
                 "is blocked"
             }
             _ => {
@@ -94,6 +95,7 @@ impl World<'_> {
                 let was_there = site.driver.remove_slot(slot);
                 assert!(!was_there || site.books.stay(slot).is_some(), "promise 3: {slot:?}");
             }
+            2..6 if M::CUTS => M::strike(site),
             2..6 => site.restore_one(),
             6 => {
                 let [all, gpus] = [(); 2].map(|()| match site.rng.u8(..6) {
@@ -106,7 +108,7 @@ impl World<'_> {
             7 => {
                 let (kind, slots) = (site.rng.choice(Kind::ALL).unwrap(), site.rng.usize(..4));
                 site.note(format_args!("the host demands {slots} of {kind:?}"));
-                site.driver.set_demand(&site.profile(kind), slots);
+                site.set_demand(kind, slots);
             }
             8..10 => {
                 let (tag, at) = (site.rng.u64(..3), site.now() + some_time(&mut site.rng, 0, 4));
@@ -150,10 +152,11 @@ impl World<'_> {
     fn change_leader(&mut self) {
         let site = &mut self.site;
         site.note(format_args!("a new leader"));
-        site.driver.begin_epoch(site.driver.epoch() + 1).unwrap();
+        let epoch = site.driver.epoch() + 1;
+        site.driver.begin_epoch(epoch).unwrap();
         site.catch_up();
         if site.rng.bool() {
-            site.driver.connect_resource_manager(site.driver.epoch()).unwrap();
+            site.driver.connect_resource_manager(epoch).unwrap();
         }
         for job in 0..self.runs.len() {
             let run = &mut self.runs[job];
@@ -180,7 +183,7 @@ impl World<'_> {
                 run.report_stale(site, failure);
             }
             8..12 => run.report(site, Report::CheckpointFailed(number)),
-            12..20 => run.change_bounds(site, capacity(&self.fleet)),
+            12..20 => run.change_bounds(site, capacity::<M>(&self.fleet)),
             20..32 => run.lose_results(site, None),
             _ => _ = self.poll_job(job),
         }
@@ -192,12 +195,15 @@ impl World<'_> {
         let (any, epoch) = (site.profile(Kind::Any), site.driver.epoch());
         let driver = &mut site.driver;
         if let Some(&worker) = site.rng.choice(&site.books.former_workers) {
-            let offer = driver.offer(worker, &any, [(u64::MAX, Arc::clone(&site.payload))]);
-            let refusal = offer.err().map(|error| error.refused()[0].reason);
+            let offer =
+                M::payload(&site.payload).map(|it| driver.offer(worker, &any, [(u64::MAX, it)]));
+            let is_refused = offer.is_none_or(|it| {
+                it.is_err_and(|it| it.refused()[0].reason == Refusal::UnknownWorker)
+            });
             let is_heard = driver.heartbeat(worker)
                 || driver.drain_worker(worker)
                 || driver.remove_worker(worker);
-            let is_ignored = !is_heard && refusal == Some(Refusal::UnknownWorker);
+            let is_ignored = !is_heard && is_refused;
             assert!(is_ignored, "promise 3: the stale {worker:?} still works");
         }
         if let Some(old) = epoch.checked_sub(1) {

@@ -1,6 +1,11 @@
 //! The test's own idea of which slots serve which requirements.
 
-use slotwheel::{Profile, Resources};
+use slotwheel::{Constraint, Profile, Resources};
+
+/// The label that says which requirements a worker takes: "cpu", "gpu" or "all".
+pub(crate) const SERVES: &str = "serves";
+/// The cpu and the heap of a default slot.
+pub(crate) const SIZE: u64 = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -17,8 +22,14 @@ impl Kind {
         match self {
             Self::Unknown => Profile::Unknown,
             Self::Any => Profile::Any,
-            Self::Cpu => Resources::new().with_cpu_millis(1000).into(),
-            Self::Gpu => Resources::new().with_cpu_millis(4000).into(),
+            Self::Cpu => {
+                Profile::from(Resources::new().with_cpu_millis(SIZE / 4).with_heap_bytes(SIZE / 2))
+                    .on(Constraint::is_not(SERVES, "gpu"))
+            }
+            Self::Gpu => Profile::from(
+                Resources::new().with_cpu_millis(SIZE * 3 / 4).with_device_shares("gpu", 1, 500),
+            )
+            .on(Constraint::one_of(SERVES, ["gpu", "all"])),
         }
     }
 

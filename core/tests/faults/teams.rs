@@ -9,6 +9,7 @@ use slotwheel::time::Timestamp;
 use slotwheel::{ClientOptions, QueueOptions};
 
 use crate::books::Stay;
+use crate::manager::Manager;
 use crate::plans::{Plan, kind_of};
 use crate::run::Run;
 use crate::site::Site;
@@ -52,7 +53,7 @@ fn is_in(plan: &Plan, queue: &str) -> bool {
 }
 
 impl Teams {
-    pub(crate) fn new(site: &mut Site<'_>) -> Self {
+    pub(crate) fn new(site: &mut Site<'_, impl Manager>) -> Self {
         let team =
             |_| Team { weight: 1, priority: 0, min: 0, max: some_max(&mut site.rng), lends: true };
         let mut teams = Self { teams: NAMES.map(team), wronged: BTreeMap::new() };
@@ -61,19 +62,20 @@ impl Teams {
     }
 
     /// Gives the queues new weights, priorities and guarantees.
-    pub(crate) fn change(&mut self, site: &mut Site<'_>) {
+    pub(crate) fn change<M: Manager>(&mut self, site: &mut Site<'_, M>) {
         let mut left = [usize::MAX; 2];
         for (team, name) in self.teams.iter_mut().zip(NAMES) {
             let (rng, depth) = (&mut site.rng, name.matches('.').count());
             let min = rng.usize(..5).min(team.max).min(left[depth]);
             left[1] = if name == "a" { min } else { left[1] - min * depth };
-            let (weight, priority, lends) = (rng.u32(1..4), some_priority(rng), rng.u8(..6) > 0);
+            let (weight, priority, lends) =
+                (rng.u32(1..4), some_priority(rng), rng.u8(..6) > 0 || M::CUTS);
             *team = Team { weight, priority, min, lends, ..*team };
         }
         self.install(site);
     }
 
-    pub(crate) fn install(&self, site: &mut Site<'_>) {
+    pub(crate) fn install(&self, site: &mut Site<'_, impl Manager>) {
         site.note(format_args!("queues {:?}", self.teams));
         let options = self.teams.map(|Team { weight, priority, min, max, lends }| {
             QueueOptions::new()
@@ -98,7 +100,7 @@ impl Teams {
     }
 
     /// Ends the reserves, and raises each maximum just enough for every job to run by itself.
-    pub(crate) fn calm_down(&mut self, site: &mut Site<'_>, runs: &mut [Run]) {
+    pub(crate) fn calm_down<M: Manager>(&mut self, site: &mut Site<'_, M>, runs: &mut [Run<M>]) {
         for run in runs.iter_mut() {
             run.plan.max_slots = run.plan.max_slots.max(run.least_slots());
             run.job.set_client_options(run.plan.client_options());
@@ -116,8 +118,8 @@ impl Teams {
         self.wronged.clear();
     }
 
-    pub(crate) fn check_maxima(&self, site: &Site<'_>, runs: &[Run]) {
-        let in_use = |run: &Run| {
+    pub(crate) fn check_maxima<M: Manager>(&self, site: &Site<'_, M>, runs: &[Run<M>]) {
+        let in_use = |run: &Run<M>| {
             let slots = run.slots().filter(|slot| !site.books.lost.contains(slot));
             BTreeSet::from_iter(slots).len()
         };
@@ -135,7 +137,7 @@ impl Teams {
 
     /// For a pool and jobs that are at rest. A task that needs one slot, in a queue below its guarantee,
     /// has one within the grace, or else the task that is in its way has been canceled by then.
-    pub(crate) fn check_guarantees(&mut self, site: &Site<'_>, runs: &[Run]) {
+    pub(crate) fn check_guarantees<M: Manager>(&mut self, site: &Site<'_, M>, runs: &[Run<M>]) {
         let Some(grace) = site.grace else { return };
         let held = |name| -> usize {
             let runs = runs.iter().filter(|run| is_in(&run.plan, name));
@@ -162,11 +164,11 @@ impl Teams {
             }
             // The guarantee may be promised to a neighbour that has yet to ask, or that waits for several.
             let is_neighbour =
-                |other: &&Run| !other.has_ended && queues(&other.plan).first() == own.first();
+                |other: &&Run<M>| !other.has_ended && queues(&other.plan).first() == own.first();
             if runs.iter().filter(is_neighbour).any(|other| !wants_single_slots(&other.plan)) {
                 continue;
             }
-            let is_stranger = |other: &&Run| {
+            let is_stranger = |other: &&Run<M>| {
                 let theirs = queues(&other.plan);
                 theirs.first() != own.first() && theirs.iter().all(|&n| is_above(n))
             };
@@ -175,7 +177,7 @@ impl Teams {
             for attempt in cx.live_attempts().filter(|attempt| attempt.worker().is_none()) {
                 let kind = kind_of(&run.plan.graph, attempt.task().vertex());
                 let is_takeable =
-                    |stay: &&Stay| stay.kind.fits(kind) && !site.is_recalled(stay.worker);
+                    |stay: &&Stay| site.fits(stay.kind, kind) && !site.is_recalled(stay.worker);
                 if attempt.id().number() == 0 && stays.iter().any(is_takeable) {
                     let key = (number, attempt.id());
                     let since = *wronged

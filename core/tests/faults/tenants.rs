@@ -1,6 +1,7 @@
 //! Users of the pool that are not jobs. All that they ask for is known, so promises 5 and 6 can be
 //! checked on them exactly.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -9,39 +10,42 @@ use std::time::Duration;
 use slotwheel::placement::Hint;
 use slotwheel::time::Timestamp;
 use slotwheel::{
-    AcquireAll, Cause, Client, ClientEvent, LeaseToken, Mode, OwnedLease, Request, RequestError,
-    RequestId, ReserveError, SlotRef,
+    AcquireAll, Cause, Client, ClientEvent, Layout, LeaseToken, Mode, OwnedLease, Request,
+    RequestError, RequestId, ReserveError, SlotRef,
 };
 
 use crate::books::Stay;
-use crate::site::{Host, Site, some_time};
-use crate::supply::{Kind, Tally};
+use crate::manager::Host;
+use crate::manager::Manager;
+use crate::site::{Site, some_time};
+use crate::supply::{Kind, SERVES, Tally};
 use crate::traps::{Bell, Spy};
 
-type Lease = OwnedLease<Host, Spy>;
-type Answer = Result<Vec<Lease>, RequestError>;
+type Lease<M> = OwnedLease<Host<M>, Spy>;
+type Answer<M> = Result<Vec<Lease<M>>, RequestError>;
 
-enum Holding {
-    Lease(Lease),
+enum Holding<M: Manager> {
+    Lease(Lease<M>),
     Token(LeaseToken),
 }
 
-enum Channel {
-    Future(AcquireAll<Host, Spy>),
+enum Channel<M: Manager> {
+    Future(AcquireAll<Host<M>, Spy>),
     Client(RequestId),
 }
 
 /// A request that has not been answered.
-struct Ask {
+struct Ask<M: Manager> {
     serial: u64,
-    channel: Channel,
+    channel: Channel<M>,
     kinds: Vec<Kind>,
     deadline: Timestamp,
     is_patient: bool,
     is_canceled: bool,
+    layout: Option<Layout>,
 }
 
-impl Ask {
+impl<M: Manager> Ask<M> {
     fn needs(&self) -> Tally {
         self.kinds.iter().copied().collect()
     }
@@ -51,36 +55,37 @@ impl Ask {
     }
 }
 
-pub(crate) struct Tenants {
-    client: Client<Host, Spy>,
+pub(crate) struct Tenants<M: Manager> {
+    client: Client<Host<M>, Spy>,
     bell: Arc<Bell>,
-    asks: Vec<Ask>,
+    asks: Vec<Ask<M>>,
     asked: u64,
-    held: Vec<(SlotRef, Holding)>,
+    held: Vec<(SlotRef, Holding<M>)>,
     spent_tokens: Vec<LeaseToken>,
     /// The slots to release at the next tick.
     preempted: Vec<SlotRef>,
 }
 
-fn open_client(site: &mut Site<'_>, bell: &Arc<Bell>) -> Client<Host, Spy> {
+fn open_client<M: Manager>(site: &mut Site<'_, M>, bell: &Arc<Bell>) -> Client<Host<M>, Spy> {
     let client = site.pool.client(site.rng.u32(1..4));
     client.set_waker(&Arc::clone(bell).into());
     client
 }
 
-fn some_hint(site: &mut Site<'_>) -> Hint {
+fn some_hint<M: Manager>(site: &mut Site<'_, M>) -> Hint {
     let hint = site.some_worker().into_iter().fold(Hint::new(), Hint::with_preferred_worker);
     site.some_slot().filter(|_| site.rng.bool()).into_iter().fold(hint, Hint::with_previous_slot)
 }
 
 /// Whether the pool may keep `stay` from a newcomer. A job's unread request may have a claim too.
-fn may_be_promised(site: &Site<'_>, stay: &Stay) -> bool {
+fn may_be_promised<M: Manager>(site: &Site<'_, M>, stay: &Stay) -> bool {
     let mut waited_for = site.driver.profiles().filter(|counts| counts.waiting > 0);
-    site.driver.has_work() || waited_for.any(|counts| stay.kind.fits(site.kind(&counts.profile)))
+    site.driver.is_busy()
+        || waited_for.any(|counts| site.fits(stay.kind, site.kind(&counts.profile)))
 }
 
-impl Tenants {
-    pub(crate) fn new(site: &mut Site<'_>) -> Self {
+impl<M: Manager> Tenants<M> {
+    pub(crate) fn new(site: &mut Site<'_, M>) -> Self {
         let bell = Bell::new(&site.fuse);
         let (asks, held, spent_tokens, preempted) = Default::default();
         Self {
@@ -102,7 +107,7 @@ impl Tenants {
         self.asks.is_empty() && self.held.is_empty()
     }
 
-    pub(crate) fn act(&mut self, site: &mut Site<'_>) {
+    pub(crate) fn act(&mut self, site: &mut Site<'_, M>) {
         let kind = site.rng.choice(Kind::ALL).unwrap();
         match site.rng.u8(..32) {
             0..5 => self.try_acquire(site, kind),
@@ -123,25 +128,28 @@ impl Tenants {
                 self.asks.retain(|ask| !ask.is_by_client());
                 self.client = open_client(site, &self.bell);
             }
+            23 if M::CUTS => _ = self.pick_lease(site).map(|(_, lease)| site.pool.discard(lease)),
             _ => self.release_one(site),
         }
     }
 
-    fn try_acquire(&mut self, site: &mut Site<'_>, kind: Kind) {
+    fn try_acquire(&mut self, site: &mut Site<'_, M>, kind: Kind) {
         let (hint, is_declared) = (some_hint(site), site.books.mode == Mode::Declared);
-        let serves = |stay: &Stay| stay.kind.fits(kind) && (!is_declared || stay.booking == kind);
+        let serves = |site: &Site<'_, M>, stay: &Stay| {
+            site.fits(stay.kind, kind) && (!is_declared || stay.booking == kind)
+        };
         let lease = site.pool.try_acquire_with(&site.profile(kind), &hint).map(|l| l.into_owned());
         site.note(format_args!("try_acquire({kind:?}): {lease:?}"));
         if let Some(lease) = lease {
             let stay = self.take(site, lease);
-            assert!(serves(&stay), "{stay:?} was acquired for {kind:?}");
+            assert!(serves(site, &stay), "{stay:?} was acquired for {kind:?}");
         } else {
-            let missed = site.books.free().find(|s| serves(s) && !may_be_promised(site, s));
+            let missed = site.books.free().find(|s| serves(site, s) && !may_be_promised(site, s));
             assert!(missed.is_none(), "promise 5: an acquire did not find {missed:?}");
         }
     }
 
-    fn reserve(&mut self, site: &mut Site<'_>) {
+    fn reserve(&mut self, site: &mut Site<'_, M>) {
         let Some(slot) = site.some_slot() else { return };
         let outcome = site.pool.reserve(slot).map(|lease| lease.into_owned());
         site.note(format_args!("reserve({slot:?}): {outcome:?}"));
@@ -155,9 +163,10 @@ impl Tenants {
         }
     }
 
-    fn rebook(&mut self, site: &mut Site<'_>, kind: Kind) {
+    fn rebook(&mut self, site: &mut Site<'_, M>, kind: Kind) {
         let Some(slot) = site.some_slot() else { return };
-        let outcome = site.driver.reserve(slot, &site.profile(kind));
+        let profile = site.profile(kind);
+        let outcome = site.driver.reserve(slot, &profile);
         site.note(format_args!("reserve({slot:?}) for {kind:?}: {outcome:?}"));
         if let Ok(lease) = outcome {
             site.read_hooks();
@@ -167,18 +176,19 @@ impl Tenants {
     }
 
     /// Keeps a lease that was had without waiting in line.
-    fn take(&mut self, site: &mut Site<'_>, lease: Lease) -> Stay {
+    fn take(&mut self, site: &mut Site<'_, M>, lease: Lease<M>) -> Stay {
         assert!(site.read_hooks() <= 1, "promise 7: one acquire touched several slots");
         let stay = *site.books.stay(lease.slot()).expect("promise 1: a slot that left was leased");
-        let is_passed_over =
-            |ask: &&Ask| !ask.is_canceled && matches!(ask.kinds[..], [one] if stay.kind.fits(one));
+        let is_passed_over = |ask: &&Ask<M>| {
+            !ask.is_canceled && matches!(ask.kinds[..], [one] if site.fits(stay.kind, one))
+        };
         let waiter = self.asks.iter().find(is_passed_over).map(|ask| ask.serial);
         assert!(waiter.is_none(), "promise 6: a newcomer took {stay:?} from request {waiter:?}");
         self.held.push((stay.slot, Holding::Lease(lease)));
         stay
     }
 
-    fn ask(&mut self, site: &mut Site<'_>, kind: Kind) {
+    fn ask(&mut self, site: &mut Site<'_, M>, kind: Kind) {
         let rng = &mut site.rng;
         let mut kinds = vec![kind];
         for _ in 0..rng.u8(..6).saturating_sub(2) {
@@ -192,6 +202,10 @@ impl Tenants {
         }
         request = if is_patient { request.patient() } else { request };
         request = if is_indefinite { request.indefinite() } else { request };
+        let layouts =
+            [Layout::OneWorker, Layout::DifferentWorkers, Layout::DifferentValues(SERVES.into())];
+        let layout = M::CUTS.then(|| layouts.into_iter().nth(site.rng.usize(..6))).flatten();
+        request = layout.iter().cloned().fold(request, Request::layout);
         let channel = match site.rng.bool() {
             true => Channel::Future(site.pool.request(request)),
             false => match self.client.request(request) {
@@ -201,7 +215,7 @@ impl Tenants {
         };
         self.asked += 1;
         let (serial, deadline) = (self.asked, site.now() + timeout);
-        let ask = Ask { serial, channel, kinds, deadline, is_patient, is_canceled: false };
+        let ask = Ask { serial, channel, kinds, deadline, is_patient, is_canceled: false, layout };
         site.note(format_args!(
             "request {serial} for {:?} until {deadline}; by client, patient, indefinite: {:?}",
             ask.kinds,
@@ -211,7 +225,7 @@ impl Tenants {
         self.bell.set(true);
     }
 
-    fn cancel(&mut self, site: &Site<'_>, position: usize) {
+    fn cancel(&mut self, site: &Site<'_, M>, position: usize) {
         let ask = &mut self.asks[position];
         site.note(format_args!("cancel request {}", ask.serial));
         ask.is_canceled = true;
@@ -224,22 +238,25 @@ impl Tenants {
     /// Cancels the requests that even all of `supply` could not serve, and those that would
     /// leave the queue no place for each of the `jobs`. They may wait for an endless one, which needs
     /// that place to stop.
-    pub(crate) fn give_up_beyond(&mut self, site: &Site<'_>, supply: Tally, jobs: usize) {
+    pub(crate) fn give_up_beyond(&mut self, site: &Site<'_, M>, supply: Tally, jobs: usize) {
         for position in (0..self.asks.len()).rev() {
-            if position + jobs >= site.queue_limit || !supply.covers(self.asks[position].needs()) {
+            if position + jobs >= site.queue_limit
+                || !supply.covers(self.asks[position].needs())
+                || self.asks[position].layout.is_some()
+            {
                 self.cancel(site, position);
             }
         }
     }
 
-    fn swap_for_token(&mut self, site: &mut Site<'_>) {
+    fn swap_for_token(&mut self, site: &mut Site<'_, M>) {
         if let Some((slot, lease)) = self.pick_lease(site) {
             site.note(format_args!("token for {slot:?}"));
             self.held.push((slot, Holding::Token(lease.into_token())));
         }
     }
 
-    pub(crate) fn release_one(&mut self, site: &mut Site<'_>) {
+    pub(crate) fn release_one(&mut self, site: &mut Site<'_, M>) {
         if let Some((slot, lease)) = self.pick_lease(site) {
             site.note(format_args!("release {slot:?}"));
             drop(lease);
@@ -247,7 +264,7 @@ impl Tenants {
         }
     }
 
-    pub(crate) fn obey_recalls(&mut self, site: &mut Site<'_>) {
+    pub(crate) fn obey_recalls(&mut self, site: &mut Site<'_, M>) {
         while let Some(slot) = self.preempted.pop() {
             let position = self.slots().position(|held| held == slot);
             drop(position.and_then(|position| self.take_lease(site, position)));
@@ -255,13 +272,13 @@ impl Tenants {
         }
     }
 
-    fn pick_lease(&mut self, site: &mut Site<'_>) -> Option<(SlotRef, Lease)> {
+    fn pick_lease(&mut self, site: &mut Site<'_, M>) -> Option<(SlotRef, Lease<M>)> {
         let position = site.rng.choice(0..self.held.len())?;
         self.take_lease(site, position)
     }
 
     /// Takes out a holding, as a lease unless it is a token whose slot is lost.
-    fn take_lease(&mut self, site: &Site<'_>, position: usize) -> Option<(SlotRef, Lease)> {
+    fn take_lease(&mut self, site: &Site<'_, M>, position: usize) -> Option<(SlotRef, Lease<M>)> {
         let (slot, holding) = self.held.swap_remove(position);
         let is_lost = site.books.lost.contains(&slot);
         let lease = match holding {
@@ -278,7 +295,7 @@ impl Tenants {
     }
 
     /// Takes the answers, but only if woken.
-    pub(crate) fn collect(&mut self, site: &Site<'_>) {
+    pub(crate) fn collect(&mut self, site: &Site<'_, M>) {
         if !self.bell.has_rung() {
             return;
         }
@@ -294,7 +311,7 @@ impl Tenants {
                 }
                 _ => continue,
             };
-            let is_it = |ask: &Ask| matches!(ask.channel, Channel::Client(id) if id == request);
+            let is_it = |ask: &Ask<M>| matches!(ask.channel, Channel::Client(id) if id == request);
             let position = self.asks.iter().position(is_it).expect("a request was answered twice");
             answers.push((self.asks.remove(position), answer));
         }
@@ -309,7 +326,7 @@ impl Tenants {
         answers.into_iter().for_each(|(ask, answer)| self.judge(site, &ask, answer));
     }
 
-    fn judge(&mut self, site: &Site<'_>, ask: &Ask, answer: Answer) {
+    fn judge(&mut self, site: &Site<'_, M>, ask: &Ask<M>, answer: Answer<M>) {
         site.note(format_args!("  request {}: {answer:?}", ask.serial));
         let leases = match answer {
             Ok(leases) => leases,
@@ -319,28 +336,47 @@ impl Tenants {
             }
             Err(RequestError::Canceled) => return assert!(ask.is_canceled),
             Err(RequestError::QueueFull { .. } | RequestError::Unavailable(_)) => return,
+            Err(RequestError::Impossible(_)) if M::CUTS => {
+                return site.journal.reach("request impossible");
+            }
             Err(error) => panic!("request {} failed: {error}", ask.serial),
         };
         let got: Vec<_> = leases.iter().map(|lease| site.kind(&lease.profile())).collect();
         let is_whole = got.len() == ask.kinds.len()
-            && got.iter().zip(&ask.kinds).all(|(slot, &wanted)| slot.fits(wanted));
+            && got.iter().zip(&ask.kinds).all(|(&slot, &wanted)| site.fits(slot, wanted));
         assert!(is_whole, "promise 6: a request for {:?} got {got:?}", ask.kinds);
         if got.len() > 1 {
             site.journal.reach("bulk granted");
+        }
+        if let Some(layout) = &ask.layout {
+            let workers = BTreeSet::from_iter(leases.iter().map(|lease| *lease.worker_id()));
+            let expected = if *layout == Layout::OneWorker { 1 } else { leases.len() };
+            let values =
+                BTreeSet::from_iter(workers.iter().map(|&worker| site.driver.serves(worker)));
+            let found =
+                if let Layout::DifferentValues(_) = layout { values.len() } else { workers.len() };
+            assert_eq!(found, expected, "{leases:?} do not lie as {layout:?} says");
+            site.journal.reach("layout granted");
         }
         let got: Tally = got.into_iter().collect();
         let older = self.asks.iter().filter(|other| other.serial < ask.serial);
         let mut in_line = older.filter(|other| other.is_by_client() == ask.is_by_client());
         let waiter = in_line.find(|other| got.covers(other.needs())).map(|other| other.serial);
-        assert!(waiter.is_none(), "promise 6: request {} overtook {waiter:?}", ask.serial);
+        // A request that room is collected for keeps it, and may wait while a later one finds other room.
+        assert!(
+            waiter.is_none() || M::CUTS,
+            "promise 6: request {} overtook {waiter:?}",
+            ask.serial
+        );
         self.held.extend(leases.into_iter().map(|lease| (lease.slot(), Holding::Lease(lease))));
     }
 
     /// For a driver that has asked for no poll by now.
-    pub(crate) fn check_waiting(&self, site: &Site<'_>, earmarked: usize) {
+    pub(crate) fn check_waiting(&self, site: &Site<'_, M>, earmarked: usize) {
         let spare = site.books.free_tally().less(earmarked);
         for ask @ Ask { serial, .. } in &self.asks {
-            let is_limited = ask.is_by_client() && site.has_reserves;
+            // In a cluster, the room of a free slot may be promised to another size.
+            let is_limited = M::CUTS || (ask.is_by_client() && site.has_reserves);
             assert!(
                 is_limited || !spare.covers(ask.needs()),
                 "promise 5: request {serial} waits by {spare:?}"

@@ -11,6 +11,7 @@ use slotwheel::{Mode, RegisterError, Registration};
 use crate::audit::{self, Holder};
 use crate::fleet::{Worker, capacity, fleet};
 use crate::journal::Journal;
+use crate::manager::Manager;
 use crate::network::{Message, Network, ToHost, ToWorker};
 use crate::plans::Plan;
 use crate::run::Run;
@@ -30,11 +31,11 @@ pub(crate) struct Setup {
     pub(crate) has_queues: bool,
 }
 
-pub(crate) struct World<'a> {
-    pub(crate) site: Site<'a>,
+pub(crate) struct World<'a, M: Manager> {
+    pub(crate) site: Site<'a, M>,
     pub(crate) fleet: Vec<Worker>,
-    pub(crate) runs: Vec<Run>,
-    pub(crate) tenants: Tenants,
+    pub(crate) runs: Vec<Run<M>>,
+    pub(crate) tenants: Tenants<M>,
     pub(crate) teams: Option<Teams>,
     pub(crate) network: Network,
     /// Whether workers offer slots that no demand calls for.
@@ -42,12 +43,12 @@ pub(crate) struct World<'a> {
     next_tick: Timestamp,
 }
 
-impl<'a> World<'a> {
+impl<'a, M: Manager> World<'a, M> {
     pub(crate) fn new(Setup { seed, has_queues }: Setup, journal: &'a Journal) -> Self {
         let mut rng = Rng::with_seed(seed);
         let grace = (has_queues && rng.u8(..4) > 0).then(|| some_time(&mut rng, 0, 3));
         let mut site = Site::new(rng, ManualClock::new(), grace, journal);
-        let (fleet, are_workers_eager) = (fleet(&mut site.rng), site.rng.u8(..3) == 0);
+        let (fleet, are_workers_eager) = (fleet::<M>(&mut site.rng), site.rng.u8(..3) == 0);
         journal.note(format_args!("eager: {are_workers_eager}, {fleet:?}"));
         let network = Network::new(site.rng.choice([0, 3, 10, 25]).unwrap());
         let (runs, next_tick) = Default::default();
@@ -79,12 +80,13 @@ impl<'a> World<'a> {
 
     pub(crate) fn submit(&mut self) {
         let has_broken_worker = self.fleet.iter().any(|worker| worker.is_broken);
-        let mut plan = Plan::new(&mut self.site.rng, capacity(&self.fleet), has_broken_worker);
+        let mut plan = Plan::new(&mut self.site.rng, capacity::<M>(&self.fleet), has_broken_worker);
         if self.teams.is_some() {
             Teams::assign(&mut plan, &mut self.site.rng);
         }
         self.runs.push(Run::start(&self.site, self.runs.len(), plan, None));
-        let is_fixed = |run: &&Run| run.plan.is_endless && run.plan.scheduler.name() == "Default";
+        let is_fixed =
+            |run: &&Run<M>| run.plan.is_endless && run.plan.scheduler.name() == "Default";
         if self.runs.iter().filter(is_fixed).filter(|run| !run.has_ended).count() > 1 {
             self.site.journal.reach("several endless jobs");
         }
@@ -191,7 +193,7 @@ impl<'a> World<'a> {
         let site = &mut self.site;
         let registration = Registration::new().attempt(attempt).epoch(epoch).machine(id / 2);
         let (is_stale, before) = (site.books.is_registered(id, attempt), site.driver.worker(&id));
-        let outcome = site.driver.register(id, registration);
+        let outcome = site.driver.add(&self.fleet[id as usize], registration);
         let is_harmless = !is_stale || site.driver.worker(&id) == before;
         assert!(is_harmless, "promise 3: a stale registration replaced worker {id}");
         site.note(format_args!("  {outcome:?}"));
@@ -220,11 +222,12 @@ impl<'a> World<'a> {
             .flat_map(|(job, run)| run.slots().map(move |slot| (slot, Holder::Job(job))));
         audit::check_holders(site, &of_tenants.chain(of_jobs).collect::<Vec<_>>());
         audit::check_slots(site, &counts);
+        M::audit(site);
         self.teams.iter().for_each(|teams| teams.check_maxima(site, &self.runs));
         if site.wants_poll() {
             return;
         }
-        assert!(!site.driver.has_work(), "promise 5: the driver has work, and was not woken");
+        assert!(!site.driver.is_busy(), "promise 5: the driver has work, and was not woken");
         audit::check_nothing_is_overdue(site, &counts);
         self.tenants.check_waiting(site, counts.earmarked);
         if !self.runs.iter().any(|run| run.bell.has_rung()) {
@@ -241,19 +244,21 @@ impl<'a> World<'a> {
         let site = &mut self.site;
         site.note(format_args!("the storm is over"));
         site.is_stormy = false;
+        M::strike(site);
         site.fuse.panic_at_call(0);
         *site.pool.placement().obsession.lock().unwrap() = None;
         self.runs.iter().for_each(|run| run.job.scheduler().fuse.panic_at_call(0));
         self.fleet.iter_mut().filter(|worker| !worker.is_alive).for_each(Worker::restart);
         site.draining.drain(..).for_each(|worker| _ = site.driver.remove_worker(worker));
         self.teams.iter_mut().for_each(|teams| teams.calm_down(site, &mut self.runs));
-        Kind::ALL.into_iter().for_each(|kind| site.driver.set_demand(&site.profile(kind), 0));
-        site.driver.connect_resource_manager(site.driver.epoch()).unwrap();
+        Kind::ALL.into_iter().for_each(|kind| site.set_demand(kind, 0));
+        let epoch = site.driver.epoch();
+        site.driver.connect_resource_manager(epoch).unwrap();
         // On request, slots must outlast an adaptive job's stabilization, as the manual says.
         let least = if site.books.mode == Mode::OnRequest { 12 } else { 1 };
         let timeout = site.books.idle_timeout.clamp(TICK * least, TICK * 12);
         self.set_idle_timeouts(timeout, None);
-        self.tenants.give_up_beyond(&self.site, capacity(&self.fleet), self.runs.len());
+        self.tenants.give_up_beyond(&self.site, capacity::<M>(&self.fleet), self.runs.len());
         self.audit();
     }
 
@@ -261,7 +266,8 @@ impl<'a> World<'a> {
         let site = &mut self.site;
         site.note(format_args!("idle timeouts {timeout:?} and {for_gpus:?}"));
         site.driver.set_idle_timeout(timeout);
-        site.driver.set_profile_idle_timeout(&site.profile(Kind::Gpu), for_gpus);
+        let gpu = site.profile(Kind::Gpu);
+        site.driver.set_profile_idle_timeout(&gpu, for_gpus);
         (site.books.idle_timeout, site.books.gpu_idle_timeout) = (timeout, for_gpus);
     }
 

@@ -25,6 +25,12 @@ pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
     while let Some(notice) = { parts.link.desk().next_notice() } {
         let books = &mut parts.books;
         books.note_change();
+        if !matches!(
+            notice,
+            Notice::Requested(..) | Notice::Due(..) | Notice::Canceled(..) | Notice::Released(_)
+        ) {
+            parts.agenda.comebacks.start_afresh();
+        }
         match notice {
             Notice::Queue(name, terms) => books.members.set_queue(&name, terms),
             Notice::Opened(name, queue, terms) => books.add_client(name, &queue, terms),

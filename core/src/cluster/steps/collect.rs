@@ -32,21 +32,23 @@ pub(super) fn take<S: Setup>(parts: &mut Parts<S>, ask: AskId, path: &Path) -> b
         return false;
     }
     let rights = [(Right::Preempt, Ladder::Holding), (Right::Elastic, Ladder::Elastic)];
-    let is_found = rights.into_iter().any(|(right, ladder)| {
-        let has_victims = victims(&parts.books, (ladder, right), ask, path).next().is_some();
-        has_victims && {
-            let (is_found, more) = claim(parts, (ask, path, right), |books, search| {
-                let holders = victims(books, (ladder, right), ask, path);
-                search.run(
-                    spare_rooms(books, ask)
-                        .into_iter()
-                        .chain(holders.flat_map(|it| books.clients[it].workers())),
-                )
-            });
-            steps += more;
-            is_found
-        }
-    });
+    let may_take = parts.agenda.comebacks.may_take(path[path.len() - 1].member, parts.now);
+    let is_found = may_take
+        && rights.into_iter().any(|(right, ladder)| {
+            let has_victims = victims(&parts.books, (ladder, right), ask, path).next().is_some();
+            has_victims && {
+                let (is_found, more) = claim(parts, (ask, path, right), |books, search| {
+                    let holders = victims(books, (ladder, right), ask, path);
+                    search.run(
+                        spare_rooms(books, ask)
+                            .into_iter()
+                            .chain(holders.flat_map(|it| books.clients[it].workers())),
+                    )
+                });
+                steps += more;
+                is_found
+            }
+        });
     if !is_found {
         parts.books.asks.preemption(ask).note_search(steps, changes, parts.now);
     }
@@ -69,7 +71,9 @@ pub(super) fn wait<S: Setup>(
     if !is_of_use || !books.asks.gathering(ask).is_due(changes, parts.now) {
         return false;
     }
-    let (is_found, steps) = claim(parts, (ask, path, Right::Wait), |books, search| {
+    let may_take = parts.agenda.comebacks.may_take(path[path.len() - 1].member, parts.now);
+    let right = if may_take { Right::Wait } else { Right::OnlyWait };
+    let (is_found, steps) = claim(parts, (ask, path, right), |books, search| {
         let views = books.asks[ask]
             .wish()
             .parts
@@ -140,13 +144,20 @@ fn claim<S: Setup>(
     }
     let Some(finding) = finding else { return (false, steps) };
 
-    finding.overruled.into_iter().for_each(|id| _ = parts.books.dissolve(id));
+    parts.agenda.comebacks.note_claim(first.member);
+    for id in finding.overruled {
+        parts.agenda.comebacks.note_loss(parts.books.dissolve(id).client, parts.now);
+    }
     finding.spared.into_iter().for_each(|slot| set_claim(parts, slot, None));
     let is_urgent = right == Right::Preempt;
     let claim =
         parts.grace.filter(|_| is_urgent).map_or(Claim::Soft, |it| Claim::Until(parts.now + it));
     for slot in finding.victims {
-        match parts.books.slots[slot].state {
+        let state = parts.books.slots[slot].state;
+        if let State::Kept(client) | State::Held { client, is_indefinite: true, .. } = state {
+            parts.agenda.comebacks.note_loss(client, parts.now);
+        }
+        match state {
             State::Kept(_) => parts.books.set_state(slot, State::Idle),
             _ => set_claim(parts, slot, Some(claim)),
         }

@@ -65,6 +65,10 @@ pub(super) fn grant<S: Setup>(
         Err(GrantError::NotFree(position)) => retire(parts, names[position], Cause::Recut),
         _ => parts.books.remove_request(client, ask, request),
     }
+    // One that follows its share may be granted slots again and again, and still go round in a circle.
+    if parts.books.clients[client].lines().is_empty() {
+        parts.agenda.comebacks.forgive(client);
+    }
     outcome.is_ok()
 }
 

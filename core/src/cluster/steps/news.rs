@@ -45,6 +45,7 @@ pub(in crate::cluster) fn absorb<S: Setup>(parts: &mut Parts<S>) {
 /// Opens or closes a worker, as the pool takes its offers or not.
 pub(in crate::cluster) fn look_at<S: Setup>(parts: &mut Parts<S>, worker: WorkerRef) {
     if let Some(id) = parts.books.fleet.find(worker) {
+        parts.agenda.comebacks.start_afresh();
         parts.books.set_open(id, parts.link.driver.takes_offers(worker));
     }
 }
@@ -84,6 +85,7 @@ pub(super) fn remove<S: Setup>(parts: &mut Parts<S>, slot: SlotId) {
 }
 
 fn lose<S: Setup>(parts: &mut Parts<S>, worker: WorkerId) {
+    parts.agenda.comebacks.start_afresh();
     parts.books.set_open(worker, false);
     // A new leader has no event for a free slot.
     let left = Vec::from_iter(parts.books.slots.on(worker).map(|(id, _)| id));

@@ -15,12 +15,20 @@ use crate::{ClientRef, Layout};
 /// Whose slots may be claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Right {
+    /// Those that will be released anyway, unless their holder has precedence.
+    OnlyWait,
     /// Those of a client that has declared that it can do with fewer, and is above its share.
     Elastic,
-    /// Those too that will be released anyway, unless their holder has precedence.
+    /// Both of these.
     Wait,
     /// Any of a client that the claimant has precedence over.
     Preempt,
+}
+
+impl Right {
+    fn waits(self) -> bool {
+        matches!(self, Self::OnlyWait | Self::Wait)
+    }
 }
 
 /// What a claim would change.
@@ -179,7 +187,7 @@ impl<'a> Search<'a> {
         // A free slot loses nothing, and a young task little. An old one is likely to end sooner.
         candidates.sort_by_cached_key(|&(holder, id)| {
             let Slot { state, since, .. } = slots[id];
-            let age = if self.right == Right::Wait { since } else { u64::MAX - since };
+            let age = if self.right.waits() { since } else { u64::MAX - since };
             (Reverse(members.path(holder, 0)), state != State::Kept(holder), age)
         });
         let of_collections =
@@ -265,6 +273,7 @@ impl<'a> Search<'a> {
     fn may_take(&self, prey: Prey) -> bool {
         match prey {
             Prey::Collection(id) if self.finding.overruled.contains(&id) => true,
+            Prey::Collection(_) if self.right == Right::OnlyWait => false,
             Prey::Collection(id) => {
                 self.compare_precedence(self.books.collections[id].client).is_lt()
             }
@@ -291,7 +300,8 @@ impl<'a> Search<'a> {
             true => is_free && !self.wish.is_declared,
             false => is_surplus && (precedence.is_lt() || self.is_poorer_than(holder, slot.worker)),
         };
-        precedence.is_le() && ((is_finite && self.right == Right::Wait) || yields)
+        precedence.is_le()
+            && ((is_finite && self.right.waits()) || (yields && self.right != Right::OnlyWait))
     }
 
     /// Less if the claimant has precedence, with its wish, over `other` with what that has left.

@@ -121,6 +121,12 @@ impl<H: Host, P: Placement> Driver<H, P> {
         }
     }
 
+    /// Counts as new work, so that the waker is woken. It is for whatever wraps the driver and has work of
+    /// its own.
+    pub fn request_poll(&mut self) {
+        self.parts.table().signal.raise();
+    }
+
     /// The time on the pool's clock.
     pub fn now(&self) -> Timestamp {
         self.parts.kernel().clock.now()
