@@ -2,6 +2,7 @@
 
 use slotwheel::{Counts, Mode, SlotRef, SlotState};
 
+use crate::books::Stay;
 use crate::manager::Manager;
 use crate::site::Site;
 use crate::supply::Kind;
@@ -28,15 +29,21 @@ pub(crate) fn check_holders(site: &Site<'_, impl Manager>, holdings: &[(SlotRef,
 }
 
 /// Promise 2.
-pub(crate) fn check_slots(site: &mut Site<'_, impl Manager>, counts: &Counts) {
+pub(crate) fn check_slots<M: Manager>(site: &mut Site<'_, M>, counts: &Counts) {
     for position in 0..site.books.stays.len() {
-        let stay = site.books.stays[position];
+        let mut stay = site.books.stays[position];
         let status = site.driver.slot(stay.slot);
         let status = status.unwrap_or_else(|| panic!("promise 2: {stay:?} has vanished"));
+        // A grant that a cluster has begun and called off leaves a slot's stamp as it was.
+        if let (true, Some(stamp), SlotState::Free { since }) =
+            (M::CUTS, &mut stay.free_since, status.state)
+        {
+            *stamp = since.min(*stamp);
+        }
         let state = stay.free_since.map_or(SlotState::Leased, |since| SlotState::Free { since });
         let shown = (*status.id, status.worker, site.kind(status.profile), status.state);
         assert_eq!(shown, (stay.id, stay.worker, stay.kind, state), "promise 2: a slot's record");
-        site.books.stays[position].booking = site.kind(status.booking);
+        site.books.stays[position] = Stay { booking: site.kind(status.booking), ..stay };
     }
     let (books, free) = (&site.books, site.books.free().count());
     assert_eq!(

@@ -40,6 +40,10 @@ impl Line {
         self.desired.max(self.held)
     }
 
+    pub(in crate::cluster) fn held(&self) -> usize {
+        self.held
+    }
+
     pub(in crate::cluster) fn sufficient(&self) -> usize {
         self.sufficient
     }
@@ -102,6 +106,11 @@ impl Client {
 
     pub(in crate::cluster) fn lines(&self) -> &BTreeMap<ShapeId, Line> {
         &self.lines
+    }
+
+    /// Whether it has less than it has declared as sufficient.
+    pub(in crate::cluster) fn is_short(&self) -> bool {
+        self.lines.values().any(|line| line.has() < line.sufficient)
     }
 
     /// The workers on which it has something, the latest first. They may repeat.

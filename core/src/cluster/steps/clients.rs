@@ -163,11 +163,13 @@ pub(in crate::cluster) fn review<S: Setup>(parts: &mut Parts<S>) {
     books.order.catch_up(&mut books.members);
 }
 
-/// Lets go of what is kept or collected beyond the declarations.
+/// Lets go of what is kept or collected beyond the declarations. A part of a minimum is of no use, and may
+/// be what another client lacks, so then all goes.
 fn drop_surplus(books: &mut Books, client: MemberId) {
+    let is_short = books.clients[client].is_short();
     for shape in Vec::from_iter(books.clients[client].lines().keys().copied()) {
         while let line = &books.clients[client].lines()[&shape]
-            && line.has() > line.wants()
+            && line.has() > if is_short { line.held() } else { line.wants() }
         {
             let is_for_it =
                 |&id: &_| books.collections[id].pieces.iter().any(|it| it.shape == shape);
@@ -211,11 +213,8 @@ fn is_below_minimum(books: &Books, id: MemberId) -> bool {
     let mut lack = None::<Load>;
     for (&ask, row) in books.clients[id].rows() {
         let wish = books.asks[ask].wish();
-        let is_short = |part: &(_, _)| {
-            books.clients[id].lines().get(&part.0).is_some_and(|it| it.has() < it.sufficient())
-        };
         let times = match wish.is_declared {
-            true => wish.parts.iter().any(is_short).into(),
+            true => books.clients[id].is_short().into(),
             false if wish.is_indefinite && books.clients[id].lines().is_empty() => {
                 row.waiting.len()
             }

@@ -146,7 +146,7 @@ impl Unmet<'_> {
     /// What the client has declared beyond that which it is in line for.
     fn add_declared(&mut self, client: MemberId) {
         let lines = self.books.clients[client].lines();
-        let is_short = lines.values().any(|line| line.has() < line.sufficient());
+        let is_short = self.books.clients[client].is_short();
         for (&shape, line) in lines {
             let in_line = if is_short { line.has().max(line.sufficient()) } else { line.has() + 1 };
             let slots = self.allow(client, 1, line.wants().saturating_sub(in_line));
