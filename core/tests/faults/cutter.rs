@@ -10,8 +10,8 @@ use std::task::Waker;
 
 use fastrand::Rng;
 use slotwheel::cluster::{
-    BestFit, Cluster, ClusterEvent, Cut, Need, Proposal, Room, Rooms, Spread, Unstranded,
-    WorkerChoice, WorkerError, WorkerSpec,
+    BestFit, Cluster, ClusterEvent, Cut, Kind as WorkerKind, Need, Proposal, Room, Rooms, Spread,
+    Unstranded, WorkerChoice, WorkerError, WorkerSpec,
 };
 use slotwheel::time::Timestamp;
 use slotwheel::{
@@ -51,6 +51,15 @@ pub(crate) struct Cutter {
     causes: Vec<Cause>,
 }
 
+fn capacity(slots: u64, serves: &str) -> Resources {
+    let capacity = Resources::new().with_cpu_millis(slots * SIZE).with_heap_bytes(slots * SIZE);
+    capacity.with_devices("gpu", if serves == "cpu" { 0 } else { slots as u32 })
+}
+
+fn spec(slots: u64, serves: &str) -> WorkerSpec {
+    WorkerSpec::new(capacity(slots, serves)).default_slots(slots as u32).label(SERVES, serves)
+}
+
 impl Cutter {
     /// Each event counts, so a slot must be returned before its room is cut anew.
     fn check_capacity(&self, worker: u64) {
@@ -82,8 +91,10 @@ impl Manager for Cutter {
             1 => Box::new(Spread::new()),
             _ => Box::new(Unstranded::new()),
         });
+        // Or a job that asks before the right worker has registered would fail, and might restart at once.
+        let expected = WorkerKind::new("expected", spec(1, "all"), 0..=0);
         let (pool, mut cluster) =
-            Cluster::fixed().choice(choice).pool(|_| builder).build().unwrap();
+            Cluster::elastic([expected]).choice(choice).pool(|_| builder).build().unwrap();
         cluster.set_waker(waker);
         (
             pool,
@@ -101,10 +112,8 @@ impl Manager for Cutter {
         registration: Registration,
     ) -> Result<WorkerRef, RegisterError> {
         let (slots, serves) = (worker.slot_count(), worker.serves());
-        let capacity = Resources::new().with_cpu_millis(slots * SIZE).with_heap_bytes(slots * SIZE);
-        let capacity = capacity.with_devices("gpu", if serves == "cpu" { 0 } else { slots as u32 });
-        self.workers.insert(worker.id, (capacity.clone(), serves));
-        let spec = WorkerSpec::new(capacity).default_slots(slots as u32).label(SERVES, serves);
+        self.workers.insert(worker.id, (capacity(slots, serves), serves));
+        let spec = spec(slots, serves);
         self.cluster.add_worker(worker.id, spec.registration(registration)).map_err(|error| {
             match error {
                 WorkerError::Register(error) => error,

@@ -50,7 +50,7 @@ pub(crate) trait Manager: DerefMut<Target = Driver<Host<Self>, Spy>> + Sized {
         "all"
     }
 
-    /// A fault of its own, or with `is_stormy` false the end of those.
+    /// A fault of its own, or in the calm the end of those.
     fn strike(_: &mut Site<'_, Self>) {}
 
     /// Its own checks, after every step.

@@ -61,8 +61,8 @@ pub(in crate::cluster) struct Collections {
 }
 
 impl Collections {
-    pub(in crate::cluster) fn iter(&self) -> impl Iterator<Item = &Collection> {
-        self.collections.values()
+    pub(in crate::cluster) fn iter(&self) -> impl Iterator<Item = (CollectionId, &Collection)> {
+        self.collections.iter().map(|(&id, collection)| (id, collection))
     }
 
     /// The pieces on a worker that are lacking, or those that are at hand. The oldest come first.

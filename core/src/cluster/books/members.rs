@@ -132,10 +132,12 @@ impl Members {
         self.prune(queue);
     }
 
-    pub(in crate::cluster) fn set_queue(&mut self, name: &str, terms: Terms) {
+    /// Gives the queue, which is forgotten again if it is empty and has the defaults.
+    pub(in crate::cluster) fn set_queue(&mut self, name: &str, terms: Terms) -> MemberId {
         let queue = self.queue(name);
         self.set_terms(queue, terms);
         self.prune(queue);
+        queue
     }
 
     pub(in crate::cluster) fn set_terms(&mut self, member: MemberId, terms: Terms) {

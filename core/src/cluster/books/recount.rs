@@ -32,7 +32,7 @@ pub(in crate::cluster) fn recount(books: &Books) {
         enter(slot.worker, use_of(slot.state), &slot.load, client);
         enter(slot.worker, Use::Cut, &slot.load, None);
     }
-    for collection in books.collections.iter() {
+    for (_, collection) in books.collections.iter() {
         for (position, piece) in collection.pieces.iter().enumerate() {
             let of = if collection.lacks(position) { Use::Promised } else { Use::Taken };
             enter(piece.worker, of, &piece.load, Some(collection.client));

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::{Parts, verdict};
-use crate::cluster::books::{AskId, Books, Ladder, MemberId, State, Ticket, Wish, WishParts};
+use crate::cluster::books::{
+    AskId, Books, Collection, Ladder, MemberId, State, Ticket, Wish, WishParts,
+};
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::Load;
@@ -32,9 +34,16 @@ pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
             parts.agenda.comebacks.start_afresh();
         }
         match notice {
-            Notice::Queue(name, terms) => books.members.set_queue(&name, terms),
+            Notice::Queue(name, terms) => {
+                let queue = books.members.set_queue(&name, terms);
+                reconsider(parts, queue);
+            }
             Notice::Opened(name, queue, terms) => books.add_client(name, &queue, terms),
-            Notice::Changed(name, terms) => books.members.set_terms(open(books, name), terms),
+            Notice::Changed(name, terms) => {
+                let client = open(books, name);
+                books.members.set_terms(client, terms);
+                reconsider(parts, client);
+            }
             Notice::Closed(name) => {
                 parts.agenda.abandoned.extend(books.close_client(open(books, name)));
                 parts.agenda.shares.forget(name);
@@ -54,6 +63,15 @@ pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
 
 fn open(books: &Books, name: ClientRef) -> MemberId {
     books.clients.find(name).expect("a client's notices come between its opening and its close")
+}
+
+/// With its new terms, a member may be able to preempt where it only waits for room.
+fn reconsider<S: Setup>(Parts { books, grace, .. }: &mut Parts<S>, member: MemberId) {
+    let is_patient =
+        |it: &Collection| !it.is_urgent && books.members.upwards(it.client).any(|it| it == member);
+    let all = books.collections.iter().take_while(|_| grace.is_some());
+    let ids = Vec::from_iter(all.filter(|it| is_patient(it.1)).map(|it| it.0));
+    ids.into_iter().for_each(|id| _ = books.dissolve(id));
 }
 
 fn add<S: Setup>(parts: &mut Parts<S>, name: ClientRef, id: RequestId, verdicts: &mut Verdicts) {
@@ -148,7 +166,7 @@ pub(in crate::cluster) fn review<S: Setup>(parts: &mut Parts<S>) {
         members.set_below_minimum(id, minimum);
         let is_elastic =
             clients[id].lines().values().any(|line| line.surplus() + line.kept().len() > 0);
-        let is_holding = grace.is_some() && members.usage(id).slots > 0;
+        let is_holding = grace.is_some() && !members.is_empty(id);
         for (ladder, is_on) in [(Ladder::Elastic, is_elastic), (Ladder::Holding, is_holding)] {
             if is_on {
                 order.enter(id, ladder, None, members)
