@@ -29,11 +29,12 @@ pub(crate) struct Record {
     pub(crate) slot_time: [u128; 3],
     /// One for each attempt that was deployed.
     pub(crate) waits: Vec<Millis>,
-    /// By worker, the row after its last. Each slot of each worker that ever joined has a row.
+    /// By worker, the row after its last, once the run has [ended](Self::end). A worker has a row for each
+    /// default slot, or for as many slots as it has had at once.
     pub(crate) row_ends: Vec<u32>,
     pub(crate) trace: Option<Trace>,
-    /// By row.
-    occupants: Vec<u32>,
+    /// By worker, and by the number of the slot on it.
+    occupants: Vec<Vec<u32>>,
     used_slots: u32,
     /// By job, the lane of its first vertex.
     first_lanes: Vec<u32>,
@@ -54,6 +55,8 @@ pub(crate) struct Trace {
 /// One attempt in its slot.
 #[derive(Clone, Copy)]
 pub(crate) struct Span {
+    pub(crate) worker: u32,
+    /// Among those of its worker, and once the run has ended among all.
     pub(crate) row: u32,
     pub(crate) lane: u32,
     pub(crate) index: u32,
@@ -195,6 +198,8 @@ impl Record {
     /// Accounts for the time until `then`, during which nothing changes.
     pub(super) fn advance(&mut self, then: Millis, pooled: u32, on_workers: u32) {
         let (elapsed, used) = (then - self.now, self.used_slots);
+        // Slots that are cut to measure may outnumber the default ones.
+        let on_workers = on_workers.max(pooled);
         for (total, slots) in self.slot_time.iter_mut().zip([used, pooled, on_workers]) {
             *total += u128::from(slots) * u128::from(elapsed);
         }
@@ -209,26 +214,41 @@ impl Record {
     }
 
     pub(super) fn worker_joined(&mut self, now: Millis, slots: u32) {
-        self.occupants.resize(self.occupants.len() + slots as usize, 0);
-        self.row_ends.push(self.occupants.len() as u32);
-        let number = self.row_ends.len();
+        self.occupants.push(vec![0; slots.max(1) as usize]);
+        let number = self.occupants.len();
         if now > 0 {
             self.tell(now, Kind::Worker, || format!("worker {number} joins"));
         }
     }
 
-    pub(super) fn attempt_started(&mut self, row: u32, waited: Millis) {
-        self.used_slots += u32::from(self.occupants[row as usize] == 0);
-        self.occupants[row as usize] += 1;
+    pub(super) fn attempt_started(&mut self, (worker, row): (u32, u32), waited: Millis) {
+        let (rows, row) = (&mut self.occupants[worker as usize], row as usize);
+        rows.resize(rows.len().max(row + 1), 0);
+        self.used_slots += u32::from(rows[row] == 0);
+        rows[row] += 1;
         self.peak_slots = self.peak_slots.max(self.used_slots);
         self.waits.push(waited);
     }
 
     pub(super) fn attempt_ended(&mut self, span: Span) {
-        self.occupants[span.row as usize] -= 1;
-        self.used_slots -= u32::from(self.occupants[span.row as usize] == 0);
+        let occupants = &mut self.occupants[span.worker as usize][span.row as usize];
+        *occupants -= 1;
+        self.used_slots -= u32::from(*occupants == 0);
         if let Some(trace) = &mut self.trace {
             trace.spans.push(span);
+        }
+    }
+
+    /// Puts the workers' rows one below the other.
+    pub(super) fn end(&mut self) {
+        let mut rows = 0;
+        let starts = Vec::from_iter(self.occupants.iter().map(|own| {
+            rows += own.len() as u32;
+            self.row_ends.push(rows);
+            rows - own.len() as u32
+        }));
+        for span in self.trace.iter_mut().flat_map(|trace| &mut trace.spans) {
+            span.row += starts[span.worker as usize];
         }
     }
 

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use indicatif::HumanBytes;
-use slotwheel::ClientOptions;
 use slotwheel::flink::{Config, SchedulerKind};
 use slotwheel::graph::{JobGraph, JobType, MAX_TASKS, VertexId};
 use slotwheel::scheduler::AnyScheduler;
+use slotwheel::{ClientOptions, Profile};
 
 use super::input::Input;
 use super::input::workload::{Cost, JobSpec, Millis, Output, Time, millis, with_defaults};
@@ -88,6 +88,14 @@ impl Scenario {
         ensure!(tasks <= MAX_TASKS.into(), "a run may have at most {MAX_TASKS} tasks");
         scenario.fleet =
             sizing::fleet(&needs, &settings.options, &scenario.config, &mut scenario.assumptions)?;
+        if let Some(job) =
+            scenario.first_with_sizes().filter(|_| needs.iter().all(|it| it.kinds.is_empty()))
+        {
+            bail!(
+                "{}: a vertex has resources or constraints, but no file has a worker-kind",
+                job.path
+            );
+        }
         scenario.check_queues()?;
         // Asking the system takes longer than a small run does.
         if tasks >= 100_000 {
@@ -133,7 +141,15 @@ impl Scenario {
         let prefix = if is_one_of_many { format!("{}: ", source.stem) } else { String::new() };
         self.assumptions.extend(assumed.into_iter().map(|what| format!("{prefix}{what}")));
         let (recorded, workers) = (workload.recorded_workers.clone(), workload.workers);
-        Ok(sizing::Need { slots, recorded, workers })
+        Ok(sizing::Need { slots, recorded, workers, kinds: workload.kinds.clone() })
+    }
+
+    /// The first job that asks for anything but default slots, anywhere.
+    pub(super) fn first_with_sizes(&self) -> Option<&Prepared> {
+        let has_sizes = |job: &&Prepared| {
+            job.spec.graph.sharing_groups().any(|(_, it)| *it.profile() != Profile::Unknown)
+        };
+        self.jobs.iter().find(has_sizes)
     }
 
     fn check_queues(&mut self) -> Result<()> {
@@ -158,7 +174,7 @@ impl Scenario {
         let guaranteed: u64 =
             names.iter().filter(|name| !name.contains('.')).filter_map(guarantee).sum();
         let slots: u64 = self.fleet.workers.iter().map(|worker| u64::from(worker.slots)).sum();
-        if guaranteed > slots && !self.options.elastic {
+        if guaranteed > slots && !self.options.elastic && self.first_with_sizes().is_none() {
             let warning = format!(
                 "the queues are guaranteed {guaranteed} slots, but the cluster has {slots}"
             );

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use slotwheel::flink::Config;
 use slotwheel::graph::{Exchange, JobGraph, JobType, Vertex};
 
-use super::input::workload::{MAX_SLOTS, MAX_WORKERS, WorkerSpec};
+use super::input::workload::{MAX_SLOTS, MAX_WORKERS, WorkerKind, WorkerSpec};
 use super::options::Options;
 use crate::report::text;
 
@@ -19,17 +19,48 @@ pub(super) struct Need {
     pub(super) slots: u64,
     pub(super) recorded: Vec<WorkerSpec>,
     pub(super) workers: Option<u32>,
+    pub(super) kinds: Vec<WorkerKind>,
 }
 
 #[derive(Default)]
 pub(super) struct Fleet {
     /// In order of joining.
     pub(super) workers: Vec<WorkerSpec>,
-    /// Of a worker that starts on demand.
-    pub(super) slots_per_worker: u32,
+    /// At least one, and each says how many slots it has.
+    pub(super) kinds: Vec<WorkerKind>,
 }
 
 pub(super) fn fleet(
+    needs: &[Need],
+    options: &Options,
+    config: &Config,
+    assumed: &mut IndexSet<String>,
+) -> Result<Fleet> {
+    let at_first =
+        if needs.iter().any(|need| !need.kinds.is_empty()) { described } else { uniform };
+    let Fleet { mut workers, kinds } = at_first(needs, options, config, assumed)?;
+    let size = kinds[0].slots.unwrap_or(1);
+    for &(count, joins) in &options.join {
+        add(&mut workers, count.into(), WorkerSpec { kind: 0, slots: size, joins, retires: None })?;
+    }
+    let slots = workers.iter().map(|worker| u64::from(worker.slots)).sum::<u64>().max(size.into());
+    ensure!(slots <= MAX_SLOTS.into(), "a cluster may have at most {MAX_SLOTS} slots");
+    workers.sort_by_key(|worker| worker.joins);
+
+    let named = options.fail.iter().chain(&options.slow).map(|it| *it.workers.end() as usize).max();
+    if let Some(named) = named.filter(|_| !options.elastic) {
+        let has = text::counted(workers.len() as u64, "worker");
+        ensure!(named <= workers.len(), "there is no worker {named}: the cluster has {has}");
+    }
+    if options.elastic {
+        let delay = text::time(options.start_delay);
+        assumed.insert(format!("a worker takes {delay} to start (--start-delay)"));
+    }
+    Ok(Fleet { workers, kinds })
+}
+
+/// Workers that have nothing but slots.
+fn uniform(
     needs: &[Need],
     options: &Options,
     config: &Config,
@@ -75,26 +106,58 @@ pub(super) fn fleet(
             stated + added
         }
     };
-    let joining = options.join.iter().map(|&(count, at)| (count.into(), at));
-    for (count, joins) in [(count, 0)].into_iter().chain(joining) {
-        let total = workers.len() as u64 + count;
-        ensure!(total <= MAX_WORKERS.into(), "a cluster may have at most {MAX_WORKERS} workers");
-        workers.resize(total as usize, WorkerSpec { slots: size, joins, retires: None });
-    }
-    let slots = workers.iter().map(|worker| u64::from(worker.slots)).sum::<u64>().max(size.into());
-    ensure!(slots <= MAX_SLOTS.into(), "a cluster may have at most {MAX_SLOTS} slots");
-    workers.sort_by_key(|worker| worker.joins);
+    add(&mut workers, count, WorkerSpec { kind: 0, slots: size, joins: 0, retires: None })?;
+    let kind = WorkerKind { name: "worker".into(), slots: Some(size), ..WorkerKind::default() };
+    Ok(Fleet { workers, kinds: vec![kind] })
+}
 
-    let named = options.fail.iter().chain(&options.slow).map(|it| *it.workers.end() as usize).max();
-    if let Some(named) = named.filter(|_| !options.elastic) {
-        let has = text::counted(workers.len() as u64, "worker");
-        ensure!(named <= workers.len(), "there is no worker {named}: the cluster has {has}");
+/// The kinds of all files. One that several describe alike counts once.
+fn described(
+    needs: &[Need],
+    options: &Options,
+    config: &Config,
+    assumed: &mut IndexSet<String>,
+) -> Result<Fleet> {
+    let mut kinds = Vec::<WorkerKind>::new();
+    for kind in needs.iter().flat_map(|need| &need.kinds) {
+        match kinds.iter().find(|known| known.name == kind.name) {
+            Some(known) => {
+                ensure!(known == kind, "two different kinds of worker are named {:?}", kind.name)
+            }
+            None => kinds.push(kind.clone()),
+        }
     }
-    if options.elastic {
-        let delay = text::time(options.start_delay);
-        assumed.insert(format!("a worker takes {delay} to start (--start-delay)"));
+    if needs.iter().any(|need| need.workers.is_some() || !need.recorded.is_empty()) {
+        assumed.insert("the kinds of worker replace the other files' workers (worker-kind)".into());
     }
-    Ok(Fleet { workers, slots_per_worker: size })
+    let mut workers = Vec::new();
+    for (position, kind) in kinds.iter_mut().enumerate() {
+        let slots =
+            options.slots_per_worker.or(kind.slots).or(config.slots_per_worker()).unwrap_or(1);
+        let count = options.workers.filter(|_| position == 0).or(kind.workers);
+        let name = text::name(&kind.name);
+        if count.is_none() && !options.elastic {
+            assumed.insert(format!("there is one worker of kind {name} (workers)"));
+        }
+        if kind.min_workers.or(kind.max_workers).is_some() && !options.elastic {
+            assumed.insert(format!("no worker of kind {name} is started or stopped (--elastic)"));
+        }
+        kind.slots = Some(slots);
+        let count = count.unwrap_or((!options.elastic).into());
+        add(
+            &mut workers,
+            count.into(),
+            WorkerSpec { kind: position, slots, joins: 0, retires: None },
+        )?;
+    }
+    Ok(Fleet { workers, kinds })
+}
+
+fn add(workers: &mut Vec<WorkerSpec>, count: u64, worker: WorkerSpec) -> Result<()> {
+    let total = workers.len() as u64 + count;
+    ensure!(total <= MAX_WORKERS.into(), "a cluster may have at most {MAX_WORKERS} workers");
+    workers.resize(total as usize, worker);
+    Ok(())
 }
 
 /// The slots in which the widest set of vertices that must run together can do so in one wave.

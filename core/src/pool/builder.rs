@@ -12,6 +12,7 @@ use super::handle::Pool;
 use super::kernel::Kernel;
 use super::lease::Lessor;
 use super::mailbox::Mailbox;
+use super::queue_plan::QueueError;
 use super::terms::QueueOptions;
 use crate::fit::Mode;
 use crate::ids::{DefaultHost, Host};
@@ -180,7 +181,10 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         let timeouts = (settings.idle_timeout, settings.heartbeat_timeout);
         let mut driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);
         if !settings.queues.is_empty() {
-            driver.set_queues(settings.queues).map_err(|_| BuildError::Queues)?;
+            driver.set_queues(settings.queues).map_err(|error| match error {
+                QueueError::MustLend { .. } => BuildError::Reserve,
+                _ => BuildError::Queues,
+            })?;
         }
         Ok((pool, driver))
     }

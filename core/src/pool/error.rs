@@ -19,6 +19,9 @@ pub enum BuildError {
     /// The queues of the configuration that the builder came from.
     #[error("the limits of the configured queues disagree: `Config::queues` names the queue")]
     Queues,
+    /// One of those queues does not lend, and the pool has a desk.
+    #[error("a queue has `lend` set to false, which cannot go with slots that are cut to measure")]
+    Reserve,
 }
 
 /// Why a named slot could not be taken.

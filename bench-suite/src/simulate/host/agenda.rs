@@ -24,7 +24,7 @@ pub(super) enum Happening {
     WorkerJoins(usize),
     WorkerStarted,
     WorkerRetires(usize),
-    WorkerUnused(usize),
+
     /// By position among the failures and slowdowns.
     Incident(usize),
     JobArrives(usize),

@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Wake, Waker};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use slotwheel::Pool;
+use slotwheel::cluster::ClusterHost;
 use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
 use slotwheel::placement::AnyPlacement;
 use slotwheel::time::{ManualClock, Timestamp};
-use slotwheel::{DefaultHost, Pool, Profile};
 
 use super::agenda::{Agenda, Happening};
-use super::cluster::Cluster;
+
 use super::notes::Notes;
 use super::submission::{Submission, World};
+use super::workers::Workers;
 use crate::report::text;
 use crate::simulate::input::workload::{DAY, MAX_TIME, Millis, millis};
 use crate::simulate::options::Incident;
@@ -33,10 +34,7 @@ const PATIENCE: Millis = DAY;
 /// Runs `scenario` to its end. The trace that a report draws is kept only if it is wanted.
 pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result<Record> {
     let clock = ManualClock::new();
-    // A failure is noticed at once, so heartbeats would add nothing.
-    let builder = scenario.config.pool_builder().heartbeat_timeout(Duration::MAX);
-    let (pool, driver) = builder.clock(clock.clone()).shards(1).build()?;
-    let cluster = Cluster::new(driver, pool.profile(Profile::Any)?, scenario)?;
+    let (pool, workers) = Workers::new(scenario, clock.clone())?;
     let record = Record::new(scenario, keeps_trace);
     let world = World {
         scenario,
@@ -45,7 +43,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         record,
         slowdowns: Default::default(),
     };
-    let mut engine = Engine::new(pool, cluster, world);
+    let mut engine = Engine::new(pool, workers, world);
 
     let mut last_happening = 0;
     for _ in 0..MAX_MOMENTS {
@@ -55,7 +53,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         }
         engine.settle()?;
         let next = engine.world.agenda.next_time();
-        let deadline = engine.cluster.driver.next_deadline().map(Timestamp::as_millis);
+        let deadline = engine.workers.next_deadline();
         let deadline = deadline.filter(|&at| next.is_some() || at <= last_happening + PATIENCE);
         let Some(next) = next.into_iter().chain(deadline).min().filter(|_| engine.unfinished > 0)
         else {
@@ -64,7 +62,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         engine.world.record.advance(
             next,
             engine.pool.counts().slots as u32,
-            engine.cluster.live_slots(),
+            engine.workers.live_slots(),
         );
         engine.world.now = next;
         clock.advance_to(Timestamp::from_millis(next));
@@ -73,8 +71,8 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
 }
 
 struct Engine<'a> {
-    pool: Pool<DefaultHost, AnyPlacement>,
-    cluster: Cluster,
+    pool: Pool<ClusterHost, AnyPlacement>,
+    workers: Workers<'a>,
     world: World<'a>,
     incidents: Vec<&'a Incident>,
     /// For each submission, its job's position in the scenario.
@@ -107,7 +105,11 @@ impl Wake for Alarm {
 }
 
 impl<'a> Engine<'a> {
-    fn new(pool: Pool<DefaultHost, AnyPlacement>, cluster: Cluster, mut world: World<'a>) -> Self {
+    fn new(
+        pool: Pool<ClusterHost, AnyPlacement>,
+        workers: Workers<'a>,
+        mut world: World<'a>,
+    ) -> Self {
         let Scenario { options, jobs, fleet, .. } = world.scenario;
         for (position, worker) in fleet.workers.iter().enumerate() {
             world.agenda.plan(worker.joins, Happening::WorkerJoins(position));
@@ -129,7 +131,7 @@ impl<'a> Engine<'a> {
         let unfinished = specs.len();
         Self {
             pool,
-            cluster,
+            workers,
             world,
             incidents,
             specs,
@@ -156,14 +158,14 @@ impl<'a> Engine<'a> {
             Happening::TimeUp { job } => self.close(job, false),
             Happening::WorkerJoins(position) => {
                 let spec = scenario.fleet.workers[position];
-                let worker = self.cluster.join(spec.slots, agenda, record)?;
+                let worker = self.workers.join(spec.kind, spec.slots, record)?;
                 if let Some(at) = spec.retires {
                     agenda.plan(at.max(*now), Happening::WorkerRetires(worker));
                 }
             }
-            Happening::WorkerStarted => self.cluster.finish_start(agenda, record)?,
-            Happening::WorkerRetires(worker) => self.cluster.retire(worker, record),
-            Happening::WorkerUnused(worker) => self.cluster.drop_if_unused(worker, record),
+            Happening::WorkerStarted => self.workers.finish_start(record)?,
+            Happening::WorkerRetires(worker) => self.workers.retire(worker, record),
+
             Happening::Incident(position) => self.strike(self.incidents[position]),
             Happening::JobArrives(job) => {
                 self.held.insert(job);
@@ -201,7 +203,7 @@ impl<'a> Engine<'a> {
             return self.world.record.tell(now, Kind::Incident, text);
         }
         let live =
-            Vec::from_iter(positions.filter_map(|it| Some((it, self.cluster.handle_of(it)?))));
+            Vec::from_iter(positions.filter_map(|it| Some((it, self.workers.handle_of(it)?))));
         if live.is_empty() {
             let at = text::time(now);
             return self
@@ -212,7 +214,7 @@ impl<'a> Engine<'a> {
         }
         self.world.record.tell(now, Kind::Incident, || format!("{who} lost"));
         for (worker, handle) in live {
-            self.cluster.remove(worker);
+            self.workers.remove(worker);
             for &job in &jobs {
                 self.visit(job, |submission, _| submission.job.handle(Report::ResultsLost(handle)));
             }
@@ -236,7 +238,7 @@ impl<'a> Engine<'a> {
             let failures = self.world.record.failures;
             ensure!(failures <= MAX_FAILURES, "the jobs fail more than {MAX_FAILURES} times");
             let World { agenda, record, .. } = &mut self.world;
-            if !self.cluster.poll(agenda, record) && self.woken.with(|woken| woken.is_empty()) {
+            if !self.workers.poll(agenda, record) && self.woken.with(|woken| woken.is_empty()) {
                 break;
             }
         }
@@ -245,7 +247,7 @@ impl<'a> Engine<'a> {
                 .entry(job)
                 .and_modify(|submission| submission.note_downtime(self.world.now));
         }
-        self.cluster.grow(&mut self.world.agenda);
+
         Ok(())
     }
 
@@ -353,6 +355,7 @@ impl<'a> Engine<'a> {
                 .warnings
                 .push(format!("nothing happens at {at}: the run ends at {end}"));
         }
+        self.world.record.end();
         self.world.record
     }
 }

@@ -1,13 +1,14 @@
-//! The host: it plays the workers and the resource manager, and moves the clock.
+//! The host: it plays the workers, and moves the clock.
 //!
 //! Which task runs when and where is for the kernel to say. The host only carries out its actions,
 //! and reports back when the time has come.
 
 mod agenda;
-mod cluster;
+
 mod engine;
 mod notes;
 mod submission;
 mod tasks;
+mod workers;
 
 pub(super) use self::engine::run;

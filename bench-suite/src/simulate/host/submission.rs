@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use hashbrown::HashMap;
-use slotwheel::DefaultHost;
+use slotwheel::cluster::ClusterHost;
 use slotwheel::graph::{JobType, TaskId, VertexId};
 use slotwheel::job::{Action, AttemptId, AttemptState, Deployment, Failure, Job, Report, Restart};
 use slotwheel::placement::AnyPlacement;
@@ -18,7 +18,7 @@ use crate::simulate::input::workload::Millis;
 use crate::simulate::record::{Ending, Kind, Record, Span, VertexResult};
 use crate::simulate::scenario::Scenario;
 
-pub(super) type HostedJob = Job<AnyScheduler, Notes, DefaultHost, AnyPlacement>;
+pub(super) type HostedJob = Job<AnyScheduler, Notes, ClusterHost, AnyPlacement>;
 
 /// What all submissions have in common.
 pub(super) struct World<'a> {
@@ -105,7 +105,7 @@ impl Submission {
         let (attempt, task, now) = (deployment.attempt(), deployment.task(), world.now);
         // Without a lease, the attempt has ended while this action was queued.
         let Some(lease) = self.job.lease(attempt) else { return };
-        let (worker, row) = (*lease.worker_id() as u32, *lease.id() as u32);
+        let (worker, row) = (*lease.worker_id() as u32, lease.payload().number());
         let end = (!self.is_streaming()).then(|| {
             let (time, _) = world.scenario.cost(self.spec, task.vertex());
             let seed = world.scenario.options.seed;
@@ -120,9 +120,10 @@ impl Submission {
         self.running.insert(attempt, Running { worker, row, start: now, end, is_speculative });
 
         let scheduled_at = self.stop_waiting(attempt, world).unwrap_or(now);
-        world
-            .record
-            .attempt_started(row, now - self.down_since.unwrap_or(scheduled_at).min(scheduled_at));
+        world.record.attempt_started(
+            (worker, row),
+            now - self.down_since.unwrap_or(scheduled_at).min(scheduled_at),
+        );
         self.job.handle(Report::Running(attempt));
     }
 
@@ -263,12 +264,13 @@ impl Submission {
         ending: Ending,
         world: &mut World,
     ) {
-        let (task, Running { row, start, .. }) = (attempt.task(), *running);
+        let (task, Running { worker, row, start, .. }) = (attempt.task(), *running);
         let vertex = &mut self.vertices[task.vertex().index()];
         vertex.start_ms = Some(vertex.start_ms.map_or(start, |first| first.min(start)));
         vertex.end_ms = Some(world.now);
         let lane = world.record.lane(self.spec, task.vertex());
         world.record.attempt_ended(Span {
+            worker,
             row,
             lane,
             index: task.index(),

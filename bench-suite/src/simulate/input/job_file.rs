@@ -6,11 +6,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
-use slotwheel::Profile;
-use slotwheel::flink::{Config, parse_size};
+
+use slotwheel::flink::Config;
 use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
 use toml::{Table, Value};
 
+use super::sizes::{Amounts, ConstraintEntry, GroupSize, KindEntry, MAX_LISTED, Size};
 use super::workload::{self, Cost, JobSpec, MAX_WORKERS, Millis, Output, Time, Workload};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -36,6 +37,8 @@ pub(crate) struct JobFile {
     config: Table,
     #[serde(default, rename = "vertex")]
     vertices: Vec<VertexEntry>,
+    #[serde(default, rename = "worker-kind")]
+    kinds: Vec<KindEntry>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +54,9 @@ struct VertexEntry {
     spread: Option<f64>,
     task_times: Option<Vec<Span>>,
     output: Option<Size>,
+    resources: Option<Box<Amounts>>,
+    #[serde(default)]
+    constraints: Vec<ConstraintEntry>,
     #[serde(default)]
     inputs: Vec<InputEntry>,
 }
@@ -72,18 +78,6 @@ impl TryFrom<String> for Span {
 
     fn try_from(text: String) -> Result<Self> {
         workload::parse_time(&text).map(Self)
-    }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
-struct Size(u64);
-
-impl TryFrom<String> for Size {
-    type Error = anyhow::Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        Ok(Self(parse_size(&text)?))
     }
 }
 
@@ -183,7 +177,16 @@ impl JobFile {
         (job.weight, job.priority) = (self.weight, self.priority);
         job.queue = self.queue.as_deref().map(|queue| queue.trim().to_owned());
         ensure!(self.workers <= Some(MAX_WORKERS), "workers may be at most {MAX_WORKERS}");
+        ensure!(
+            self.workers.is_none() || self.kinds.is_empty(),
+            "workers cannot go with a worker-kind, which has its own"
+        );
+        ensure!(
+            self.kinds.len() <= MAX_LISTED,
+            "a file may have at most {MAX_LISTED} kinds of worker"
+        );
         Ok(Workload {
+            kinds: self.kinds.iter().map(KindEntry::kind).collect::<Result<_>>()?,
             jobs: vec![job],
             defaults,
             workers: self.workers,
@@ -196,6 +199,13 @@ impl JobFile {
         let Word(job_type) = self.job_type;
         let mut graph = JobGraph::builder(&self.name, job_type);
         let (mut ids, mut groups) = (BTreeMap::<&str, VertexId>::new(), BTreeMap::new());
+        let mut sizes = BTreeMap::<_, GroupSize>::new();
+        for (entry, group) in self.vertices.iter().filter_map(|entry| Some((entry, entry.group()?)))
+        {
+            let added =
+                sizes.entry(group).or_default().add(entry.resources.as_deref(), &entry.constraints);
+            added.with_context(|| format!("vertex {:?}", entry.name))?;
+        }
         for entry in &self.vertices {
             let mut vertex =
                 Vertex::new(&entry.name).with_min_parallelism(entry.min_parallelism.unwrap_or(1));
@@ -205,9 +215,9 @@ impl JobFile {
             if let Some(max) = entry.max_parallelism.or(config.max_parallelism()) {
                 vertex = vertex.with_max_parallelism(max);
             }
-            if let Some(name) = &entry.group {
-                let add = || graph.sharing_group(name, Profile::Unknown);
-                vertex = vertex.with_sharing_group(*groups.entry(name).or_insert_with(add));
+            if let Some(group @ (name, _)) = entry.group() {
+                let add = || graph.sharing_group(name, sizes[&group].profile());
+                vertex = vertex.with_sharing_group(*groups.entry(group).or_insert_with(add));
             }
             let is_new = ids.insert(&entry.name, graph.vertex(vertex)).is_none();
             ensure!(is_new, "two vertices are named {:?}", entry.name);
@@ -227,6 +237,12 @@ impl JobFile {
 }
 
 impl VertexEntry {
+    /// The name of its sharing group unless that is the default one, and whether the group is its own.
+    fn group(&self) -> Option<(&str, bool)> {
+        let has_needs = self.resources.is_some() || !self.constraints.is_empty();
+        self.group.as_deref().map(|name| (name, false)).or(has_needs.then_some((&self.name, true)))
+    }
+
     fn cost(&self) -> Result<Cost> {
         let is_modelled = self.task_time.is_some() || self.work.is_some();
         ensure!(is_modelled || self.spread.is_none(), "spread needs a task-time or work");

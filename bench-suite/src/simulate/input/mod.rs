@@ -5,6 +5,7 @@
 mod flink;
 mod job_file;
 mod json;
+mod sizes;
 mod spark;
 pub(crate) mod workload;
 

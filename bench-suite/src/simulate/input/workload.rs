@@ -1,9 +1,11 @@
 //! What any input comes to: jobs, what their tasks take, and perhaps a cluster.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use slotwheel::Resources;
 use slotwheel::flink::{Config, parse_duration};
 use slotwheel::graph::{JobGraph, VertexId};
 
@@ -24,6 +26,7 @@ pub(crate) struct Workload {
     /// The workers that the jobs ran on, in order of joining.
     pub(crate) recorded_workers: Vec<WorkerSpec>,
     pub(crate) workers: Option<u32>,
+    pub(crate) kinds: Vec<WorkerKind>,
     pub(crate) recorded_busy: Option<Millis>,
     pub(crate) assumptions: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -73,8 +76,24 @@ pub(crate) enum Output {
     ByTask(Vec<u64>),
 }
 
+/// A kind of worker, as a job file describes it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct WorkerKind {
+    pub(crate) name: String,
+    pub(crate) capacity: Resources,
+    pub(crate) labels: BTreeMap<String, String>,
+    /// Its default slots.
+    pub(crate) slots: Option<u32>,
+    /// At the start.
+    pub(crate) workers: Option<u32>,
+    pub(crate) min_workers: Option<u32>,
+    pub(crate) max_workers: Option<u32>,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct WorkerSpec {
+    /// By position among the fleet's kinds.
+    pub(crate) kind: usize,
     pub(crate) slots: u32,
     pub(crate) joins: Millis,
     /// From then on it takes no new tasks.

@@ -154,6 +154,7 @@ fn cost(stage: &Stage) -> Cost {
 fn workers(log: &Log, origin: Instant, last_finish: Instant) -> Vec<WorkerSpec> {
     let useful = log.executors.iter().filter(|executor| executor.added <= last_finish);
     let workers = useful.map(|executor| WorkerSpec {
+        kind: 0,
         slots: executor.cores / log.task_cpus.unwrap_or(1),
         joins: executor.added - origin,
         // Those that went because the work was done stay for a replay that takes longer.

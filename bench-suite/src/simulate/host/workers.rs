@@ -1,0 +1,209 @@
+//! The workers, which come and go as the scenario and the cluster say.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use slotwheel::cluster::{
+    BestFit, Cluster, ClusterEvent, ClusterHost, Kind as ClusterKind, Resource, Room, Spread,
+    WorkerChoice, WorkerSpec,
+};
+use slotwheel::placement::AnyPlacement;
+use slotwheel::time::ManualClock;
+use slotwheel::{Event, Pool, WorkerRef};
+
+use super::agenda::{Agenda, Happening};
+use crate::simulate::input::workload::{MAX_SLOTS, MAX_TIME, MAX_WORKERS, Millis, WorkerKind};
+use crate::simulate::record::{Kind, Record};
+use crate::simulate::scenario::Scenario;
+
+/// Which worker a slot is cut from.
+enum Choice {
+    /// The first to have joined, as in Flink.
+    Oldest,
+    /// The one with the fewest default slots in the pool.
+    Fewest,
+    BestFit,
+    Spread,
+}
+
+impl WorkerChoice for Choice {
+    fn rank(&self, room: &Room<'_>) -> u128 {
+        let slots = || room.capacity(Resource::DEFAULT_SLOTS) - room.free(Resource::DEFAULT_SLOTS);
+        match self {
+            Self::Oldest => room.number().into(),
+            Self::Fewest => u128::from(slots()) << 64 | u128::from(room.number()),
+            Self::BestFit => BestFit::new().rank(room),
+            Self::Spread => Spread::new().rank(room),
+        }
+    }
+}
+
+/// A worker's id is its position in the order of joining.
+pub(super) struct Workers<'a> {
+    scenario: &'a Scenario,
+    cluster: Cluster<u64, Choice, AnyPlacement>,
+    workers: Vec<Worker>,
+    /// Those on their way, with their default slots. All take equally long.
+    starting: VecDeque<(WorkerSpec, u32)>,
+    /// The default slots of the workers that are there now, and of all that ever were or will be.
+    live_slots: u32,
+    all_slots: u32,
+}
+
+struct Worker {
+    /// `None` once it has gone.
+    handle: Option<WorkerRef>,
+    slots: u32,
+    takes_no_work: bool,
+}
+
+fn spec_of(kind: &WorkerKind, slots: u32) -> WorkerSpec {
+    let spec = WorkerSpec::new(kind.capacity.clone()).default_slots(slots);
+    kind.labels.iter().fold(spec, |spec, (label, value)| spec.label(label, value))
+}
+
+impl<'a> Workers<'a> {
+    pub(super) fn new(
+        scenario: &'a Scenario,
+        clock: ManualClock,
+    ) -> Result<(Pool<ClusterHost, AnyPlacement>, Self)> {
+        let Scenario { options, config, fleet, .. } = scenario;
+        let kinds = fleet.kinds.iter().map(|kind| {
+            let (min, max) =
+                (kind.min_workers.unwrap_or(0), kind.max_workers.unwrap_or(MAX_WORKERS));
+            let workers = if options.elastic { min as usize..=max as usize } else { 0..=0 };
+            ClusterKind::new(&kind.name, spec_of(kind, kind.slots.unwrap_or(1)), workers)
+        });
+        let has_sizes = scenario.first_with_sizes().is_some();
+        let choice = match (has_sizes, matches!(config.placement(), AnyPlacement::Spread(_))) {
+            (false, false) => Choice::Oldest,
+            (false, true) => Choice::Fewest,
+            (true, false) => Choice::BestFit,
+            (true, true) => Choice::Spread,
+        };
+        let most = config.max_slots().unwrap_or(MAX_SLOTS).min(MAX_SLOTS);
+        // A failure is noticed at once, so heartbeats would add nothing.
+        let pool = config.pool_builder().heartbeat_timeout(Duration::MAX).clock(clock).shards(1);
+        let builder = (Cluster::elastic(kinds).choice(choice).pool(|_| pool))
+            .total_slots(config.min_slots().min(most).into()..=most.into())
+            .start_timeout(Duration::MAX)
+            .worker_idle_timeout(config.worker_idle_timeout().min(Duration::from_millis(MAX_TIME)));
+        let (pool, cluster) =
+            if has_sizes { builder } else { builder.default_slots_only() }.build()?;
+        let (workers, starting) = Default::default();
+        Ok((pool, Self { scenario, cluster, workers, starting, live_slots: 0, all_slots: 0 }))
+    }
+
+    pub(super) fn live_slots(&self) -> u32 {
+        self.live_slots
+    }
+
+    pub(super) fn handle_of(&self, worker: usize) -> Option<WorkerRef> {
+        self.workers.get(worker)?.handle
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Millis> {
+        self.cluster.next_deadline().map(|at| at.as_millis())
+    }
+
+    fn now(&self) -> Millis {
+        self.cluster.driver().now().as_millis()
+    }
+
+    pub(super) fn join(&mut self, kind: usize, slots: u32, record: &mut Record) -> Result<usize> {
+        let kind = &self.scenario.fleet.kinds[kind];
+        let spec = spec_of(kind, slots);
+        self.all_slots += slots;
+        let spec = if self.scenario.options.elastic { spec.kind(&kind.name) } else { spec };
+        self.add(spec, slots, record).with_context(|| format!("worker kind {:?}", kind.name))
+    }
+
+    pub(super) fn finish_start(&mut self, record: &mut Record) -> Result<()> {
+        let (spec, slots) = self.starting.pop_front().expect("one was started");
+        self.add(spec, slots, record).map(drop)
+    }
+
+    pub(super) fn remove(&mut self, worker: usize) {
+        if let Some(handle) = self.handle_of(worker) {
+            self.cluster.driver_mut().remove_worker(handle);
+            self.forget(worker);
+        }
+    }
+
+    /// Its running tasks may finish.
+    pub(super) fn retire(&mut self, worker: usize, record: &mut Record) {
+        if let Some(handle) = self.handle_of(worker) {
+            self.cluster.driver_mut().drain_worker(handle);
+            self.workers[worker].takes_no_work = true;
+            record.tell(self.now(), Kind::Worker, || format!("worker {} leaves", worker + 1));
+        }
+    }
+
+    /// Polls the cluster and does as it says. Says whether there is more to do at this moment.
+    pub(super) fn poll(&mut self, agenda: &mut Agenda, record: &mut Record) -> bool {
+        let now = self.now();
+        let is_news = |event: &ClusterEvent| {
+            !matches!(event, ClusterEvent::Cut { .. } | ClusterEvent::Pool(Event::Returned(_)))
+        };
+        for event in Vec::from_iter(self.cluster.poll(1 << 16).filter(is_news)) {
+            match event {
+                ClusterEvent::Start { kind, spec, .. } => self.start(&kind, *spec, agenda),
+                ClusterEvent::Stop(id) => {
+                    record.tell(now, Kind::Worker, || {
+                        format!("worker {} is dropped as unused", id + 1)
+                    });
+                }
+                ClusterEvent::Impossible(profile, obstacle) => {
+                    let warning = format!("no slot for ({profile}) can be had: {obstacle}");
+                    record
+                        .warnings
+                        .extend((!record.warnings.contains(&warning)).then_some(warning));
+                }
+                ClusterEvent::Pool(Event::WorkerLost { id, .. }) => self.forget(id as usize),
+                ClusterEvent::Pool(Event::WorkerBlocked { id, .. })
+                    if !self.workers[id as usize].takes_no_work =>
+                {
+                    self.workers[id as usize].takes_no_work = true;
+                    record.tell(now, Kind::Speculation, || {
+                        format!("worker {} is blocked as slow", id + 1)
+                    });
+                }
+                ClusterEvent::Pool(Event::WorkerUnblocked { id, .. }) => {
+                    self.workers[id as usize].takes_no_work = false
+                }
+                _ => {}
+            }
+        }
+        self.cluster.has_work()
+    }
+
+    /// One that would take the run past its limits never comes.
+    fn start(&mut self, kind: &str, spec: WorkerSpec, agenda: &mut Agenda) {
+        let Scenario { fleet, options, .. } = self.scenario;
+        let slots =
+            fleet.kinds.iter().find(|it| it.name == kind).and_then(|it| it.slots).unwrap_or(1);
+        if self.all_slots + slots <= MAX_SLOTS
+            && self.workers.len() + self.starting.len() < MAX_WORKERS as usize
+        {
+            self.all_slots += slots;
+            self.starting.push_back((spec, slots));
+            agenda.plan(self.now() + options.start_delay, Happening::WorkerStarted);
+        }
+    }
+
+    fn add(&mut self, spec: WorkerSpec, slots: u32, record: &mut Record) -> Result<usize> {
+        let position = self.workers.len();
+        let handle = Some(self.cluster.add_worker(position as u64, spec)?);
+        self.workers.push(Worker { handle, slots, takes_no_work: false });
+        self.live_slots += slots;
+        record.worker_joined(self.now(), slots);
+        Ok(position)
+    }
+
+    fn forget(&mut self, position: usize) {
+        if self.workers[position].handle.take().is_some() {
+            self.live_slots -= self.workers[position].slots;
+        }
+    }
+}
