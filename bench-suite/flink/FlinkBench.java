@@ -50,6 +50,7 @@ final class FlinkBench {
             case "plan-streaming" -> PlanWorkloads.plan(size, true);
             case "plan-batch" -> PlanWorkloads.plan(size, false);
             case "failover" -> PlanWorkloads.failover(size);
+            case "cut" -> CutWorkload.cut(size, periodNanos);
             default -> throw new IllegalArgumentException("no workload " + workload);
         };
         return Map.of("ns_per_op", nanos);

@@ -10,7 +10,7 @@ use super::pool::{bursts, cycle, expiry, fill, handoff, handover, placement, tai
 use super::sample::Measure;
 use super::timers::{queue, script};
 use super::workload::Workload::{self, *};
-use super::{floor, jobs, many_jobs};
+use super::{cut, floor, jobs, many_jobs};
 
 #[derive(Clone, Copy)]
 pub(super) enum Runner {
@@ -56,6 +56,7 @@ pub(super) fn least_size(workload: Workload, threads: usize) -> usize {
         Handoff => 16,
         Job => 2,
         ManyJobs => many_jobs::TASKS_PER_JOB,
+        Cut => cut::SLOTS_PER_WORKER,
         _ => 1,
     }
 }
@@ -71,7 +72,7 @@ pub(super) fn subjects(workload: Workload) -> Vec<Subject> {
     }));
     if matches!(
         workload,
-        Reserve | Offer | IdleCheck | Expire | PlanStreaming | PlanBatch | Failover
+        Reserve | Offer | IdleCheck | Expire | PlanStreaming | PlanBatch | Failover | Cut
     ) {
         subjects.push(FLINK);
     }
@@ -149,6 +150,10 @@ fn own_subjects(workload: Workload) -> Vec<Subject> {
                 own("slotwheel-queues", many_jobs::queued_jobs),
             ];
             subjects.map(|subject| Subject { bytes_per_unit: 2000, ..subject }).into()
+        }
+        Cut => {
+            let subjects = [own("slotwheel", cut::best_fit), own("spread", cut::spread)];
+            subjects.map(|subject| Subject { bytes_per_unit: 800, ..subject }).into()
         }
         TailSteady => plain!(tail::steady),
         TailCrowded => plain!(tail::crowded),

@@ -15,7 +15,8 @@ use tempfile::TempDir;
 use super::sample::{Sample, Setting, figures};
 use super::workload::Workload;
 
-const SOURCES: [(&str, &str); 4] = [
+const SOURCES: [(&str, &str); 5] = [
+    ("CutWorkload.java", include_str!("../../flink/CutWorkload.java")),
     ("FlinkBench.java", include_str!("../../flink/FlinkBench.java")),
     ("Harness.java", include_str!("../../flink/Harness.java")),
     ("PlanWorkloads.java", include_str!("../../flink/PlanWorkloads.java")),

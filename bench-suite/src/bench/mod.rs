@@ -1,6 +1,7 @@
 //! `slotwheel bench`: runs workloads on slotwheel and its alternatives, and compares them.
 
 mod catalog;
+mod cut;
 mod flink;
 mod floor;
 mod jobs;

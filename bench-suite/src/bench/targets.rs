@@ -129,6 +129,13 @@ impl Judge<'_> {
         self.growth(own(ManyJobs), PAUSE, [SIZE, SIZE / 100], 3.0);
     }
 
+    fn cluster(&mut self) {
+        self.faster(Case { size: SIZE / 10, ..own(Cut) }, "flink", 100.0);
+        for subject in ["slotwheel", "spread"] {
+            self.growth(Case { subject, ..own(Cut) }, TIME, [SIZE, SIZE / 100], 3.0);
+        }
+    }
+
     fn timers(&mut self, case: Case) {
         self.faster(case, "delay-queue", 6.0);
         for subject in ["nexus-timer", "hash-wheel", "binary-heap"] {
@@ -147,6 +154,7 @@ pub(crate) fn judge(rows: &[Row]) -> Vec<Verdict> {
     judge.data_plane();
     judge.control_plane();
     judge.jobs();
+    judge.cluster();
     judge.timers(own(Timers));
     judge.timers(own(TimersFar));
     judge.verdicts.sort_by_key(|verdict| verdict.workload);

@@ -50,6 +50,8 @@ pub(crate) enum Workload {
     Job,
     /// Run many batch jobs of 10 tasks on those slots, beside an adaptive job (only when named)
     ManyJobs,
+    /// Give up one slot of a full cluster, and cut one of another shape (only when named)
+    Cut,
     /// Latency at a fixed rate on 2 threads (only when named)
     TailSteady,
     /// The same on 16 threads (only when named)
@@ -63,7 +65,10 @@ pub(crate) enum Workload {
 impl Workload {
     pub(crate) fn runs_by_default(self) -> bool {
         self < Self::TailSteady
-            && !matches!(self, Self::Placement | Self::Handover | Self::Job | Self::ManyJobs)
+            && !matches!(
+                self,
+                Self::Placement | Self::Handover | Self::Job | Self::ManyJobs | Self::Cut
+            )
     }
 
     /// Whether it runs on the pool that `offer` has filled, if that comes before it.
