@@ -1,4 +1,6 @@
+import java.lang.reflect.Method;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -15,7 +17,6 @@ import org.apache.flink.runtime.instance.InstanceID;
 import org.apache.flink.runtime.resourcemanager.registration.TaskExecutorConnection;
 import org.apache.flink.runtime.resourcemanager.slotmanager.DefaultResourceAllocationStrategy;
 import org.apache.flink.runtime.resourcemanager.slotmanager.FineGrainedTaskManagerTracker;
-import org.apache.flink.runtime.resourcemanager.slotmanager.SlotState;
 import org.apache.flink.runtime.slots.ResourceRequirement;
 import org.apache.flink.runtime.taskexecutor.TaskExecutorGateway;
 
@@ -26,6 +27,12 @@ final class CutWorkload {
     private static final int CAPACITY = 64;
     private static final int SHAPES = 100;
     private static final ResourceProfile WORKER = resources(CAPACITY, CAPACITY);
+
+    private static final Method NOTIFY =
+            Arrays.stream(FineGrainedTaskManagerTracker.class.getMethods())
+                    .filter(it -> it.getName().equals("notifySlotStatus"))
+                    .findAny()
+                    .get();
 
     private record Slot(AllocationID id, InstanceID worker, int shape) {}
 
@@ -81,7 +88,7 @@ final class CutWorkload {
         }
         Slot old = held.set(position, held.get(held.size() - 1));
         held.remove(held.size() - 1);
-        tracker.notifySlotStatus(old.id, job, old.worker, profiles.get(old.shape), SlotState.FREE);
+        tell(old, "FREE");
         if (take(wanted)) {
             wanted = old.shape;
         } else {
@@ -101,8 +108,20 @@ final class CutWorkload {
 
     private void hold(InstanceID worker, int shape) {
         var slot = new Slot(new AllocationID(), worker, shape);
-        tracker.notifySlotStatus(slot.id, job, worker, profiles.get(shape), SlotState.ALLOCATED);
+        tell(slot, "ALLOCATED");
         held.add(slot);
+    }
+
+    /** By reflection, since the type of a slot's state is not public. */
+    private void tell(Slot slot, String state) {
+        Object[] states = NOTIFY.getParameterTypes()[4].getEnumConstants();
+        Object named =
+                Arrays.stream(states).filter(it -> state.equals(it.toString())).findAny().get();
+        try {
+            NOTIFY.invoke(tracker, slot.id, job, slot.worker, profiles.get(slot.shape), named);
+        } catch (ReflectiveOperationException cause) {
+            throw new IllegalStateException(cause);
+        }
     }
 
     private static int cpu(int shape) {

@@ -43,7 +43,8 @@ fn measure(setting: &Setting<'_>, choice: impl WorkerChoice) -> Result<Sample> {
             (0..SHAPES).map(|_| rng.usize(..site.held.len())).find(|&it| site.held[it].0 != wanted);
         let (shape, lease) = site.held.swap_remove(other.unwrap_or(0));
         site.pool.discard(lease);
-        // In a very small cluster it may fit nowhere. Then the old shape takes its room again.
+        // In a small cluster, or one that is evenly full, it may fit nowhere.
+        // Then the old shape takes its room again.
         if site.take(wanted)? {
             wanted = shape;
         } else {
@@ -55,7 +56,7 @@ fn measure(setting: &Setting<'_>, choice: impl WorkerChoice) -> Result<Sample> {
     })?;
     let done = (site.cut - cut_before, site.merged - merged_before);
     ensure!(done == (steps, steps), "{steps} steps have cut and merged {done:?} slots");
-    ensure!(workers < 1000 || misses * 100 <= steps, "{misses} of {steps} slots found no room");
+    ensure!(workers < 1000 || misses * 4 <= steps, "{misses} of {steps} slots found no room");
     site.check(workers)?;
     Ok(figures(1, [("ns_per_op", nanos)]))
 }

@@ -260,7 +260,7 @@ fn no_worker_is_over_committed_and_all_requests_end() {
 
 #[test]
 fn a_request_that_fits_the_empty_cluster_does_not_starve() {
-    for_each_seed!(nobody_starves, [128]);
+    for_each_seed!(nobody_starves, [128, 2540]);
 }
 
 #[test]

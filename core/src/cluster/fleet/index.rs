@@ -1,25 +1,25 @@
 //! Workers in the order of their rooms, searchable for the first that is large enough.
 //!
-//! It is a B-tree in which each entry of a branch has the largest measure below it, for each resource, so a
-//! search passes over whole subtrees. If ranks follow one resource, that is exact for a second. With
-//! more, a search may enter a subtree whose largest amounts are on different workers.
+//! It is a B-tree. A branch knows the largest amount of each resource below it, so a search passes over
+//! whole subtrees. But those amounts may be on different workers. So a branch also remembers what has been
+//! sought below it in vain, until a worker comes that has as much.
+
+use std::cell::RefCell;
+use std::mem;
 
 use super::load::Load;
 use super::worker::WorkerId;
 
 /// A node splits beyond this many entries.
 const FANOUT: usize = 16;
+/// A branch remembers this many failed searches at most.
+const MOST_FAILURES: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
     pub(super) rank: u128,
     pub(super) fingerprint: u64,
     pub(super) number: u64,
-}
-
-enum Below {
-    Worker(WorkerId),
-    Node(Vec<Entry>),
 }
 
 struct Entry {
@@ -29,23 +29,35 @@ struct Entry {
     below: Below,
 }
 
+enum Below {
+    Worker(WorkerId),
+    Branch(Box<Branch>),
+}
+
+#[derive(Default)]
+struct Branch {
+    entries: Vec<Entry>,
+    /// No worker below it has as much as any of these.
+    failures: RefCell<Vec<Load>>,
+}
+
 #[derive(Default)]
 pub(super) struct Index {
-    root: Vec<Entry>,
+    root: Branch,
 }
 
 impl Index {
     pub(super) fn insert(&mut self, key: Key, measure: Load, worker: WorkerId) {
-        insert(&mut self.root, Entry { last: key, most: measure, below: Below::Worker(worker) });
-        if let Some(front) = split(&mut self.root) {
-            self.root = vec![front, branch(std::mem::take(&mut self.root))];
+        self.root.insert(Entry { last: key, most: measure, below: Below::Worker(worker) });
+        if let Some(front) = self.root.split() {
+            self.root = Branch::of(vec![front, mem::take(&mut self.root).into_entry()]);
         }
     }
 
     pub(super) fn remove(&mut self, key: Key) {
-        remove(&mut self.root, key);
-        while let [Entry { below: Below::Node(only), .. }] = &mut self.root[..] {
-            self.root = std::mem::take(only);
+        self.root.remove(key);
+        while let [Entry { below: Below::Branch(only), .. }] = &mut self.root.entries[..] {
+            self.root = mem::take(only);
         }
     }
 
@@ -57,88 +69,124 @@ impl Index {
         least: &Load,
         pick: &mut impl FnMut(WorkerId) -> Option<T>,
     ) -> Option<(Key, T)> {
-        find(&self.root, start, least, pick)
+        self.root.find(start, least, pick).ok()
     }
 }
 
-fn find<T>(
-    node: &[Entry],
-    start: Key,
-    least: &Load,
-    pick: &mut impl FnMut(WorkerId) -> Option<T>,
-) -> Option<(Key, T)> {
-    let entries = node.iter().skip_while(|entry| entry.last < start);
-    entries.filter(|entry| least.fits_in(&entry.most)).find_map(|entry| match &entry.below {
-        Below::Worker(worker) => Some((entry.last, pick(*worker)?)),
-        Below::Node(node) => find(node, start, least, pick),
-    })
+/// Why a search has found nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Miss {
+    TooSmall,
+    /// A worker was turned down or not looked at.
+    Other,
 }
 
-/// A scan, since its reads overlap while those of a binary search wait for each other.
-fn position(node: &[Entry], key: Key) -> usize {
-    node.iter().take_while(|entry| entry.last < key).count()
-}
-
-fn insert(node: &mut Vec<Entry>, new: Entry) {
-    let position = position(node, new.last);
-    let nearest = position.min(node.len().saturating_sub(1));
-    let Some(Entry { last, most, below: Below::Node(child) }) = node.get_mut(nearest) else {
-        return node.insert(position, new);
-    };
-    *last = new.last.max(*last);
-    most.cover(&new.most);
-    insert(child, new);
-    if let Some(front) = split(child) {
-        *most = most_of(child);
-        node.insert(nearest, front);
+impl Branch {
+    fn of(entries: Vec<Entry>) -> Self {
+        Self { entries, failures: RefCell::default() }
     }
-}
 
-/// Gives the measure of what it has removed, unless the largest amounts of the node are as they were.
-fn remove(node: &mut Vec<Entry>, key: Key) -> Option<Load> {
-    let position = position(node, key);
-    let Entry { most, below: Below::Node(child), .. } = &mut node[position] else {
-        return Some(node.remove(position).most);
-    };
-    let was_largest = |gone: &Load| gone.iter().zip(most.iter()).any(|(a, b)| a == b && *a > 0);
-    let gone = remove(child, key).filter(was_largest);
-    let gone = gone.filter(|_| std::mem::replace(most, most_of(child)) != *most);
-    if child.len() < FANOUT / 4 {
-        join(node, position);
+    fn find<T>(
+        &self,
+        start: Key,
+        least: &Load,
+        pick: &mut impl FnMut(WorkerId) -> Option<T>,
+    ) -> Result<(Key, T), Miss> {
+        if self.failures.borrow().iter().any(|failure| failure.fits_in(least)) {
+            return Err(Miss::TooSmall);
+        }
+        let first = self.position(start);
+        let mut miss = if first == 0 { Miss::TooSmall } else { Miss::Other };
+        for entry in self.entries[first..].iter().filter(|entry| least.fits_in(&entry.most)) {
+            let found = match &entry.below {
+                Below::Worker(worker) => {
+                    pick(*worker).map(|it| (entry.last, it)).ok_or(Miss::Other)
+                }
+                Below::Branch(branch) => branch.find(start, least, pick),
+            };
+            match found {
+                Err(Miss::TooSmall) => {}
+                Err(Miss::Other) => miss = Miss::Other,
+                found => return found,
+            }
+        }
+        if miss == Miss::TooSmall {
+            let mut failures = self.failures.borrow_mut();
+            failures.retain(|larger| !least.fits_in(larger));
+            failures.truncate(MOST_FAILURES - 1);
+            failures.insert(0, least.clone());
+        }
+        Err(miss)
     }
-    gone
-}
 
-/// Has a small node join a neighbour.
-fn join(node: &mut Vec<Entry>, position: usize) {
-    let first = position.saturating_sub(1);
-    if node.len() == 1 {
-        return node.retain(|it| !matches!(&it.below, Below::Node(child) if child.is_empty()));
+    /// A scan, since its reads overlap while those of a binary search wait for each other.
+    fn position(&self, key: Key) -> usize {
+        self.entries.iter().take_while(|entry| entry.last < key).count()
     }
-    let (Below::Node(front), Entry { most, below: Below::Node(child), .. }) =
-        (node.remove(first).below, &mut node[first])
-    else {
-        unreachable!("all workers lie at one depth");
-    };
-    child.splice(..0, front);
-    let front = split(child);
-    *most = most_of(child);
-    node.splice(first..first, front);
-}
 
-/// Takes off the first half of a node that is too large.
-fn split(node: &mut Vec<Entry>) -> Option<Entry> {
-    (node.len() > FANOUT).then(|| branch(node.drain(..node.len() / 2).collect()))
-}
+    fn insert(&mut self, new: Entry) {
+        self.failures.get_mut().retain(|failure| !failure.fits_in(&new.most));
+        let position = self.position(new.last);
+        let nearest = position.min(self.entries.len().saturating_sub(1));
+        let Some(Entry { last, most, below: Below::Branch(child) }) = self.entries.get_mut(nearest)
+        else {
+            return self.entries.insert(position, new);
+        };
+        *last = new.last.max(*last);
+        most.cover(&new.most);
+        child.insert(new);
+        if let Some(front) = child.split() {
+            *most = child.most();
+            self.entries.insert(nearest, front);
+        }
+    }
 
-fn branch(node: Vec<Entry>) -> Entry {
-    Entry { last: node[node.len() - 1].last, most: most_of(&node), below: Below::Node(node) }
-}
+    /// Gives the measure of what it has removed, unless its largest amounts are as they were.
+    fn remove(&mut self, key: Key) -> Option<Load> {
+        let position = self.position(key);
+        let Entry { most, below: Below::Branch(child), .. } = &mut self.entries[position] else {
+            return Some(self.entries.remove(position).most);
+        };
+        let was_largest = |gone: &Load| gone.iter().zip(most.iter()).any(|(a, b)| a == b && *a > 0);
+        let gone = child.remove(key).filter(was_largest);
+        let gone = gone.filter(|_| mem::replace(most, child.most()) != *most);
+        if child.entries.len() < FANOUT / 4 {
+            self.join(position);
+        }
+        gone
+    }
 
-fn most_of(node: &[Entry]) -> Load {
-    let mut most = Load::default();
-    node.iter().for_each(|entry| most.cover(&entry.most));
-    most
+    /// Has a small child join a neighbour. Every branch but the root has several.
+    fn join(&mut self, position: usize) {
+        let first = position.saturating_sub(1);
+        let (Below::Branch(front), Entry { most, below: Below::Branch(child), .. }) =
+            (self.entries.remove(first).below, &mut self.entries[first])
+        else {
+            unreachable!("all workers lie at one depth");
+        };
+        child.entries.splice(..0, front.entries);
+        child.failures.get_mut().clear();
+        let front = child.split();
+        *most = child.most();
+        self.entries.splice(first..first, front);
+    }
+
+    /// Takes off its first half, if it is too large.
+    fn split(&mut self) -> Option<Entry> {
+        let len = self.entries.len();
+        (len > FANOUT).then(|| Self::of(self.entries.drain(..len / 2).collect()).into_entry())
+    }
+
+    fn into_entry(self) -> Entry {
+        let last = self.entries[self.entries.len() - 1].last;
+        Entry { last, most: self.most(), below: Below::Branch(self.into()) }
+    }
+
+    fn most(&self) -> Load {
+        let mut most = Load::default();
+        self.entries.iter().for_each(|entry| most.cover(&entry.most));
+        most
+    }
 }
 
 #[cfg(test)]
@@ -162,12 +210,12 @@ mod tests {
                 index.remove(gone);
                 model.remove(&gone);
             }
-            let start = Key { number: 0, ..key };
+            let start = if rng.bool() { Key { number: 0, ..key } } else { Key::default() };
             let expected = model.range(start..).find(|(_, has)| measure.fits_in(has));
             let found = index.find(start, &measure, &mut Some);
             assert_eq!(found.map(|it| u64::from(it.1.number())), expected.map(|it| it.0.number));
         }
         model.into_keys().for_each(|key| index.remove(key));
-        assert!(index.root.is_empty());
+        assert!(index.root.entries.is_empty());
     }
 }

@@ -148,7 +148,7 @@ fn serve_open<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
     turns.sort_unstable();
     for (path, ask, collection) in &turns {
         let outcome = match collection {
-            Some(id) => serve_collector(parts, *id, path),
+            Some(id) => serve_collector(parts, *id),
             None => serve_first(parts, *ask, path),
         };
         match outcome {
@@ -177,12 +177,10 @@ fn serve_first<S: Setup>(
 }
 
 /// Room elsewhere may come sooner than that which it waits for.
-fn serve_collector<S: Setup>(
-    parts: &mut Parts<S>,
-    id: CollectionId,
-    path: &Path,
-) -> Result<usize, Shortfall> {
+fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId) -> Result<usize, Shortfall> {
     let collection = &parts.books.collections[id];
+    // Its turn was not for this room, so those who are ahead of its client may still claim that.
+    let path = &parts.books.members.path(collection.client, 0);
     let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
     if layout == Some(Layout::OneWorker) {
         let pieces = plan(parts, ask, None)?;
