@@ -11,7 +11,7 @@ use super::error::WorkerError;
 use super::event::{ClusterEvent, ClusterHost, WorkerName};
 use super::rounds::Rounds;
 use super::spec::{Launch, WorkerSpec};
-use super::steps::{Parts, news, upkeep, verdict};
+use super::steps::{Parts, elastic, news, upkeep, verdict};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::time::Timestamp;
 use crate::{Driver, ProfileRef, Registration, RequestId, WaitReason, WorkerRef};
@@ -108,6 +108,13 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     pub fn give_up(&mut self, launch: Launch) -> bool {
         self.note_change();
         self.parts.scaling.end_launch(launch)
+    }
+
+    /// Stops the workers that have been idle for long enough, ahead of the next poll and of the requests
+    /// that it will see. It also gives up on those that are overdue.
+    pub fn stop_idle_workers(&mut self) {
+        self.parts.now = self.parts.link.driver.now();
+        elastic::shrink(&mut self.parts, usize::MAX);
     }
 
     /// Keeps so many `slots` for `profile` free, as far as there is room that nobody asks for. They do

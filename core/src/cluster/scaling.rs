@@ -28,6 +28,7 @@ struct Entry {
 struct Live {
     kind: Option<usize>,
     slots: u64,
+    number: u64,
     stop_at: Option<Timestamp>,
 }
 
@@ -41,7 +42,9 @@ pub(super) struct Scaling {
     /// With their kinds and deadlines, which are in the same order.
     launches: BTreeMap<Launch, (usize, Timestamp)>,
     launched: u64,
-    idle: BTreeSet<(Timestamp, WorkerId)>,
+    /// Of those that are due together, the first to have joined goes first.
+    idle: BTreeSet<(Timestamp, u64, WorkerId)>,
+    joined: u64,
     /// Idle workers that a minimum has kept. They are looked at again when another joins.
     spared: BTreeSet<WorkerId>,
 }
@@ -63,6 +66,7 @@ impl Scaling {
             launches,
             launched,
             idle,
+            joined: 0,
             spared,
         }
     }
@@ -143,7 +147,8 @@ impl Scaling {
         slots: u64,
         now: Timestamp,
     ) {
-        self.workers.insert(worker, Live { kind, slots, stop_at: None });
+        self.workers.insert(worker, Live { kind, slots, number: self.joined, stop_at: None });
+        self.joined += 1;
         self.live_slots += slots;
         kind.inspect(|&kind| self.kinds[kind].live += 1);
         let spared = std::mem::take(&mut self.spared);
@@ -167,14 +172,15 @@ impl Scaling {
         if self.workers[worker].kind.is_some() {
             self.note_busy(worker);
             self.workers[worker].stop_at = Some(at);
-            self.idle.insert((at, worker));
+            self.idle.insert((at, self.workers[worker].number, worker));
         }
     }
 
     #[inline]
     pub(super) fn note_busy(&mut self, worker: WorkerId) {
         if !self.kinds.is_empty() {
-            self.workers[worker].stop_at.take().inspect(|&at| _ = self.idle.remove(&(at, worker)));
+            let Live { number, stop_at, .. } = &mut self.workers[worker];
+            stop_at.take().inspect(|&at| _ = self.idle.remove(&(at, *number, worker)));
             self.spared.remove(&worker);
         }
     }
@@ -182,7 +188,7 @@ impl Scaling {
     /// A worker that has been idle for the timeout, and that no minimum needs.
     pub(super) fn next_idle(&mut self, now: Timestamp) -> Option<WorkerId> {
         loop {
-            let &(_, worker) = self.idle.first().filter(|first| first.0 <= now)?;
+            let &(.., worker) = self.idle.first().filter(|first| first.0 <= now)?;
             self.note_busy(worker);
             let Live { kind, slots, .. } = self.workers[worker];
             let Entry { kind, live, .. } =

@@ -30,6 +30,7 @@ const MAX_FAILURES: u64 = 1_000_000;
 const MAX_MOMENTS: u64 = 100_000_000;
 /// With nothing left on the agenda, a job that waits this long will wait for ever.
 const PATIENCE: Millis = DAY;
+const POLL_BUDGET: usize = 1 << 16;
 
 /// Runs `scenario` to its end. The trace that a report draws is kept only if it is wanted.
 pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result<Record> {
@@ -166,7 +167,11 @@ impl<'a> Engine<'a> {
             Happening::WorkerStarted => self.workers.finish_start(record)?,
             Happening::WorkerRetires(worker) => self.workers.retire(worker, record),
 
-            Happening::Incident(position) => self.strike(self.incidents[position]),
+            Happening::Incident(position) => {
+                // A worker that is dropped at this moment can no longer fail.
+                self.workers.drop_unused(agenda, record);
+                self.strike(self.incidents[position]);
+            }
             Happening::JobArrives(job) => {
                 self.held.insert(job);
             }
@@ -224,6 +229,7 @@ impl<'a> Engine<'a> {
     /// Works until neither the pool nor any job has anything to do at this moment.
     fn settle(&mut self) -> Result<()> {
         let mut served = BTreeSet::new();
+        self.workers.drop_unused(&mut self.world.agenda, &mut self.world.record);
         loop {
             self.submit_held()?;
             for job in self.woken.with(mem::take) {
@@ -238,7 +244,9 @@ impl<'a> Engine<'a> {
             let failures = self.world.record.failures;
             ensure!(failures <= MAX_FAILURES, "the jobs fail more than {MAX_FAILURES} times");
             let World { agenda, record, .. } = &mut self.world;
-            if !self.workers.poll(agenda, record) && self.woken.with(|woken| woken.is_empty()) {
+            if !self.workers.poll(POLL_BUDGET, agenda, record)
+                && self.woken.with(|woken| woken.is_empty())
+            {
                 break;
             }
         }

@@ -140,13 +140,20 @@ impl<'a> Workers<'a> {
         }
     }
 
+    pub(super) fn drop_unused(&mut self, agenda: &mut Agenda, record: &mut Record) {
+        if self.scenario.options.elastic {
+            self.cluster.stop_idle_workers();
+            self.poll(0, agenda, record);
+        }
+    }
+
     /// Polls the cluster and does as it says. Says whether there is more to do at this moment.
-    pub(super) fn poll(&mut self, agenda: &mut Agenda, record: &mut Record) -> bool {
+    pub(super) fn poll(&mut self, budget: usize, agenda: &mut Agenda, record: &mut Record) -> bool {
         let now = self.now();
         let is_news = |event: &ClusterEvent| {
             !matches!(event, ClusterEvent::Cut { .. } | ClusterEvent::Pool(Event::Returned(_)))
         };
-        for event in Vec::from_iter(self.cluster.poll(1 << 16).filter(is_news)) {
+        for event in Vec::from_iter(self.cluster.poll(budget).filter(is_news)) {
             match event {
                 ClusterEvent::Start { kind, spec, .. } => self.start(&kind, *spec, agenda),
                 ClusterEvent::Stop(id) => {

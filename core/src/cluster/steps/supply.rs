@@ -12,17 +12,22 @@ pub(in crate::cluster) fn offer<S: Setup>(parts: &mut Parts<S>, slots: usize) ->
     let unknown = parts.link.pool.profile(Profile::Unknown).expect("every pool has it");
     let shape = parts.books.shapes.open(&unknown, &mut parts.books.fleet);
     let need = parts.books.shapes[shape].need().expect("a default slot names no resource").clone();
-    // Those of one worker are offered together, so that they lie side by side.
-    let (mut batch, mut taken) = (Vec::<SlotId>::new(), 0);
+    // Those of one worker are offered together, so that they lie side by side. But a strategy that ranks
+    // the worker anew with each slot is choosing one by one.
+    let (mut batch, mut last, mut taken) = (Vec::<SlotId>::new(), None, 0);
     loop {
         parts.books.fleet.relist(|room| parts.choice.rank(room));
         let choose =
             || plan::choose(&parts.books, &mut parts.choice, (shape, &need, Tier::Uncut), |_| true);
         let piece = (taken + batch.len() < slots).then(choose).flatten();
+        let place = piece.as_ref().map(|it| {
+            (it.worker, parts.choice.rank(&parts.books.fleet[it.worker].room(Tier::Uncut)))
+        });
         let worker = batch.first().map(|&slot| parts.books.slots[slot].worker);
         match (piece, worker) {
-            (Some(piece), _) if worker.is_none_or(|worker| worker == piece.worker) => {
+            (Some(piece), _) if worker.is_none() || place == last => {
                 batch.push(cutting::add(parts, piece, State::Pooled));
+                last = place;
             }
             (_, None) => return taken,
             (_, Some(worker)) => {
