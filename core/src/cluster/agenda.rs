@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::backoff::Backoff;
 use super::books::{Claim, WishParts};
 use super::comebacks::Comebacks;
 use super::fleet::WorkerId;
+use super::minimums::Minimums;
 use crate::time::Timestamp;
 use crate::{ClientRef, RequestId};
 
@@ -62,6 +64,11 @@ pub(super) struct Agenda {
     /// The clients whose kept slots may be enough for a request.
     pub(super) keeping: BTreeSet<ClientRef>,
     pub(super) comebacks: Comebacks,
+    pub(super) minimums: Minimums,
+    /// The steps of searches for victims that no budget has paid for yet.
+    pub(super) steps: usize,
+    /// For the search for idle slots to make warm ones of.
+    pub(super) warming: Backoff,
     /// The requests of clients that have closed.
     pub(super) abandoned: Vec<BTreeSet<RequestId>>,
 }

@@ -7,7 +7,7 @@ use crate::time::Timestamp;
 /// Each change to the cluster pays for this many steps of a search.
 const STEPS_PER_CHANGE: u64 = 64;
 /// However few the changes, a search is repeated after this long.
-const LONGEST: Duration = Duration::from_secs(1);
+pub(super) const LONGEST: Duration = Duration::from_secs(1);
 
 /// Keeps a long search from being repeated after each small change. A short one always is.
 #[derive(Clone, Copy, Debug, Default)]

@@ -100,6 +100,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
         let worker = parts.books.fleet.add(handle, facts);
         parts.scaling.add(worker, kind, spec.default_slots.into(), parts.now);
         news::look_at(parts, handle);
+        parts.books.fleet.relist(|room| parts.choice.rank(room));
         Ok(handle)
     }
 
@@ -147,9 +148,11 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     pub fn wait_reason(&self, request: RequestId) -> Option<WaitReason> {
         let books = &self.parts.books;
         let mut found = books.clients.iter().filter_map(|(id, it)| Some((id, it.ask_of(request)?)));
-        let own = found
-            .next()
-            .map(|(client, ask)| verdict::wait_reason(books, client, books.asks[ask].wish()));
+        let own = found.next().map(|(client, ask)| {
+            let wish = books.asks[ask].wish();
+            verdict::limit(books, client, wish)
+                .unwrap_or_else(|| verdict::supply(books, client, wish))
+        });
         own.or_else(|| self.driver().wait_reason(request))
     }
 

@@ -34,6 +34,7 @@ mod fleet;
 mod forecast;
 mod front;
 mod link;
+mod minimums;
 mod rounds;
 mod scaling;
 mod spec;

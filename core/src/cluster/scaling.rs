@@ -45,8 +45,6 @@ pub(super) struct Scaling {
     /// Of those that are due together, the first to have joined goes first.
     idle: BTreeSet<(Timestamp, u64, WorkerId)>,
     joined: u64,
-    /// Idle workers that a minimum has kept. They are looked at again when another joins.
-    spared: BTreeSet<WorkerId>,
 }
 
 impl Scaling {
@@ -55,8 +53,7 @@ impl Scaling {
             .into_iter()
             .map(|(kind, facts)| Entry { kind, facts, live: 0, starting: 0 })
             .collect();
-        let (workers, live_slots, starting_slots, launches, launched, idle, spared) =
-            Default::default();
+        let (workers, live_slots, starting_slots, launches, launched, idle) = Default::default();
         Self {
             kinds,
             limits,
@@ -67,7 +64,6 @@ impl Scaling {
             launched,
             idle,
             joined: 0,
-            spared,
         }
     }
 
@@ -151,8 +147,7 @@ impl Scaling {
         self.joined += 1;
         self.live_slots += slots;
         kind.inspect(|&kind| self.kinds[kind].live += 1);
-        let spared = std::mem::take(&mut self.spared);
-        spared.into_iter().chain([worker]).for_each(|worker| self.note_idle(worker, now));
+        self.note_idle(worker, now);
     }
 
     pub(super) fn remove(&mut self, worker: WorkerId) {
@@ -181,11 +176,10 @@ impl Scaling {
         if !self.kinds.is_empty() {
             let Live { number, stop_at, .. } = &mut self.workers[worker];
             stop_at.take().inspect(|&at| _ = self.idle.remove(&(at, *number, worker)));
-            self.spared.remove(&worker);
         }
     }
 
-    /// A worker that has been idle for the timeout, and that no minimum needs.
+    /// A worker that has been idle for the timeout. One that a minimum needs stays until it is next idle.
     pub(super) fn next_idle(&mut self, now: Timestamp) -> Option<WorkerId> {
         loop {
             let &(.., worker) = self.idle.first().filter(|first| first.0 <= now)?;
@@ -197,7 +191,6 @@ impl Scaling {
             {
                 return Some(worker);
             }
-            self.spared.insert(worker);
         }
     }
 

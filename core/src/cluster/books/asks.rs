@@ -10,7 +10,7 @@ use super::members::MemberId;
 use super::order::Ladder;
 use super::shapes::{ShapeId, Shapes};
 use crate::Layout;
-use crate::cluster::backoff::Backoff;
+use crate::cluster::backoff::{self, Backoff};
 use crate::collections::{Slab, Worklist, id};
 use crate::time::Timestamp;
 
@@ -42,11 +42,15 @@ impl Wish {
     }
 }
 
+/// A plan that has placed fewer slots than this is made anew whenever there may be room.
+const SMALL_PLAN: usize = 64;
+
 /// What the first in line found no room for.
 #[derive(Clone, Debug, Default)]
 pub(in crate::cluster) struct Shortfall {
     pub(in crate::cluster) parts: Parts,
-    /// The values of its layout's label that its other slots have taken.
+    /// How many other slots it has placed, and the values of its layout's label that they have taken.
+    pub(in crate::cluster) placed: usize,
     pub(in crate::cluster) values: BTreeSet<String>,
 }
 
@@ -72,11 +76,6 @@ impl Ask {
     pub(in crate::cluster) fn preemption_due(&self, changes: u64) -> Option<Timestamp> {
         self.backoffs[0].due(changes)
     }
-
-    /// The oldest first.
-    pub(in crate::cluster) fn collections(&self) -> impl Iterator<Item = CollectionId> {
-        self.collections.iter().copied()
-    }
 }
 
 #[derive(Default)]
@@ -86,6 +85,10 @@ pub(in crate::cluster) struct Asks {
     /// Those that may find room, and those that will not until a worker has more.
     open: BTreeSet<AskId>,
     stuck: BTreeMap<AskId, Shortfall>,
+    /// Those that are stuck, but might fit if their parts were placed differently, and when to try that.
+    doubted: BTreeMap<AskId, Timestamp>,
+    /// Those with collections, and whether the oldest of them may find room elsewhere.
+    collecting: BTreeMap<AskId, bool>,
     maybe_unused: Worklist<AskId>,
 }
 
@@ -115,8 +118,8 @@ impl Asks {
                 let Ask { wish, .. } = self.asks.remove(id);
                 wish.parts.iter().for_each(|&(shape, _)| shapes.count_use(shape, false));
                 self.by_wish.remove(&wish);
+                self.set_open(id);
                 self.open.remove(&id);
-                self.stuck.remove(&id);
             }
         }
     }
@@ -130,14 +133,13 @@ impl Asks {
         self.open.iter().copied()
     }
 
-    pub(in crate::cluster) fn stuck_ones(
-        &self,
-    ) -> impl ExactSizeIterator<Item = (AskId, &Shortfall)> {
+    pub(in crate::cluster) fn stuck_ones(&self) -> impl Iterator<Item = (AskId, &Shortfall)> {
         self.stuck.iter().map(|(&ask, shortfall)| (ask, shortfall))
     }
 
-    pub(in crate::cluster) fn set_open(&mut self, ask: AskId) {
+    fn set_open(&mut self, ask: AskId) {
         self.open.extend(self.stuck.remove(&ask).map(|_| ask));
+        self.doubted.remove(&ask);
     }
 
     pub(in crate::cluster) fn set_stuck(&mut self, ask: AskId, shortfall: Shortfall) {
@@ -145,24 +147,61 @@ impl Asks {
         self.stuck.insert(ask, shortfall);
     }
 
-    /// Opens the stuck asks that a worker may have made enough room for. So many slots of a shape are
-    /// `fitting` there.
+    /// The oldest collection of each ask, if it may find room elsewhere.
+    pub(in crate::cluster) fn open_collections(
+        &self,
+    ) -> impl Iterator<Item = (AskId, CollectionId)> {
+        let open = self.collecting.iter().filter(|it| *it.1);
+        open.filter_map(|(&ask, _)| Some((ask, *self.asks[ask].collections.first()?)))
+    }
+
+    pub(in crate::cluster) fn set_collections_stuck(&mut self, ask: AskId) {
+        self.collecting.insert(ask, false);
+    }
+
+    /// Whether anybody has found no room.
     #[inline]
-    pub(in crate::cluster) fn reopen(&mut self, fitting: impl Fn(ShapeId) -> usize) {
-        let Self { asks, open, stuck, .. } = self;
-        stuck.retain(|&id, shortfall| {
-            let Ask { wish, collections, .. } = &asks[id];
-            let stays = match (&wish.parts[..], &mut shortfall.parts[..]) {
-                // A large request is not planned anew for each slot that falls free.
-                ([_], [(shape, lack)]) if collections.is_empty() && wish.layout.is_none() => {
-                    *lack = lack.saturating_sub(fitting(*shape));
-                    *lack > 0
-                }
-                _ => wish.parts.iter().all(|&(shape, _)| fitting(shape) == 0),
-            };
-            open.extend((!stays).then_some(id));
+    pub(in crate::cluster) fn has_unmet(&self) -> bool {
+        !self.stuck.is_empty() || !self.collecting.is_empty()
+    }
+
+    /// Opens the asks that a worker may have made enough room for. So many slots of a shape are `fitting`
+    /// there.
+    pub(in crate::cluster) fn reopen(
+        &mut self,
+        fitting: impl Fn(ShapeId) -> usize,
+        now: Timestamp,
+    ) {
+        let Self { asks, open, stuck, doubted, collecting, .. } = self;
+        let is_of_use =
+            |id: AskId| asks[id].wish.parts.iter().any(|&(shape, _)| fitting(shape) > 0);
+        collecting.iter_mut().for_each(|(&id, is_open)| *is_open = *is_open || is_of_use(id));
+        stuck.retain(|&id, Shortfall { parts, placed, .. }| {
+            if !is_of_use(id) {
+                return true;
+            }
+            // A large request is not planned anew for each slot that falls free.
+            parts.iter_mut().for_each(|(shape, lack)| *lack = lack.saturating_sub(fitting(*shape)));
+            parts.retain(|part| part.1 > 0);
+            let stays = *placed >= SMALL_PLAN && !parts.is_empty();
+            if !stays {
+                doubted.remove(&id);
+                open.insert(id);
+            } else if asks[id].wish.parts.len() > 1 {
+                doubted.entry(id).or_insert(now + backoff::LONGEST);
+            }
             stays
         });
+    }
+
+    /// When some ask that is stuck is to be tried again.
+    pub(in crate::cluster) fn next_doubt(&self) -> Option<Timestamp> {
+        self.doubted.values().min().copied()
+    }
+
+    pub(in crate::cluster) fn reopen_doubted(&mut self, now: Timestamp) {
+        let due = Vec::from_iter(self.doubted.iter().filter(|it| *it.1 <= now).map(|it| *it.0));
+        due.into_iter().for_each(|ask| self.set_open(ask));
     }
 
     /// That of the search for victims.
@@ -180,9 +219,13 @@ impl Asks {
         self.maybe_unused.push(ask);
     }
 
-    /// The first in line changes, and with it the shortfall.
+    /// The room that there is changes hands, so the shortfall of the first in line is no longer right.
     pub(super) fn count_collection(&mut self, ask: AskId, collection: CollectionId, is_in: bool) {
         super::toggle(&mut self.asks[ask].collections, collection, is_in);
+        match self.asks[ask].collections.is_empty() {
+            true => self.collecting.remove(&ask),
+            false => self.collecting.insert(ask, true),
+        };
         self.set_open(ask);
         self.maybe_unused.push(ask);
     }

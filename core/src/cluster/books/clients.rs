@@ -153,10 +153,6 @@ impl Clients {
         self.changed.push(client);
     }
 
-    pub(in crate::cluster) fn note_all_changed(&mut self) {
-        self.changed.extend(self.by_name.values().copied());
-    }
-
     #[inline]
     pub(in crate::cluster) fn next_changed(&mut self) -> Option<MemberId> {
         std::iter::from_fn(|| self.changed.pop()).find(|&id| self.clients.get(id).is_some())

@@ -14,8 +14,8 @@ use crate::{ClientRef, QueueOptions, RequestId, Terms};
 
 /// A newcomer counts as served this many grants ago, as in the pool.
 const HEAD_START: u64 = 1024;
-/// Levels are worked out anew when a total has changed by more than this part of it.
-const DRIFT: u64 = 64;
+/// Levels are worked out anew when the totals have changed by this much against each other.
+const DRIFT: f64 = 1.0 + 1.0 / 64.0;
 
 id! {
     /// A queue or a client.
@@ -106,7 +106,7 @@ struct Member {
 pub(in crate::cluster) struct Members {
     members: Slab<MemberId, Member>,
     queues: BTreeMap<String, MemberId>,
-    /// The totals that levels go by.
+    /// The totals that levels go by. Only their proportions matter.
     scale: Load,
     last_grant: u64,
     changed: Worklist<MemberId>,
@@ -155,16 +155,17 @@ impl Members {
         }
     }
 
-    /// Takes in the fleet's totals, and says whether all levels have changed.
-    pub(in crate::cluster) fn rescale(&mut self, totals: &Load) -> bool {
-        let has_drifted =
-            |it| totals.at(it).abs_diff(self.scale.at(it)) > self.scale.at(it) / DRIFT;
-        let has_drifted = (0..totals.len()).any(has_drifted);
-        if has_drifted {
+    /// Takes in the fleet's totals.
+    pub(in crate::cluster) fn rescale(&mut self, totals: &Load) {
+        let present = totals.iter().enumerate().filter(|it| *it.1 > 0);
+        let growths =
+            present.map(|(resource, &total)| total as f64 / self.scale.at(resource) as f64);
+        let (least, most) = growths.fold((f64::MAX, 0.0), |all, it| (it.min(all.0), it.max(all.1)));
+        if most / least > DRIFT {
             self.scale.clone_from(totals);
-            self.changed.extend(self.members.iter().map(|(id, _)| id));
+            self.changed
+                .extend(self.members.iter().filter(|it| it.1.usage.slots > 0).map(|it| it.0));
         }
-        has_drifted
     }
 
     #[inline]

@@ -38,6 +38,8 @@ pub(super) struct Books {
     pub(super) asks: Asks,
     pub(super) order: Order,
     pub(super) collections: Collections,
+    /// The workers with idle slots that are [set aside](Self::set_aside).
+    aside: BTreeSet<WorkerId>,
     /// Rises with each change, and numbers slots' tenures and collections' pieces.
     serial: u64,
 }
@@ -46,8 +48,18 @@ impl Books {
     pub(super) fn new() -> Self {
         let (shapes, slots, clients, asks, order, collections) = Default::default();
         let (fleet, members) = (Fleet::new(), Members::new());
-        let mut books =
-            Self { fleet, shapes, slots, members, clients, asks, order, collections, serial: 0 };
+        let mut books = Self {
+            fleet,
+            shapes,
+            slots,
+            members,
+            clients,
+            asks,
+            order,
+            collections,
+            aside: BTreeSet::new(),
+            serial: 0,
+        };
         books.add_client(ClientRef::HOST, "", ClientOptions::new().into());
         books
     }
@@ -71,6 +83,38 @@ impl Books {
         worker.is_open()
             && shape.need().is_some_and(|need| worker.room_beside(|_| 0).fitting(need) > 0)
             && self.fleet.is_in(shape.view(), id)
+    }
+
+    /// An idle slot of one shape on one worker that `suits`. It looks through both lists side by side, so the
+    /// shorter one sets the cost.
+    pub(super) fn find_idle<T>(
+        &self,
+        worker: WorkerId,
+        shape: ShapeId,
+        suits: impl Fn(SlotId) -> Option<T>,
+    ) -> Option<T> {
+        let pairs = self.slots.idle_on(worker).rev().zip(self.shapes[shape].idle_before(u64::MAX));
+        let ids = pairs.flat_map(|((one, _), (_, other))| [one, other]);
+        ids.filter(|&id| (self.slots[id].worker, self.slots[id].shape) == (worker, shape))
+            .find_map(suits)
+    }
+
+    /// Takes an idle slot off its shape's list, because a collection counts on its room. So it is not looked
+    /// at again and again.
+    pub(super) fn set_aside(&mut self, id: SlotId) {
+        let Slot { worker, shape, since, .. } = self.slots[id];
+        self.shapes.count_idle(shape, (since, id), false);
+        self.aside.insert(worker);
+    }
+
+    /// Undoes that for a worker that may have more room.
+    #[inline]
+    pub(super) fn bring_back(&mut self, worker: WorkerId) {
+        if self.aside.remove(&worker) {
+            for (id, slot) in self.slots.idle_on(worker) {
+                self.shapes.count_idle(slot.shape, (slot.since, id), true);
+            }
+        }
     }
 
     pub(super) fn add_slot(&mut self, piece: Piece, state: State, cut_at: Timestamp) -> SlotId {
@@ -126,6 +170,7 @@ impl Books {
     /// The worker has no slot and no piece.
     pub(super) fn remove_worker(&mut self, worker: WorkerId) {
         self.note_change();
+        self.aside.remove(&worker);
         self.slots.forget(worker);
         self.fleet.remove(worker);
     }

@@ -5,11 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hashbrown::HashMap;
+
 use super::asks::AskId;
 use super::members::{MemberId, Members, Path, Rank, Ticket};
 use crate::collections::IdMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(in crate::cluster) enum Ladder {
     /// Those that wait for an ask, which is for so many slots. A member whose maximum does not allow those
     /// is left out.
@@ -28,7 +30,7 @@ struct Place {
 
 #[derive(Default)]
 pub(in crate::cluster) struct Order {
-    rungs: BTreeMap<(Ladder, MemberId), BTreeSet<Rank>>,
+    rungs: HashMap<(Ladder, MemberId), BTreeSet<Rank>>,
     places: IdMap<MemberId, BTreeMap<Ladder, Place>>,
 }
 

@@ -40,6 +40,7 @@ pub(super) struct Fleet {
     views: Views,
     everyone: ViewId,
     totals: Load,
+    is_resized: bool,
     joined: u64,
     lost: VecDeque<Worker>,
     /// The workers that may have more room than when they were last looked at.
@@ -51,7 +52,17 @@ impl Fleet {
         let (catalog, workers, totals, lost, grown) = Default::default();
         let mut views = Views::default();
         let everyone = views.open(Vec::new(), &workers);
-        Self { catalog, workers, views, everyone, totals, joined: 0, lost, grown }
+        Self {
+            catalog,
+            workers,
+            views,
+            everyone,
+            totals,
+            is_resized: false,
+            joined: 0,
+            lost,
+            grown,
+        }
     }
 
     pub(super) fn catalog(&self) -> &Catalog {
@@ -61,6 +72,12 @@ impl Fleet {
     /// The capacity of all workers together.
     pub(super) fn totals(&self) -> &Load {
         &self.totals
+    }
+
+    /// Whether those have changed since the last call.
+    #[inline]
+    pub(super) fn take_resized(&mut self) -> bool {
+        std::mem::take(&mut self.is_resized)
     }
 
     /// How many workers there have ever been.
@@ -87,7 +104,7 @@ impl Fleet {
     pub(super) fn add(&mut self, handle: WorkerRef, facts: Facts) -> WorkerId {
         let id = WorkerId::of(handle);
         self.totals += facts.build.amounts(facts.build.capacity());
-        self.joined += 1;
+        (self.is_resized, self.joined) = (true, self.joined + 1);
         self.views.add(id, self.workers.insert(id, Worker::new(handle, facts)));
         self.grown.push(id);
         id
@@ -97,6 +114,7 @@ impl Fleet {
         let worker = self.workers.remove(id).expect("it was added");
         let build = &worker.facts().build;
         self.totals -= build.amounts(build.capacity());
+        self.is_resized = true;
         self.views.remove(id, &worker);
         let is_alike = |other: &Worker| other.facts().is_like(worker.facts());
         self.lost.retain(|other| !is_alike(other));

@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default)]
 struct Verdicts {
     obstacles: BTreeMap<Wish, Obstacle>,
-    reasons: BTreeMap<(MemberId, AskId), WaitReason>,
+    reasons: BTreeMap<(AskId, Option<MemberId>), WaitReason>,
 }
 
 pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
@@ -112,9 +112,18 @@ fn time_out<S: Setup>(
 ) {
     let Parts { books, link, .. } = parts;
     let Some((client, ask)) = books.find_request(name, request) else { return };
-    let find = || verdict::wait_reason(books, client, books.asks[ask].wish());
+    let wish = books.asks[ask].wish();
+    let reason = verdict::limit(books, client, wish).unwrap_or_else(|| {
+        // The slots that are kept for a client are no obstacle to it.
+        let keeper = Some(client).filter(|&it| !books.clients[it].lines().is_empty());
+        verdicts
+            .reasons
+            .entry((ask, keeper))
+            .or_insert_with(|| verdict::supply(books, client, wish))
+            .clone()
+    });
     let mut desk = link.desk();
-    desk.time_out(request, verdicts.reasons.entry((client, ask)).or_insert_with(find).clone());
+    desk.time_out(request, reason);
     if desk.request(request).is_none() {
         books.remove_request(client, ask, request);
     }
@@ -151,8 +160,9 @@ fn release<S: Setup>(parts: &mut Parts<S>, slot: SlotRef) {
 /// Looks at each client that has changed.
 pub(in crate::cluster) fn review<S: Setup>(parts: &mut Parts<S>) {
     let Parts { books, agenda, grace, .. } = parts;
-    if books.members.rescale(books.fleet.totals()) {
-        books.clients.note_all_changed();
+    if books.fleet.take_resized() {
+        books.members.rescale(books.fleet.totals());
+        agenda.minimums.review(books.fleet.totals()).for_each(|it| books.clients.note_change(it));
     }
     while let Some(id) = books.clients.next_changed() {
         if !books.clients[id].lines().is_empty() {
@@ -161,7 +171,8 @@ pub(in crate::cluster) fn review<S: Setup>(parts: &mut Parts<S>) {
             agenda.shares.doubt(books.clients[id].name());
             agenda.keeping.insert(books.clients[id].name());
         }
-        let minimum = is_below_minimum(books, id).then_some(books.clients[id].name());
+        let is_below = agenda.minimums.judge(id, minimum_of(books, id), books.fleet.totals());
+        let minimum = is_below.then_some(books.clients[id].name());
         let Books { clients, members, order, .. } = books;
         members.set_below_minimum(id, minimum);
         let is_elastic =
@@ -225,9 +236,9 @@ fn ask_for_lack(books: &mut Books, client: MemberId) {
     asks.into_iter().for_each(|(ask, has)| books.add_row(client, ask, Ticket::Declared(has)));
 }
 
-/// Its minimum is what it has declared as sufficient, or else all that it wants indefinitely. That counts
-/// only if the cluster is large enough for it.
-fn is_below_minimum(books: &Books, id: MemberId) -> bool {
+/// What a client that is below its minimum would have with all of that. The minimum is what it has declared
+/// as sufficient, or else all that it wants indefinitely.
+fn minimum_of(books: &Books, id: MemberId) -> Option<Load> {
     let mut lack = None::<Load>;
     for (&ask, row) in books.clients[id].rows() {
         let wish = books.asks[ask].wish();
@@ -245,7 +256,7 @@ fn is_below_minimum(books: &Books, id: MemberId) -> bool {
                 .inspect(|need| *sum += &need.times(slots.saturating_mul(times)));
         }
     }
-    lack.is_some_and(|all| all.fits_in(books.fleet.totals()))
+    lack
 }
 
 /// Tells the clients that have declared what has become of their shares.

@@ -142,6 +142,7 @@ fn claim<S: Setup>(
         let again = search(books, Search::new(books, claimant, apart, all));
         (finding, steps, pieces) = (again.0, steps + again.1, Vec::new());
     }
+    parts.agenda.steps += steps;
     let Some(finding) = finding else { return (false, steps) };
 
     parts.agenda.comebacks.note_claim(first.member);
@@ -193,7 +194,11 @@ pub(super) fn advance(books: &mut Books, id: WorkerId) {
         if !worker.room_beside(used).holds(&piece.load) {
             return;
         }
-        books.fill(collection, position, Piece::clone(piece));
+        let is_same = |it: SlotId| {
+            Some(&books.slots[it]).filter(|it| it.load == piece.load).map(|it| it.name)
+        };
+        let idle = books.find_idle(id, piece.shape, is_same);
+        books.fill(collection, position, Piece { idle, ..Piece::clone(piece) });
     }
 }
 

@@ -98,8 +98,8 @@ pub(super) fn retire<S: Setup>(parts: &mut Parts<S>, name: u64, cause: Cause) {
 fn reuse<S: Setup>(parts: &mut Parts<S>, piece: &Piece, state: State) -> Option<u64> {
     let slots = &parts.books.slots;
     let named = piece.idle.and_then(|name| slots.find(name)).filter(|&id| slots[id].is_idle());
-    let is_same = |(_, slot): &(_, &Slot)| slot.shape == piece.shape && slot.load == piece.load;
-    let id = named.or_else(|| slots.idle_on(piece.worker).rfind(is_same).map(|it| it.0))?;
+    let is_same = |id| (slots[id].load == piece.load).then_some(id);
+    let id = named.or_else(|| parts.books.find_idle(piece.worker, piece.shape, is_same))?;
     parts.books.set_state(id, state);
     Some(parts.books.slots[id].name)
 }

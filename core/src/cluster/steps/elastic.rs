@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::plan::Apart;
 use super::{Parts, news};
 use crate::Layout;
-use crate::cluster::books::{AskId, Books, MemberId, ShapeId, Shortfall, WishParts};
+use crate::cluster::books::{AskId, Books, Collection, MemberId, ShapeId, Shortfall, WishParts};
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::WorkerId;
 use crate::cluster::forecast::Forecast;
@@ -57,7 +58,7 @@ pub(in crate::cluster) fn grow<S: Setup>(parts: &mut Parts<S>) -> usize {
         start(parts, kind);
     }
     let (books, warm) = (&parts.books, parts.books.shapes.warm());
-    if books.asks.stuck_ones().len() + warm.len() == 0 || !parts.scaling.may_grow() {
+    if (!books.asks.has_unmet() && warm.is_empty()) || !parts.scaling.may_grow() {
         return 0;
     }
     let mut unmet = Unmet {
@@ -98,17 +99,13 @@ impl Unmet<'_> {
             Vec::from_iter(asks.stuck_ones().map(|it| (order.first(asks.ladder(it.0)), it)));
         stuck.sort_by(|one, other| one.0.cmp(&other.0));
         let mut declared = BTreeSet::new();
+        for (_, collection) in collections.iter() {
+            self.add_collection(collection);
+        }
         for (first, (ask, shortfall)) in stuck {
             let wish = asks[ask].wish();
-            for collection in asks[ask].collections().map(|id| &collections[id]) {
-                let lacking =
-                    WishParts::from_iter(collection.lacking.iter().map(|piece| (piece.0, 1)));
-                let parts =
-                    if wish.layout == Some(Layout::OneWorker) { &wish.parts } else { &lacking };
-                self.add_request(parts, wish.layout.as_ref(), &shortfall.values);
-            }
             // Only the first in line has the room that there is.
-            let mut shortfall = Some(shortfall).filter(|it| !it.parts.is_empty());
+            let mut shortfall = Some(shortfall);
             let first = first.and_then(|path| Some(path.last()?.member));
             for client in
                 first.into_iter().chain(asks[ask].clients().filter(|&it| Some(it) != first))
@@ -123,6 +120,18 @@ impl Unmet<'_> {
                 }
             }
         }
+    }
+
+    /// A new worker may come sooner than the room that it waits for.
+    fn add_collection(&mut self, collection: &Collection) {
+        let wish = self.books.asks[collection.ask].wish();
+        let mut apart = Apart::new(wish.layout.as_ref());
+        let at_hand = (0..collection.pieces.len()).filter(|&position| !collection.lacks(position));
+        at_hand.for_each(|position| apart.note(collection.pieces[position].worker, self.books));
+        let lacking = WishParts::from_iter(collection.lacking.iter().map(|piece| (piece.0, 1)));
+        let parts = if wish.layout == Some(Layout::OneWorker) { &wish.parts } else { &lacking };
+        self.steps += collection.pieces.len();
+        self.add_request(parts, wish.layout.as_ref(), apart.values());
     }
 
     /// Says whether there is room for them, or for as many as are allowed.

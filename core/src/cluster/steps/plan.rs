@@ -131,7 +131,8 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
     /// Gives the pieces, and what is lacking if anything is.
     pub(super) fn end(mut self) -> (Pieces, Option<Shortfall>) {
         (0..self.entered).for_each(|position| self.count(position, false));
-        let lacking = Shortfall { values: self.apart.values, ..self.lacking };
+        let lacking =
+            Shortfall { placed: self.pieces.len(), values: self.apart.values, ..self.lacking };
         (self.pieces, (!lacking.parts.is_empty()).then_some(lacking))
     }
 
@@ -161,14 +162,15 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
         let Books { fleet, shapes, slots, .. } = &*self.books;
         let (shape, previous) = (lead.shape, lead.previous.and_then(|name| slots.find(name)));
         let on = |worker: WorkerId| {
-            let mut idle = slots.idle_on(worker).rev();
-            idle.find_map(|(slot, _)| self.reuse(slot, shape, avoided)).or_else(|| {
-                let is_allowed =
-                    self.allows(worker, avoided) && fleet.is_in(shapes[shape].view(), worker);
-                is_allowed
-                    .then(|| fleet[worker].room(Tier::Uncut).cut(need))?
-                    .map(|way| piece(way, shape))
-            })
+            self.books.find_idle(worker, shape, |slot| self.reuse(slot, shape, avoided)).or_else(
+                || {
+                    let is_allowed =
+                        self.allows(worker, avoided) && fleet.is_in(shapes[shape].view(), worker);
+                    is_allowed
+                        .then(|| fleet[worker].room(Tier::Uncut).cut(need))?
+                        .map(|way| piece(way, shape))
+                },
+            )
         };
         let mut preferred = lead.hint.preferred_workers().iter().filter_map(|&it| fleet.find(it));
         previous
@@ -178,6 +180,12 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
 
     /// An idle slot of the shape, or else uncut room, or else the room of idle slots.
     fn search(&mut self, shape: ShapeId, need: &Need, avoided: &[WorkerId]) -> Option<Piece> {
+        while self.pieces.is_empty()
+            && let Some((_, slot)) = { self.books.shapes[shape].idle_before(u64::MAX).next() }
+            && !self.is_spare(slot)
+        {
+            self.books.set_aside(slot);
+        }
         let before = self.looked_at.filter(|it| it.0 == shape).map_or(u64::MAX, |it| it.1);
         let reusable = |(serial, slot)| Some((serial, self.reuse(slot, shape, avoided)?));
         let (serial, reused) =
@@ -199,14 +207,19 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
             && slot.shape == shape
             && !self.reused.contains(&slot.name)
             && self.allows(slot.worker, avoided)
-            // A collection may count on its room.
-            && self.books.fleet[slot.worker].room(Tier::Idle).holds(&slot.load);
+            && self.is_spare(id);
         is_usable.then(|| Piece {
             worker: slot.worker,
             shape,
             load: slot.load.clone(),
             idle: Some(slot.name),
         })
+    }
+
+    /// Whether no collection counts on the room of an idle slot.
+    fn is_spare(&self, slot: SlotId) -> bool {
+        let slot = &self.books.slots[slot];
+        self.books.fleet[slot.worker].room(Tier::Idle).holds(&slot.load)
     }
 
     fn allows(&self, worker: WorkerId, avoided: &[WorkerId]) -> bool {

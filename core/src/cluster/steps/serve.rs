@@ -4,6 +4,8 @@
 //! that found none may begin to collect room there. So nothing is held back unless it would have gone to
 //! somebody less deserving, and nobody starves.
 
+use std::mem;
+
 use smallvec::SmallVec;
 
 use super::cutting::{self, Names};
@@ -21,10 +23,14 @@ use crate::{Layout, RequestError, RequestId};
 /// A request can be for billions of slots. Those beyond this many are placed without their hints.
 const MOST_HINTS: usize = 1 << 16;
 
+/// So many steps of a search for victims count against the budget as one slot.
+const STEPS_PER_SLOT: usize = 16;
+
 /// Serves about `budget` slots, and says whether nothing is left to do.
 pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
     let is_cleared = refuse_abandoned(parts, budget);
     let mut spent = 0;
+    parts.books.asks.reopen_doubted(parts.now);
     loop {
         catch_up(parts);
         let step = (spent < budget).then(|| {
@@ -33,7 +39,9 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
             served.or_else(|| (take_for_stuck(parts) || collect::trim(parts)).then_some(1))
         });
         match step {
-            Some(Some(slots)) => spent += slots.max(1),
+            Some(Some(slots)) => {
+                spent += slots.max(1) + mem::take(&mut parts.agenda.steps) / STEPS_PER_SLOT
+            }
             Some(None) => return is_cleared,
             None => {
                 collect::trim(parts);
@@ -43,11 +51,14 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
     }
 }
 
-/// When a search for victims that was put off is due.
+/// When a search that was put off is due.
 pub(in crate::cluster) fn next_deadline(books: &Books) -> Option<Timestamp> {
     let stuck = books.asks.stuck_ones().filter(|_| books.order.has_victims());
     let waited_for = stuck.filter(|&(ask, _)| books.order.has_any(books.asks.ladder(ask)));
-    waited_for.filter_map(|(ask, _)| books.asks[ask].preemption_due(books.changes())).min()
+    waited_for
+        .filter_map(|(ask, _)| books.asks[ask].preemption_due(books.changes()))
+        .chain(books.asks.next_doubt())
+        .min()
 }
 
 /// Says whether none is left.
@@ -67,15 +78,19 @@ fn catch_up<S: Setup>(parts: &mut Parts<S>) {
     clients::read_notices(parts);
     clients::review(parts);
     while let Some(id) = parts.books.fleet.next_grown() {
+        parts.books.bring_back(id);
         collect::advance(&mut parts.books, id);
         let Books { fleet, shapes, asks, .. } = &mut parts.books;
         parts.agenda.loose.extend((!fleet[id].load(Use::Claimed).is_zero()).then_some(id));
-        if fleet[id].is_open() && asks.stuck_ones().len() > 0 {
+        if fleet[id].is_open() && asks.has_unmet() {
             let room = fleet[id].room(Tier::Idle);
-            asks.reopen(|shape| {
-                let fitting = shapes[shape].need().map_or(0, |need| room.fitting(need));
-                if fitting > 0 && fleet.is_in(shapes[shape].view(), id) { fitting } else { 0 }
-            });
+            asks.reopen(
+                |shape| {
+                    let fitting = shapes[shape].need().map_or(0, |need| room.fitting(need));
+                    if fitting > 0 && fleet.is_in(shapes[shape].view(), id) { fitting } else { 0 }
+                },
+                parts.now,
+            );
         }
     }
     clients::review(parts);
@@ -138,29 +153,22 @@ fn first_kept_for(
 
 /// Gives room to the first in line that finds any. Those before it are stuck from now on.
 fn serve_open<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
-    let (books, mut turns) = (&parts.books, SmallVec::<[_; 2]>::new());
-    for ask in books.asks.open_ones() {
-        turns.extend(books.order.first(books.asks.ladder(ask)).map(|path| (path, ask, None)));
-        turns.extend(
-            books.asks[ask].collections().next().map(|id| (path_of(books, id), ask, Some(id))),
-        );
-    }
+    let Books { asks, order, .. } = &parts.books;
+    let firsts =
+        asks.open_ones().filter_map(|ask| Some((order.first(asks.ladder(ask))?, ask, None)));
+    let collectors =
+        asks.open_collections().map(|(ask, id)| (path_of(&parts.books, id), ask, Some(id)));
+    let mut turns = SmallVec::<[_; 2]>::from_iter(firsts.chain(collectors));
     turns.sort_unstable();
-    for (path, ask, collection) in &turns {
-        let outcome = match collection {
-            Some(id) => serve_collector(parts, *id),
-            None => serve_first(parts, *ask, path),
-        };
-        match outcome {
-            Ok(slots) => {
-                // It may have been found stuck for another.
-                parts.books.asks.set_open(*ask);
-                return Some(slots);
-            }
-            Err(shortfall) => parts.books.asks.set_stuck(*ask, shortfall),
+    turns.iter().find_map(|&(ref path, ask, collection)| match collection {
+        Some(id) => serve_collector(parts, id).or_else(|| {
+            parts.books.asks.set_collections_stuck(ask);
+            None
+        }),
+        None => {
+            serve_first(parts, ask, path).map_err(|it| parts.books.asks.set_stuck(ask, it)).ok()
         }
-    }
-    None
+    })
 }
 
 fn serve_first<S: Setup>(
@@ -177,37 +185,37 @@ fn serve_first<S: Setup>(
 }
 
 /// Room elsewhere may come sooner than that which it waits for.
-fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId) -> Result<usize, Shortfall> {
+fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId) -> Option<usize> {
     let collection = &parts.books.collections[id];
     // Its turn was not for this room, so those who are ahead of its client may still claim that.
     let path = &parts.books.members.path(collection.client, 0);
     let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
     if layout == Some(Layout::OneWorker) {
-        let pieces = plan(parts, ask, None)?;
+        let pieces = plan(parts, ask, None).ok()?;
         if !gives_way(parts, path, &pieces) {
             let collection = parts.books.dissolve(id);
             cutting::deliver(parts, (collection.client, ask, collection.request), &pieces);
         }
-        return Ok(pieces.len());
+        return Some(pieces.len());
     }
-    let mut values = Default::default();
+
     for (shape, position) in collection.first_lacking() {
         let (books, mut apart) = (&mut parts.books, Apart::new(layout.as_ref()));
         let others = books.collections[id].pieces.iter().enumerate().filter(|it| it.0 != position);
         others
             .take_while(|_| layout.is_some())
             .for_each(|(_, other)| apart.note(other.worker, books));
-        values = apart.values().clone();
+
         let mut plan = Plan::new(books, &mut parts.choice, apart);
         plan.add(shape, None);
         if let Some(piece) = plan.end().0.pop() {
             if !gives_way(parts, path, std::slice::from_ref(&piece)) {
                 parts.books.fill(id, position, piece);
             }
-            return Ok(1);
+            return Some(1);
         }
     }
-    Err(Shortfall { values, ..Shortfall::default() })
+    None
 }
 
 fn plan<S: Setup>(

@@ -1,5 +1,6 @@
 //! Keeping slots warm, and retiring old ones.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use crate::{Cause, ProfileRef};
 
 /// Half of the profiles that a pool tells apart. Idle slots that never expire must not use them all up.
 const MOST_SHAPES: usize = 512;
+/// A search for room to keep warm is put off if the last has looked at more than this many in vain.
+const FEW_ROOMS: usize = 16;
 
 pub(in crate::cluster) fn set_warm<S: Setup>(
     parts: &mut Parts<S>,
@@ -104,17 +107,25 @@ pub(in crate::cluster) fn warm_up<S: Setup>(parts: &mut Parts<S>, budget: usize)
 
 /// Uncut room, or that of idle slots which are not kept warm themselves.
 fn find_room<S: Setup>(parts: &mut Parts<S>, shape: ShapeId) -> Option<Piece> {
-    let Parts { books, choice, .. } = parts;
+    let Parts { books, choice, agenda, now, .. } = parts;
     books.fleet.relist(|room| choice.rank(room));
     let need = books.shapes[shape].need()?;
     plan::choose(books, choice, (shape, need, Tier::Uncut), |_| true).or_else(|| {
-        books.shapes.has_spare().then_some(())?;
-        let cut = |room: &Room<'_>| beside_warm(books, room.worker()).cut(need);
-        let suits = |room: &Room<'_>| cut(room).is_some();
-        let way = cut(&books
+        (agenda.warming.is_due(books.changes(), *now) && books.shapes.has_spare()).then_some(())?;
+        let (cut, looks) =
+            (|room: &Room<'_>| beside_warm(books, room.worker()).cut(need), Cell::new(0));
+        let suits = |room: &Room<'_>| {
+            looks.set(looks.get() + 1);
+            cut(room).is_some()
+        };
+        let room = books
             .fleet
             .rooms((books.shapes[shape].view(), Tier::Idle), need.least(), &suits)
-            .next()?)?;
+            .next();
+        if room.is_none() && looks.get() > FEW_ROOMS {
+            agenda.warming.note_search(looks.get() * FEW_ROOMS, books.changes(), *now);
+        }
+        let way = cut(&room?)?;
         Some(plan::piece(way, shape))
     })
 }

@@ -113,15 +113,21 @@ fn on_one_worker(
     devices.or(Some(Obstacle::Unsupported("no worker holds its default slots beside the others")))
 }
 
-/// Why the client's wish waits: whether it could be met once all who will release have done so.
-pub(in crate::cluster) fn wait_reason(books: &Books, client: MemberId, wish: &Wish) -> WaitReason {
+/// The maximum that keeps the client's wish waiting, if any does.
+pub(in crate::cluster) fn limit(
+    books: &Books,
+    client: MemberId,
+    wish: &Wish,
+) -> Option<WaitReason> {
     let needed = wish.total();
     let full = books.members.upwards(client).filter(|&member| books.members.room(member) < needed);
-    if let Some((max, name)) = full.map(|member| books.members.limit(member)).min() {
-        let limit =
-            name.map_or(Limit::Client { max }, |name| Limit::Queue { name: name.into(), max });
-        return WaitReason::Limited { limit, needed, attainable: max };
-    }
+    let (max, name) = full.map(|member| books.members.limit(member)).min()?;
+    let limit = name.map_or(Limit::Client { max }, |name| Limit::Queue { name: name.into(), max });
+    Some(WaitReason::Limited { limit, needed, attainable: max })
+}
+
+/// Why else it waits: whether it could be met once all who will release have done so.
+pub(in crate::cluster) fn supply(books: &Books, client: MemberId, wish: &Wish) -> WaitReason {
     let named = |shape| Profile::clone(books.shapes[shape].requirement());
     if let Some((shape, needed, existing)) = shortage(books, wish, |_| false) {
         return WaitReason::TooFewSlots { profile: named(shape), needed, existing };
