@@ -34,6 +34,8 @@ pub(in crate::cluster) struct Collection {
     pub(in crate::cluster) is_urgent: bool,
     pub(in crate::cluster) since: Timestamp,
     pub(in crate::cluster) pieces: Vec<Piece>,
+    /// What they came to when it began.
+    pub(in crate::cluster) amounts: Load,
     /// The shapes and positions of the pieces that are not at hand yet.
     pub(in crate::cluster) lacking: BTreeSet<(ShapeId, usize)>,
 }

@@ -264,6 +264,18 @@ impl Members {
         path
     }
 
+    /// The path of a client that asks for this much, which has been counted as its own already.
+    pub(in crate::cluster) fn path_without(&self, client: MemberId, promised: &Load) -> Path {
+        let mut path = self.path(client, 0);
+        for rank in &mut path {
+            let rest = self.usage(rank.member).amounts.less(promised);
+            let by_level = Standing::At(self.level(rank.member, &rest));
+            rank.standing =
+                self.members[rank.member].below_minimum.map_or(by_level, Standing::BelowMinimum);
+        }
+        path
+    }
+
     #[inline]
     fn update(&mut self, client: MemberId, change: impl Fn(&mut Member)) {
         let mut member = client;

@@ -15,7 +15,7 @@ use crate::cluster::books::{
     State,
 };
 use crate::cluster::choice::WorkerChoice;
-use crate::cluster::fleet::{Tier, Use, WorkerId};
+use crate::cluster::fleet::{Load, Tier, Use, WorkerId};
 use crate::cluster::link::Setup;
 use crate::{Cause, Layout};
 
@@ -165,7 +165,12 @@ fn claim<S: Setup>(
     }
     let lacking = BTreeSet::from_iter(finding.pieces.iter().map(|it| it.shape).zip(pieces.len()..));
     pieces.extend(finding.pieces);
+    let mut amounts = Load::default();
+    pieces
+        .iter()
+        .for_each(|it| amounts += parts.books.fleet[it.worker].facts().build.amounts(&it.load));
     parts.books.collect(Collection {
+        amounts,
         client: first.member,
         ask,
         request: first.request(),

@@ -12,7 +12,7 @@ use super::cutting::{self, Names};
 use super::plan::{Apart, Lead, Pieces, Plan};
 use super::{Parts, clients, collect};
 use crate::cluster::books::{
-    AskId, Books, CollectionId, MemberId, Path, Piece, Shortfall, Standing, State,
+    AskId, Books, Collection, CollectionId, MemberId, Path, Piece, Shortfall, Standing, State,
 };
 use crate::cluster::fleet::{Tier, Use};
 use crate::cluster::link::Setup;
@@ -153,15 +153,18 @@ fn first_kept_for(
 
 /// Gives room to the first in line that finds any. Those before it are stuck from now on.
 fn serve_open<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
-    let Books { asks, order, .. } = &parts.books;
+    let Books { asks, order, members, collections, .. } = &parts.books;
     let firsts =
         asks.open_ones().filter_map(|ask| Some((order.first(asks.ladder(ask))?, ask, None)));
-    let collectors =
-        asks.open_collections().map(|(ask, id)| (path_of(&parts.books, id), ask, Some(id)));
+    // A collection has not had its turn for other room, so there it stands as its request would.
+    let collectors = asks.open_collections().map(|(ask, id)| {
+        let Collection { client, amounts, .. } = &collections[id];
+        (members.path_without(*client, amounts), ask, Some(id))
+    });
     let mut turns = SmallVec::<[_; 2]>::from_iter(firsts.chain(collectors));
     turns.sort_unstable();
     turns.iter().find_map(|&(ref path, ask, collection)| match collection {
-        Some(id) => serve_collector(parts, id).or_else(|| {
+        Some(id) => serve_collector(parts, id, path).or_else(|| {
             parts.books.asks.set_collections_stuck(ask);
             None
         }),
@@ -185,10 +188,8 @@ fn serve_first<S: Setup>(
 }
 
 /// Room elsewhere may come sooner than that which it waits for.
-fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId) -> Option<usize> {
+fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId, path: &Path) -> Option<usize> {
     let collection = &parts.books.collections[id];
-    // Its turn was not for this room, so those who are ahead of its client may still claim that.
-    let path = &parts.books.members.path(collection.client, 0);
     let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
     if layout == Some(Layout::OneWorker) {
         let pieces = plan(parts, ask, None).ok()?;
