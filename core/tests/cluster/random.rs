@@ -255,7 +255,7 @@ macro_rules! for_each_seed {
 
 #[test]
 fn no_worker_is_over_committed_and_all_requests_end() {
-    for_each_seed!(all_requests_end, [171, 280, 407, 1392, 1800]);
+    for_each_seed!(all_requests_end, [171, 280, 407, 1392, 1800, 7680]);
 }
 
 #[test]

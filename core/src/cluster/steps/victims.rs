@@ -287,6 +287,10 @@ impl<'a> Search<'a> {
             State::Kept(client) => (client, false),
             _ => return false,
         };
+        // One line of a declaration would only take from another, which would then ask in its turn.
+        if holder == self.client && self.wish.is_declared {
+            return false;
+        }
         let (precedence, is_free) =
             (self.compare_precedence(holder), slot.state == State::Kept(holder));
         let client = &self.books.clients[holder];
@@ -297,7 +301,7 @@ impl<'a> Search<'a> {
         let lost = self.lost_of_line.get(&(holder, slot.shape)).copied().unwrap_or(0);
         let is_surplus = client.lines().get(&slot.shape).is_some_and(|line| line.surplus() > lost);
         let yields = match holder == self.client {
-            true => is_free && !self.wish.is_declared,
+            true => is_free,
             false => is_surplus && (precedence.is_lt() || self.is_poorer_than(holder, slot.worker)),
         };
         precedence.is_le()
