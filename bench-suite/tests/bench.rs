@@ -103,6 +103,14 @@ fn the_job_workload_runs_when_named() {
 }
 
 #[test]
+fn slots_are_cut_by_each_strategy_when_named() {
+    let found = distinct(&rows("--only cut --slots 100,2_000"), &["subject", "size", "metric"]);
+    for row in ["slotwheel 100", "slotwheel 2000", "spread 100", "spread 2000"] {
+        assert!(found.contains(&format!("{row} ns_per_op")), "{found:?}");
+    }
+}
+
+#[test]
 fn many_jobs_run_when_named_also_if_they_must_queue_for_slots() {
     let found = distinct(&rows("--only many-jobs --slots 10,105,25_000"), &["size", "metric"]);
     for size in [10, 105, 25_000] {

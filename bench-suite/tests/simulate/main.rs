@@ -5,5 +5,6 @@ mod command;
 mod jobs;
 mod queues;
 mod report;
+mod sizes;
 mod spark;
 mod what_if;

@@ -6,6 +6,7 @@ mod constraints;
 mod elastic;
 mod fairness;
 mod jobs;
+mod pack;
 mod random;
 mod site;
 #[path = "../support/size.rs"]

@@ -136,6 +136,29 @@ fn release_against_drain() {
     });
 }
 
+/// A cluster cuts the slot's room again if the call says that it has left, so then nobody may hold it.
+#[test]
+fn release_and_acquire_against_retiring() {
+    Model::new("release and acquire against retire").reaches([false, true], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (slot, held) = (users.slot(0), users.hold(0));
+        let again = || {
+            held.release();
+            users.acquire()
+        };
+        let (held, has_left) = race(again, || host.driver.retire_slot(slot, Cause::Recut));
+        host.rest();
+        assert!(!(has_left && held.is_some()));
+        assert_eq!(host.returned.is_empty(), held.is_some());
+        drop(held);
+        host.rest();
+        assert_eq!(host.returned, [0]);
+        host.finish(&users);
+        has_left
+    });
+}
+
 #[test]
 fn release_against_the_end_of_a_block() {
     Model::new("release against unblock").reaches([0, 1], || {
