@@ -34,7 +34,10 @@ fn jobs_of_different_sizes_share_by_their_dominant_resources() {
     let by_memory = sized(&[NINE], &[&tasks("resources = { cpu = 1, memory = '4 gb' }")]);
     let by_cpu = "name = 'work', parallelism = 8, task-time = '10s', resources = { cpu = 3, memory = '1 gb' }";
     let run = Folder::with(by_memory).and("other", job("batch", &[by_cpu])).run("other");
-    assert_eq!(numbers(&run, ["peak_slots", "jobs/0/end_ms", "jobs/1/end_ms"]), [5, 40_000, 40_000]);
+    assert_eq!(
+        numbers(&run, ["peak_slots", "jobs/0/end_ms", "jobs/1/end_ms"]),
+        [5, 40_000, 40_000]
+    );
 }
 
 #[test]
@@ -59,7 +62,8 @@ fn constraints_keep_tasks_off_other_workers() {
 
 #[test]
 fn a_group_needs_the_sum_of_its_vertices() {
-    let first = "name = 'first', parallelism = 1, task-time = '10s', group = 'g', resources = { cpu = 2 }";
+    let first =
+        "name = 'first', parallelism = 1, task-time = '10s', group = 'g', resources = { cpu = 2 }";
     let second = tasks("group = 'g', resources = { cpu = 1 }, inputs = [{ from = 'first' }]");
     assert_eq!(seconds(&Folder::with(sized(&[NINE], &[first, &second])).run("")), 10 + 40);
 }

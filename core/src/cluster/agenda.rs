@@ -1,6 +1,6 @@
 //! What the steps leave for later.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::backoff::Backoff;
 use super::books::{Claim, WishParts};
@@ -61,6 +61,12 @@ pub(super) struct Agenda {
     pub(super) shares: Told<ClientRef, WishParts>,
     /// The workers on which some claims may no longer be needed.
     pub(super) loose: BTreeSet<WorkerId>,
+    /// Those with claims that only a maximum may need.
+    pub(super) ousting: BTreeSet<WorkerId>,
+    /// The requests whose time is up, with when that was heard.
+    pub(super) due: VecDeque<(Timestamp, ClientRef, RequestId)>,
+    /// How many warm slots were lacking after the last poll.
+    pub(super) lacking_warm: usize,
     /// The clients whose kept slots may be enough for a request.
     pub(super) keeping: BTreeSet<ClientRef>,
     pub(super) comebacks: Comebacks,

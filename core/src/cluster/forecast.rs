@@ -10,7 +10,9 @@ use crate::Layout;
 pub(super) struct Forecast<'a> {
     /// With how many more of each may be started.
     kinds: Vec<(&'a Facts, usize)>,
+    first_kind: usize,
     room_for_slots: u64,
+
     /// With their kinds. The first so many are on their way.
     rooms: Vec<(usize, Room<'a>)>,
     starting: usize,
@@ -30,6 +32,7 @@ impl<'a> Forecast<'a> {
         let (starting, room_for_slots) = (rooms.len(), scaling.room_for_slots());
         Self {
             kinds,
+            first_kind: 0,
             room_for_slots,
             rooms,
             starting,
@@ -60,6 +63,21 @@ impl<'a> Forecast<'a> {
     /// Finds room for all slots of one request or for none, and says which. Its other slots have taken
     /// these `values` of the layout's label.
     pub(super) fn add_request(
+        &mut self,
+        parts: &[(&'a Need, usize)],
+        layout: Option<&Layout>,
+        values: &BTreeSet<String>,
+    ) -> bool {
+        // The maxima may allow too few workers of the first kind, and enough of a larger one.
+        let fits = (0..self.kinds.len()).any(|kind| {
+            self.first_kind = kind;
+            self.try_request(parts, layout, values)
+        });
+        self.first_kind = 0;
+        fits
+    }
+
+    fn try_request(
         &mut self,
         parts: &[(&'a Need, usize)],
         layout: Option<&Layout>,
@@ -127,10 +145,11 @@ impl<'a> Forecast<'a> {
             let is_allowed = |facts: &Facts, left| {
                 left > 0 && facts.build.default_slots() <= self.room_for_slots
             };
-            let kind = self
-                .kinds
-                .iter()
-                .position(|&(it, left)| is_allowed(it, left) && suits(it, &it.whole()))?;
+            let kind =
+                (self.first_kind..self.kinds.len()).chain(0..self.first_kind).find(|&kind| {
+                    let (facts, left) = self.kinds[kind];
+                    is_allowed(facts, left) && suits(facts, &facts.whole())
+                })?;
             let (facts, left) = &mut self.kinds[kind];
             *left -= 1;
             self.room_for_slots -= facts.build.default_slots();

@@ -130,7 +130,8 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     }
 
     /// Retires the slots for `profile` this long after they were cut, or with `None` never. One that is
-    /// held then is [recalled](crate::ClientEvent::Recalled), and goes when it is released. The call looks at
+    /// held then is [recalled](crate::ClientEvent::Recalled), and goes when it is released. With
+    /// [default slots only](super::ClusterBuilder::default_slots_only) its holder is not told. The call looks at
     /// every slot. A profile of another pool is ignored.
     pub fn set_max_age(&mut self, profile: &ProfileRef, age: Option<Duration>) {
         if self.parts.link.is_own(profile) {

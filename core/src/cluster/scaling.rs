@@ -44,6 +44,8 @@ pub(super) struct Scaling {
     launched: u64,
     /// Of those that are due together, the first to have joined goes first.
     idle: BTreeSet<(Timestamp, u64, WorkerId)>,
+    /// The idle ones that a minimum has needed.
+    spared: BTreeSet<WorkerId>,
     joined: u64,
 }
 
@@ -63,6 +65,7 @@ impl Scaling {
             launches,
             launched,
             idle,
+            spared: BTreeSet::new(),
             joined: 0,
         }
     }
@@ -148,6 +151,7 @@ impl Scaling {
         self.live_slots += slots;
         kind.inspect(|&kind| self.kinds[kind].live += 1);
         self.note_idle(worker, now);
+        std::mem::take(&mut self.spared).into_iter().for_each(|it| self.note_idle(it, now));
     }
 
     pub(super) fn remove(&mut self, worker: WorkerId) {
@@ -174,12 +178,13 @@ impl Scaling {
     #[inline]
     pub(super) fn note_busy(&mut self, worker: WorkerId) {
         if !self.kinds.is_empty() {
+            self.spared.remove(&worker);
             let Live { number, stop_at, .. } = &mut self.workers[worker];
             stop_at.take().inspect(|&at| _ = self.idle.remove(&(at, *number, worker)));
         }
     }
 
-    /// A worker that has been idle for the timeout. One that a minimum needs stays until it is next idle.
+    /// A worker that has been idle for the timeout. One that a minimum needs is timed anew when another joins.
     pub(super) fn next_idle(&mut self, now: Timestamp) -> Option<WorkerId> {
         loop {
             let &(.., worker) = self.idle.first().filter(|first| first.0 <= now)?;
@@ -191,6 +196,7 @@ impl Scaling {
             {
                 return Some(worker);
             }
+            self.spared.insert(worker);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::mailbox::ClientId;
 use super::terms::{ClientOptions, QueueOptions};
-use crate::ids::{RequestId, SlotRef};
+use crate::ids::{RequestId, SlotRef, WorkerRef};
 use crate::table::ProfileRef;
 
 /// Names a client at the [desk](crate::Desk). Older ones are less.
@@ -62,4 +62,6 @@ pub enum Notice {
     Canceled(ClientRef, RequestId),
     /// A slot that was granted has been released, and stays in the pool.
     Released(SlotRef),
+    /// A worker has begun to drain, and takes no more offers.
+    Draining(WorkerRef),
 }

@@ -233,3 +233,11 @@ fn a_worker_that_makes_no_sense_is_refused_by_name() {
     assert_eq!(site.cluster.add_worker(1, worker(1, 1).kind("spot")), Err(unknown));
     assert_eq!(site.pool.counts().workers, 1);
 }
+
+#[test]
+fn a_request_that_will_not_wait_still_gets_the_room_that_there_is() {
+    let mut site = Site::fixed([worker(1, 1)]);
+    let request = Request::new().slots(&site.profile(size(1, 1)), 1).timeout(Duration::ZERO);
+    let (first, second) = (site.answer(request.clone()), site.answer(request));
+    assert!(matches!((first, second), (Some(Ok(_)), Some(Err(RequestError::TimedOut(_))))));
+}

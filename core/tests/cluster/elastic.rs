@@ -1,5 +1,7 @@
 //! Starting and stopping workers.
 
+use std::time::Duration;
+
 use slotwheel::cluster::{Cluster, ClusterError, ClusterEvent, Kind, Launch, WorkerSpec};
 use slotwheel::{ClientOptions, Constraint, Layout, Profile, Request};
 
@@ -111,6 +113,70 @@ fn declarations_and_warm_slots_have_workers_started() {
     assert_eq!(start_all(&mut site).len(), 2);
     site.wait(600 * SECOND, [&mut user]);
     assert_eq!((user.share.total(), site.pool.counts().free, stops(&mut site)), (8, 10, vec![]));
+}
+
+#[test]
+fn a_warm_pool_grows_as_the_host_empties_it_however_soon_workers_are_stopped() {
+    let kinds = [Kind::new("k", worker(4, 4), 0..=9)];
+    let mut site = Site::new(Cluster::elastic(kinds).worker_idle_timeout(Duration::ZERO), []);
+    let (warm, mut held) = (site.profile(size(1, 1)), Vec::new());
+    site.cluster.keep_warm(&warm, 4);
+    for _ in 0..3 {
+        site.wait(SECOND, []);
+        assert_eq!(start_all(&mut site), ["k"]);
+        site.settle([]);
+        held.extend([(); 4].map(|()| site.pool.try_acquire(&warm).unwrap().into_owned()));
+    }
+}
+
+#[test]
+fn a_request_gets_a_larger_kind_if_too_few_of_the_first_are_allowed() {
+    let kinds =
+        [Kind::new("small", worker(4, 4), 0..=9), Kind::new("large", worker(16, 16), 0..=9)];
+    let mut site = Site::new(Cluster::elastic(kinds).total_slots(0..=2), []);
+    let user = site.user();
+    user.send(Request::new().slots(&site.profile(size(4, 4)), 3));
+    assert_eq!(start_all(&mut site), ["large"]);
+}
+
+#[test]
+fn the_room_of_a_worker_that_drains_is_not_counted_on() {
+    let mut site = elastic([Kind::new("k", worker(4, 4), 0..=4)]);
+    let (user, small) = (site.user(), site.profile(size(1, 1)));
+    user.ask(&small, 1);
+    start_all(&mut site);
+    user.send(Request::new().slots(&small, 6));
+    assert_eq!(starts(&mut site).len(), 1);
+    let busy = site.cluster.driver().worker(&0).unwrap();
+    site.cluster.driver_mut().drain_worker(busy);
+    assert_eq!(starts(&mut site).len(), 1);
+}
+
+#[test]
+fn a_request_that_the_maximum_rules_out_keeps_no_worker_running() {
+    let mut site = elastic([Kind::new("k", worker(4, 4), 0..=4)]);
+    let (mut user, whole) = (site.user(), site.profile(size(4, 4)));
+    user.ask(&whole, 4);
+    start_all(&mut site);
+    site.settle([&mut user]);
+    user.held.clear();
+    user.send(Request::new().slots(&whole, 5));
+    site.wait(60 * SECOND, []);
+    assert_eq!((stops(&mut site).len(), starts(&mut site).len()), (4, 0));
+}
+
+#[test]
+fn an_idle_worker_is_stopped_once_another_makes_up_the_minimum() {
+    let kinds =
+        [Kind::new("small", worker(4, 4), 0..=9), Kind::new("large", worker(16, 16), 0..=9)];
+    let mut site = Site::new(Cluster::elastic(kinds).total_slots(1..=9), []);
+    start_all(&mut site);
+    site.wait(60 * SECOND, []);
+    let user = site.user();
+    user.ask(&site.profile(size(8, 8)), 1);
+    start_all(&mut site);
+    site.wait(60 * SECOND, []);
+    assert_eq!(stops(&mut site), [0]);
 }
 
 #[test]

@@ -223,6 +223,20 @@ fn another_slot_is_recalled_when_a_holder_ignores_its_deadline() {
 }
 
 #[test]
+fn another_slot_is_recalled_at_once_when_the_victims_worker_drains() {
+    let mut site = Site::preempting([worker(4, 4), worker(4, 4)]);
+    let [mut low, high] = [0, 1].map(|it| site.user_in("", ClientOptions::new().priority(it)));
+    let whole = site.profile(size(4, 4));
+    low.ask(&whole, 2);
+    site.settle([&mut low]);
+    high.ask(&whole, 1);
+    site.settle([]);
+    site.cluster.driver_mut().drain_worker(low.held[1].worker());
+    site.wait(std::time::Duration::ZERO, [&mut low]);
+    assert!(low.recalls.iter().any(|it| (it.0, it.1) == (low.held[0].slot(), Cause::Preempted)));
+}
+
+#[test]
 fn declared_shares_go_by_the_dominant_resource_and_are_kept_free() {
     let mut site = Site::fixed([worker(9, 18)]);
     let mut users = [site.user(), site.user()];

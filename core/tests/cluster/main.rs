@@ -6,6 +6,7 @@ mod constraints;
 mod elastic;
 mod fairness;
 mod jobs;
+mod maxima;
 mod pack;
 mod random;
 mod site;

@@ -22,10 +22,13 @@ struct Run<C: WorkerChoice> {
     /// Each with its zone.
     workers: Vec<(Resources, &'static str)>,
     profiles: Vec<ProfileRef>,
+    /// That of queue "a".
+    max: usize,
 }
 
 impl<C: WorkerChoice> Run<C> {
-    fn new(mut rng: Rng, choice: C) -> Self {
+    fn new(seed: u64, choice: C) -> Self {
+        let mut rng = Rng::with_seed(seed);
         let worker = |_| {
             (
                 size(rng.u64(4..9), rng.u64(4..9)).with_devices("gpu", rng.u32(..3)),
@@ -40,9 +43,10 @@ impl<C: WorkerChoice> Run<C> {
         let grace = if rng.bool() { GRACE } else { std::time::Duration::MAX };
         let mut site =
             Site::new(Cluster::fixed().choice(choice).pool(|it| it.preemption_grace(grace)), specs);
+        let max = if seed % 8 >= 5 { 3 + seed as usize % 5 } else { usize::MAX };
         let queues = [("a", 3), ("a.x", 1), ("b", 2)].map(|(name, min)| {
             let options = QueueOptions::new().weight(rng.u32(1..3)).priority(rng.i32(0..2));
-            (name, options.min_slots(min))
+            (name, options.min_slots(min).max_slots(if name == "a" { max } else { usize::MAX }))
         });
         site.cluster.driver_mut().set_queues(queues).unwrap();
         let profile = |_| {
@@ -58,7 +62,7 @@ impl<C: WorkerChoice> Run<C> {
             })
         };
         let profiles = (0..5).map(profile).collect();
-        Self { rng, site, workers, profiles }
+        Self { rng, site, workers, profiles, max }
     }
 
     fn user(&mut self) -> User {
@@ -137,6 +141,8 @@ impl<C: WorkerChoice> Run<C> {
             if self.rng.bool() {
                 self.site.settle(&mut users);
                 self.check_slots();
+                let in_a = users.iter().filter(|it| it.queue.starts_with('a'));
+                assert!(in_a.map(|it| it.held.len()).sum::<usize>() <= self.max);
             }
         }
         for profile in &self.profiles {
@@ -163,11 +169,14 @@ impl<C: WorkerChoice> Run<C> {
 
     /// Others ask without end, and release in the order of their grants. One request must get through.
     fn nobody_starves(mut self) {
-        let (request, mut patient) = (self.request(), self.site.user());
-        if !matches!(self.site.answer(request.clone()), Some(Ok(_))) {
+        let queue = if self.max < usize::MAX { "a" } else { QUEUES[self.workers.len() - 1] };
+        let (request, mut patient) =
+            (self.request(), self.site.user_in(queue, ClientOptions::new()));
+        if request.len() > self.max || !matches!(self.site.answer(request.clone()), Some(Ok(_))) {
             return;
         }
-        let mut others = [(); 3].map(|()| (self.site.user(), self.profile()));
+        let mut others =
+            [(); 3].map(|()| (self.site.user_in(queue, ClientOptions::new()), self.profile()));
         others.iter().for_each(|(user, profile)| user.ask(profile, 50));
         self.site.settle(others.iter_mut().map(|it| &mut it.0));
         patient.send(request.clone());
@@ -236,11 +245,10 @@ macro_rules! for_each_seed {
     ($check:ident, $once_failed:expr) => {{
         let first = crate::size::size("SLOTWHEEL_FIRST_SEED", 0);
         let fails = |&seed: &u64| {
-            let rng = Rng::with_seed(seed);
             let run = || match seed % 3 {
-                0 => Run::new(rng, slotwheel::cluster::BestFit::new()).$check(),
-                1 => Run::new(rng, Spread::new()).$check(),
-                _ => Run::new(rng, Unstranded::new()).$check(),
+                0 => Run::new(seed, slotwheel::cluster::BestFit::new()).$check(),
+                1 => Run::new(seed, Spread::new()).$check(),
+                _ => Run::new(seed, Unstranded::new()).$check(),
             };
             panic::catch_unwind(run).is_err()
         };
@@ -260,7 +268,7 @@ fn no_worker_is_over_committed_and_all_requests_end() {
 
 #[test]
 fn a_request_that_fits_the_empty_cluster_does_not_starve() {
-    for_each_seed!(nobody_starves, [128, 2540]);
+    for_each_seed!(nobody_starves, [55, 128, 2540]);
 }
 
 #[test]

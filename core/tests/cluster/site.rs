@@ -74,6 +74,7 @@ impl<C: WorkerChoice> Site<C> {
         let (held, failures, recalls, share) = Default::default();
         User {
             client: self.pool.client_in(queue, options).unwrap(),
+            queue: queue.into(),
             held,
             failures,
             recalls,
@@ -142,6 +143,7 @@ impl<C: WorkerChoice> Site<C> {
 
 pub(crate) struct User {
     pub(crate) client: Client<ClusterHost>,
+    pub(crate) queue: String,
     /// The oldest first.
     pub(crate) held: VecDeque<Held>,
     pub(crate) failures: Vec<RequestError>,

@@ -1,9 +1,16 @@
 //! Warm pools: free slots, their age, and broken ones.
 
 use slotwheel::cluster::Cluster;
-use slotwheel::{Cause, Pool, Profile, Registration};
+use slotwheel::{Cause, Pool, Profile, ProfileRef, Registration};
 
-use crate::site::{SECOND, Site, size, worker};
+use crate::site::{Held, SECOND, Site, size, worker};
+
+/// Takes a slot without asking the cluster, which then has time to notice.
+fn help_yourself(site: &mut Site, profile: &ProfileRef) -> Option<Held> {
+    let lease = site.pool.try_acquire(profile).map(|it| it.into_owned());
+    site.wait(SECOND, []);
+    lease
+}
 
 #[test]
 fn so_many_slots_stay_free_whoever_takes_some_and_however_long_they_idle() {
@@ -36,6 +43,49 @@ fn warm_slots_yield_to_a_request_and_come_back_but_do_not_oust_each_other() {
     site.events.clear();
     site.wait(10 * SECOND, []);
     assert_eq!((site.pool.free_slots(&one), site.events.len()), (2, 0));
+}
+
+#[test]
+fn a_warm_pool_that_is_short_of_room_keeps_the_slots_that_it_has() {
+    let mut site = Site::fixed([worker(4, 4), worker(4, 4)]);
+    let warm = site.profile(size(1, 1));
+    site.cluster.keep_warm(&warm, 4);
+    site.settle([]);
+    let mut held = Vec::from_iter((0..6).map(|_| help_yourself(&mut site, &warm).unwrap()));
+    for _ in 0..20 {
+        drop(held.remove(0));
+        site.wait(SECOND, []);
+        held.push(help_yourself(&mut site, &warm).unwrap());
+    }
+    assert_eq!((site.pool.counts().slots, site.returned()), (8, vec![]));
+}
+
+#[test]
+fn slots_that_the_host_holds_outlast_a_request_that_could_have_used_them() {
+    let mut site = Site::fixed([worker(100, 100)]);
+    let warm = site.profile(size(1, 1));
+    site.cluster.keep_warm(&warm, 10);
+    site.settle([]);
+    let held = [(); 10].map(|()| site.pool.try_acquire(&warm).unwrap().into_owned());
+    let _granted = site.take(size(1, 1)).unwrap();
+    drop(held);
+    site.settle([]);
+    assert_eq!((site.pool.free_slots(&warm), site.returned()), (20, vec![]));
+}
+
+#[test]
+fn the_hosts_use_of_warm_slots_does_not_starve_a_large_request() {
+    let mut site = Site::fixed([worker(4, 4)]);
+    let (mut user, warm) = (site.user(), site.profile(size(1, 1)));
+    site.cluster.keep_warm(&warm, 2);
+    site.settle([]);
+    let mut held = help_yourself(&mut site, &warm);
+    user.ask(&site.profile(size(4, 4)), 1);
+    for _ in 0..3 {
+        site.wait(SECOND, [&mut user]);
+        held = help_yourself(&mut site, &warm);
+    }
+    assert_eq!((user.held.len(), held.is_some()), (1, false));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Slots that leave, and cells that are filled again, while calls on them are under way.
 
-use slotwheel::ReserveError;
 use slotwheel::time::Timestamp;
+use slotwheel::{Cause, ReserveError};
 use slotwheel_loom::rig::{self, Held, Operator, answer};
 use slotwheel_loom::{Model, race};
 

@@ -54,12 +54,20 @@ pub(in crate::cluster) struct Shortfall {
     pub(in crate::cluster) values: BTreeSet<String>,
 }
 
+/// When the first in line may search again.
+#[derive(Default)]
+pub(in crate::cluster) struct Searches {
+    /// For victims.
+    pub(in crate::cluster) taking: Backoff,
+    /// For slots that could be waited for.
+    pub(in crate::cluster) waiting: Backoff,
+}
+
 pub(in crate::cluster) struct Ask {
     wish: Wish,
     clients: BTreeSet<MemberId>,
     collections: BTreeSet<CollectionId>,
-    /// For the searches for victims, and for slots that could be waited for.
-    backoffs: [Backoff; 2],
+    searches: Searches,
 }
 
 impl Ask {
@@ -72,9 +80,8 @@ impl Ask {
         self.clients.iter().copied()
     }
 
-    /// When to search for victims again.
-    pub(in crate::cluster) fn preemption_due(&self, changes: u64) -> Option<Timestamp> {
-        self.backoffs[0].due(changes)
+    pub(in crate::cluster) fn searches(&self) -> &Searches {
+        &self.searches
     }
 }
 
@@ -102,8 +109,8 @@ impl Asks {
     pub(in crate::cluster) fn open(&mut self, wish: Wish, shapes: &mut Shapes) -> AskId {
         self.find(&wish).unwrap_or_else(|| {
             wish.parts.iter().for_each(|&(shape, _)| shapes.count_use(shape, true));
-            let (clients, collections, backoffs) = Default::default();
-            let id = self.asks.insert(Ask { wish: wish.clone(), clients, collections, backoffs });
+            let (clients, collections, searches) = Default::default();
+            let id = self.asks.insert(Ask { wish: wish.clone(), clients, collections, searches });
             self.open.insert(id);
             self.by_wish.insert(wish, id);
             self.maybe_unused.push(id);
@@ -204,14 +211,14 @@ impl Asks {
         due.into_iter().for_each(|ask| self.set_open(ask));
     }
 
-    /// That of the search for victims.
-    pub(in crate::cluster) fn preemption(&mut self, ask: AskId) -> &mut Backoff {
-        &mut self.asks[ask].backoffs[0]
+    /// Opens the asks that have found a part of their room, for when some of that may be gone.
+    pub(super) fn reopen_placed(&mut self) {
+        let placed = Vec::from_iter(self.stuck.iter().filter(|it| it.1.placed > 0).map(|it| *it.0));
+        placed.into_iter().for_each(|ask| self.set_open(ask));
     }
 
-    /// That of the search for slots that could be waited for.
-    pub(in crate::cluster) fn gathering(&mut self, ask: AskId) -> &mut Backoff {
-        &mut self.asks[ask].backoffs[1]
+    pub(super) fn searches(&mut self, ask: AskId) -> &mut Searches {
+        &mut self.asks[ask].searches
     }
 
     pub(super) fn count_client(&mut self, ask: AskId, client: MemberId, is_in: bool) {

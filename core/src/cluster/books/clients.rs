@@ -73,7 +73,7 @@ impl Line {
 /// How a client has a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tenure {
-    Held,
+    Held(SlotId),
     Kept(SlotId),
     PromisedToRequest,
     PromisedToDeclaration,
@@ -85,8 +85,8 @@ pub(in crate::cluster) struct Client {
     is_open: bool,
     rows: BTreeMap<AskId, Row>,
     lines: BTreeMap<ShapeId, Line>,
-    /// Where its slots and its promised room are, the latest last. Each has its shape if it is held.
-    sites: BTreeMap<u64, (WorkerId, Option<ShapeId>)>,
+    /// Where its slots and its promised room are, the latest last.
+    sites: BTreeMap<u64, (WorkerId, ShapeId, Tenure)>,
     /// Those for its declarations.
     collections: BTreeSet<CollectionId>,
 }
@@ -116,6 +116,20 @@ impl Client {
     /// The workers on which it has something, the latest first. They may repeat.
     pub(in crate::cluster) fn workers(&self) -> impl Iterator<Item = WorkerId> {
         self.sites.values().rev().map(|site| site.0)
+    }
+
+    /// Those that it holds or that are kept for it, unless they are claimed. The latest come first.
+    pub(in crate::cluster) fn slots(&self) -> impl Iterator<Item = SlotId> {
+        self.sites.values().rev().filter_map(|site| match site.2 {
+            Tenure::Held(slot) | Tenure::Kept(slot) => Some(slot),
+            _ => None,
+        })
+    }
+
+    /// Those for its requests too.
+    pub(in crate::cluster) fn all_collections(&self) -> impl Iterator<Item = CollectionId> {
+        self.collections()
+            .chain(self.rows.values().flat_map(|it| it.promised.values().rev().copied()))
     }
 
     /// Those for its declarations, the latest first.
@@ -187,7 +201,7 @@ impl Clients {
     ) -> bool {
         let Client { lines, sites, .. } = &mut self.clients[client];
         let (is_new, held) = (!lines.contains_key(&shape), || {
-            sites.values().filter(|it| it.1 == Some(shape)).count()
+            sites.values().filter(|it| it.1 == shape && matches!(it.2, Tenure::Held(_))).count()
         });
         let line = lines.entry(shape).or_insert_with(|| Line { held: held(), ..Line::default() });
         (line.sufficient, line.desired) = slots.into_inner();
@@ -221,12 +235,12 @@ impl Clients {
     ) {
         let Client { sites, lines, .. } = &mut self.clients[client];
         match is_in {
-            true => sites.insert(serial, (worker, (tenure == Tenure::Held).then_some(shape))),
+            true => sites.insert(serial, (worker, shape, tenure)),
             false => sites.remove(&serial),
         };
         match (lines.get_mut(&shape), tenure) {
             (None, _) | (_, Tenure::PromisedToRequest) => {}
-            (Some(line), Tenure::Held) => super::count(&mut line.held, is_in),
+            (Some(line), Tenure::Held(_)) => super::count(&mut line.held, is_in),
             (Some(line), Tenure::Kept(slot)) => super::toggle(&mut line.kept, slot, is_in),
             (Some(line), Tenure::PromisedToDeclaration) => super::count(&mut line.promised, is_in),
         }

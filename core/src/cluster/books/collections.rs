@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use super::asks::AskId;
-use super::members::MemberId;
+use super::members::{MemberId, Members};
 use super::shapes::ShapeId;
 use crate::RequestId;
 use crate::cluster::fleet::{Load, WorkerId};
@@ -60,6 +60,8 @@ pub(in crate::cluster) struct Collections {
     /// Each piece, by its worker and whether it is lacking.
     pieces: BTreeSet<(WorkerId, bool, CollectionId, usize)>,
     complete: BTreeSet<CollectionId>,
+    /// Those that are complete but wait for a maximum, by the member whose it is.
+    parked: BTreeSet<(MemberId, CollectionId)>,
 }
 
 impl Collections {
@@ -90,6 +92,21 @@ impl Collections {
         self.complete.first().copied()
     }
 
+    /// Has a complete one wait until the member's maximum allows it.
+    pub(in crate::cluster) fn park(&mut self, id: CollectionId, member: MemberId) {
+        self.complete.remove(&id);
+        self.parked.insert((member, id));
+    }
+
+    /// Has the oldest that waits for the member's maximum looked at again.
+    pub(in crate::cluster) fn unpark(&mut self, member: MemberId) {
+        let [first, last] = [0, u64::MAX].map(|it| (member, CollectionId(it)));
+        if let Some(&entry) = self.parked.range(first..last).next() {
+            self.parked.remove(&entry);
+            self.complete.insert(entry.1);
+        }
+    }
+
     /// Its pieces are [listed](Self::list) next.
     pub(super) fn insert(&mut self, id: CollectionId, collection: Collection) {
         self.complete.extend(collection.lacking.is_empty().then_some(id));
@@ -97,9 +114,11 @@ impl Collections {
     }
 
     /// Its pieces are not listed.
-    pub(super) fn remove(&mut self, id: CollectionId) -> Collection {
+    pub(super) fn remove(&mut self, id: CollectionId, members: &Members) -> Collection {
+        let collection = self.collections.remove(&id).expect("it is under way");
         self.complete.remove(&id);
-        self.collections.remove(&id).expect("it is under way")
+        members.upwards(collection.client).for_each(|it| _ = self.parked.remove(&(it, id)));
+        collection
     }
 
     pub(super) fn list(&mut self, id: CollectionId, position: usize, is_in: bool) {

@@ -89,13 +89,23 @@ impl Usage {
     }
 }
 
+/// A member's slots that matter to its maximum in a way of their own.
+#[derive(Clone, Copy)]
+pub(super) enum Tally {
+    /// Held, and claimed. These are not in its usage.
+    Leaving,
+    /// Held indefinitely, or kept.
+    Lasting,
+    /// Room that is being collected.
+    Promised,
+}
+
 struct Member {
     parent: Option<MemberId>,
     terms: Terms,
     /// What it holds, and what is kept or collected for it.
     usage: Usage,
-    /// The slots that it holds and that are claimed. They count only against its maximum.
-    leaving: usize,
+    tallies: [usize; 3],
     served: u64,
     below_minimum: Option<ClientRef>,
     children: usize,
@@ -110,12 +120,14 @@ pub(in crate::cluster) struct Members {
     scale: Load,
     last_grant: u64,
     changed: Worklist<MemberId>,
+    /// Those with a maximum that have changed while room was being collected in them.
+    collecting: Worklist<MemberId>,
 }
 
 impl Members {
     pub(super) fn new() -> Self {
-        let (members, queues, scale, changed) = Default::default();
-        let mut this = Self { members, queues, scale, last_grant: HEAD_START, changed };
+        let (members, queues, scale, changed, collecting) = Default::default();
+        let mut this = Self { members, queues, scale, last_grant: HEAD_START, changed, collecting };
         this.insert(None, QueueOptions::new().into(), None);
         this
     }
@@ -142,6 +154,8 @@ impl Members {
 
     pub(in crate::cluster) fn set_terms(&mut self, member: MemberId, terms: Terms) {
         self.members[member].terms = terms;
+        self.collecting.push(member);
+
         self.changed.push(member);
     }
 
@@ -173,8 +187,8 @@ impl Members {
         self.update(client, |member| member.usage.count(amounts, is_in));
     }
 
-    pub(super) fn count_leaving(&mut self, client: MemberId, is_in: bool) {
-        self.update(client, |member| super::count(&mut member.leaving, is_in));
+    pub(super) fn tally(&mut self, client: MemberId, tally: Tally, is_in: bool) {
+        self.update(client, |member| super::count(&mut member.tallies[tally as usize], is_in));
     }
 
     pub(in crate::cluster) fn note_served(&mut self, client: MemberId) {
@@ -187,6 +201,16 @@ impl Members {
     #[inline]
     pub(super) fn next_changed(&mut self) -> Option<MemberId> {
         iter::from_fn(|| self.changed.pop()).find(|&id| self.members.get(id).is_some())
+    }
+
+    /// A member whose maximum may now allow a collection, or no longer need a claim.
+    #[inline]
+    pub(in crate::cluster) fn next_collecting(&mut self) -> Option<MemberId> {
+        iter::from_fn(|| self.collecting.pop()).find(|&id| self.members.get(id).is_some())
+    }
+
+    pub(super) fn is_queue(&self, member: MemberId) -> bool {
+        self.members[member].name.is_some()
     }
 
     #[inline]
@@ -212,7 +236,8 @@ impl Members {
 
     /// Whether it holds nothing, claimed or not.
     pub(in crate::cluster) fn is_empty(&self, member: MemberId) -> bool {
-        self.members[member].usage.slots + self.members[member].leaving == 0
+        self.members[member].usage.slots + self.members[member].tallies[Tally::Leaving as usize]
+            == 0
     }
 
     pub(in crate::cluster) fn is_below_minimum(&self, member: MemberId) -> bool {
@@ -227,8 +252,32 @@ impl Members {
     /// How many more slots its own maximum allows.
     #[inline]
     pub(in crate::cluster) fn room(&self, member: MemberId) -> usize {
-        let Member { terms, usage, leaving, .. } = &self.members[member];
+        let Member { terms, usage, tallies: [leaving, ..], .. } = &self.members[member];
         terms.max_slots.saturating_sub(usage.slots + leaving)
+    }
+
+    /// Whether it allows so many of the slots that have been promised to be granted now.
+    pub(in crate::cluster) fn allows_promised(&self, member: MemberId, slots: usize) -> bool {
+        let Member { terms, usage, tallies: [leaving, _, promised], .. } = &self.members[member];
+        usage.slots + leaving - promised + slots <= terms.max_slots
+    }
+
+    /// How many it will allow once tasks have ended.
+    pub(in crate::cluster) fn attainable(&self, member: MemberId) -> usize {
+        let Member { terms, tallies: [_, lasting, _], .. } = &self.members[member];
+        terms.max_slots.saturating_sub(*lasting)
+    }
+
+    /// Whether that covers all that has been promised, and so many `more`.
+    pub(in crate::cluster) fn can_promise(&self, member: MemberId, more: usize) -> bool {
+        let promised = self.members[member].tallies[Tally::Promised as usize];
+        promised.saturating_add(more) <= self.attainable(member)
+    }
+
+    /// Whether its promises count on all its claimed slots leaving.
+    pub(in crate::cluster) fn counts_on_claims(&self, member: MemberId) -> bool {
+        let Member { terms, usage, tallies: [.., promised], .. } = &self.members[member];
+        *promised > 0 && usage.slots >= terms.max_slots
     }
 
     /// Its precedence with so many slots.
@@ -280,7 +329,12 @@ impl Members {
     fn update(&mut self, client: MemberId, change: impl Fn(&mut Member)) {
         let mut member = client;
         while let Some(parent) = self.parent(member) {
-            change(&mut self.members[member]);
+            let entry = &mut self.members[member];
+            if entry.tallies[Tally::Promised as usize] > 0 && entry.terms.max_slots < usize::MAX {
+                self.collecting.push(member);
+            }
+            change(entry);
+
             self.changed.push(member);
             member = parent;
         }
@@ -300,13 +354,13 @@ impl Members {
 
     fn insert(&mut self, parent: Option<MemberId>, terms: Terms, name: Option<String>) -> MemberId {
         parent.inspect(|&parent| self.members[parent].children += 1);
-        let (usage, leaving, below_minimum, children) = Default::default();
+        let (usage, tallies, below_minimum, children) = Default::default();
         let served = self.last_grant - HEAD_START;
         self.members.insert(Member {
             parent,
             terms,
             usage,
-            leaving,
+            tallies,
             served,
             below_minimum,
             children,

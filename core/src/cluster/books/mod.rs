@@ -4,6 +4,7 @@
 //! only through [`Books`], which takes the old state out of all and enters the new.
 
 mod asks;
+mod barred;
 mod clients;
 mod collections;
 mod members;
@@ -15,10 +16,11 @@ mod slots;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-pub(super) use asks::{AskId, Asks, Parts as WishParts, Shortfall, Wish};
+pub(super) use asks::{AskId, Asks, Parts as WishParts, Searches, Shortfall, Wish};
 use clients::Tenure;
 pub(super) use clients::{Clients, Row};
 pub(super) use collections::{Collection, CollectionId, Collections, Piece};
+use members::Tally;
 pub(super) use members::{MemberId, Members, Path, Rank, Standing, Ticket, Usage};
 pub(super) use order::{Ladder, Order};
 pub(super) use recount::recount;
@@ -223,6 +225,14 @@ impl Books {
         self.clients.remove_row(client, ask).expect("the client waits for it")
     }
 
+    /// Those of the first in line for the ask, or of the first whom this member's maximum bars.
+    pub(super) fn searches(&mut self, ask: AskId, bar: Option<MemberId>) -> &mut Searches {
+        match bar {
+            Some(bar) => self.order.searches(bar, ask, &self.members),
+            None => self.asks.searches(ask),
+        }
+    }
+
     /// The client and the ask of a request that waits.
     pub(super) fn find_request(
         &self,
@@ -276,7 +286,8 @@ impl Books {
         self.note_change();
         (0..self.collections[id].pieces.len())
             .for_each(|position| self.count_piece(id, position, false));
-        let collection @ Collection { client, ask, request, .. } = self.collections.remove(id);
+        let collection @ Collection { client, ask, request, .. } =
+            self.collections.remove(id, &self.members);
         self.asks.count_collection(ask, id, false);
         match request {
             Some(request) => self.change_row(client, ask, |row| {
@@ -295,6 +306,7 @@ impl Books {
         self.fleet.note_growth(worker);
         if !is_open {
             self.dissolve_on(worker, |_| true);
+            self.asks.reopen_placed();
         }
     }
 
@@ -330,21 +342,24 @@ impl Books {
         let &Slot { worker, shape, ref load, state, since, .. } = &self.slots[id];
         self.fleet.count(worker, use_of(state), load, is_in);
         let (client, tenure) = match state {
-            State::Leaving | State::Pooled => return,
+            State::Lent | State::Pooled => return,
             State::Idle => {
                 self.shapes.count_idle(shape, (since, id), is_in);
                 return self.slots.count_idle(id, is_in);
             }
             State::Held { client, claim: Some(_), .. } => {
                 self.clients.note_change(client);
-                return self.members.count_leaving(client, is_in);
+                return self.members.tally(client, Tally::Leaving, is_in);
             }
-            State::Held { client, .. } => (client, Tenure::Held),
+            State::Held { client, .. } => (client, Tenure::Held(id)),
             State::Kept(client) => {
                 self.shapes.count_kept(shape, is_in);
                 (client, Tenure::Kept(id))
             }
         };
+        if !matches!(state, State::Held { is_indefinite: false, .. }) {
+            self.members.tally(client, Tally::Lasting, is_in);
+        }
         self.members.count(client, self.fleet[worker].facts().build.amounts(load), is_in);
         self.clients.count(client, (since, worker, shape), tenure, is_in);
     }
@@ -357,6 +372,7 @@ impl Books {
         self.fleet.count(worker, of, load, is_in);
         self.fleet.note_growth(worker);
         self.members.count(client, self.fleet[worker].facts().build.amounts(load), is_in);
+        self.members.tally(client, Tally::Promised, is_in);
         let tenure = request.map_or(Tenure::PromisedToDeclaration, |_| Tenure::PromisedToRequest);
         self.clients.count(client, (id.0 + position as u64, worker, shape), tenure, is_in);
     }
@@ -366,7 +382,7 @@ impl Books {
 fn use_of(state: State) -> Use {
     match state {
         State::Idle => Use::Idle,
-        State::Held { claim: Some(_), .. } | State::Leaving => Use::Claimed,
+        State::Held { claim: Some(_), .. } | State::Lent => Use::Claimed,
         State::Held { .. } | State::Kept(_) | State::Pooled => Use::Taken,
     }
 }

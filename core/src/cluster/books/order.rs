@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::asks::AskId;
+use super::asks::{AskId, Searches};
+use super::barred::Barred;
 use super::members::{MemberId, Members, Path, Rank, Ticket};
 use crate::collections::IdMap;
 
@@ -32,6 +33,7 @@ struct Place {
 pub(in crate::cluster) struct Order {
     rungs: HashMap<(Ladder, MemberId), BTreeSet<Rank>>,
     places: IdMap<MemberId, BTreeMap<Ladder, Place>>,
+    barred: Barred,
 }
 
 impl Order {
@@ -47,6 +49,12 @@ impl Order {
         let rank =
             (more <= members.room(member)).then(|| Rank { ticket, ..members.rank(member, more) });
         let old = self.places.get_or_default(member).insert(ladder, Place { ticket, rank });
+        if let Ladder::Waiting(ask, _) = ladder
+            && rank.is_none() != old.is_some_and(|old| old.rank.is_none())
+        {
+            self.barred.set(member, ask, rank.is_none(), members);
+        }
+
         self.replace(member, ladder, (old.and_then(|old| old.rank), rank), members);
     }
 
@@ -57,6 +65,10 @@ impl Order {
         members: &Members,
     ) {
         let old = self.places.get_mut(member).and_then(|places| places.remove(&ladder));
+        if let (Ladder::Waiting(ask, _), Some(Place { rank: None, .. })) = (ladder, old) {
+            self.barred.set(member, ask, false, members);
+        }
+
         self.replace(member, ladder, (old.and_then(|old| old.rank), None), members);
     }
 
@@ -83,21 +95,47 @@ impl Order {
 
     /// The path to the first client.
     pub(in crate::cluster) fn first(&self, ladder: Ladder) -> Option<Path> {
-        let first_in = |queue| self.rungs.get(&(ladder, queue))?.first().copied();
-        let ranks = std::iter::successors(first_in(MemberId::ROOT), |rank| first_in(rank.member));
-        Some(Path::from_iter(ranks)).filter(|path| !path.is_empty())
+        Some(Path::from_iter(self.firsts(ladder, MemberId::ROOT))).filter(|path| !path.is_empty())
+    }
+
+    /// The path to the first client that is or is in `member`, as if no maximum left that out.
+    pub(in crate::cluster) fn first_in(
+        &self,
+        member: MemberId,
+        ladder: Ladder,
+        members: &Members,
+    ) -> Option<Path> {
+        let Ladder::Waiting(_, slots) = ladder else { return None };
+        let mut path = members.path(member, slots);
+        path.last_mut()?.ticket = self.places.get(member)?.get(&ladder)?.ticket;
+        path.extend(self.firsts(ladder, member));
+        Some(path)
+    }
+
+    #[inline]
+    pub(in crate::cluster) fn barred(&self) -> &Barred {
+        &self.barred
+    }
+
+    pub(super) fn searches(
+        &mut self,
+        bar: MemberId,
+        ask: AskId,
+        members: &Members,
+    ) -> &mut Searches {
+        self.barred.searches(bar, ask, members)
     }
 
     /// The clients on a ladder that are behind the one at the end of `path`, the last first. On each rung
-    /// it stops at the first member that the path's own does not `beat`.
+    /// it stops at the first member that the path's own does not `beat`. The top `skipped` rungs are left out.
     pub(in crate::cluster) fn behind<'a>(
         &'a self,
         ladder: Ladder,
-        path: &'a [Rank],
+        (path, skipped): (&'a [Rank], usize),
         beats: impl Fn(&Rank, &Rank) -> bool + Copy + 'a,
     ) -> impl Iterator<Item = MemberId> {
         let queues = [MemberId::ROOT].into_iter().chain(path.iter().map(|rank| rank.member));
-        let beaten = queues.zip(path).flat_map(move |(queue, own)| {
+        let beaten = queues.zip(path).skip(skipped).flat_map(move |(queue, own)| {
             let others = self.last_first(ladder, queue).filter(|rank| rank.member != own.member);
             others.take_while(move |other| beats(own, other))
         });
@@ -119,6 +157,12 @@ impl Order {
                 }
             })
         })
+    }
+
+    /// The first member of the queue, the first of that, and so on.
+    fn firsts(&self, ladder: Ladder, queue: MemberId) -> impl Iterator<Item = Rank> {
+        let first_in = move |queue| self.rungs.get(&(ladder, queue))?.first().copied();
+        std::iter::successors(first_in(queue), move |rank| first_in(rank.member))
     }
 
     fn last_first(&self, ladder: Ladder, queue: MemberId) -> impl Iterator<Item = &Rank> {

@@ -70,9 +70,8 @@ impl Shape {
         self.idle.range(..(serial, SlotId::FIRST)).rev().copied()
     }
 
-    /// How many of its idle slots are beyond those that are kept warm.
-    pub(in crate::cluster) fn spare(&self) -> usize {
-        self.idle.len().saturating_sub(self.upkeep.warm)
+    pub(in crate::cluster) fn idle(&self) -> usize {
+        self.idle.len()
     }
 
     pub(in crate::cluster) fn kept(&self) -> usize {
@@ -221,9 +220,9 @@ impl Shapes {
         self.made
     }
 
-    /// Whether any shape has [spare](Shape::spare) slots.
-    pub(in crate::cluster) fn has_spare(&self) -> bool {
-        self.shapes.iter().any(|(_, shape)| shape.spare() > 0)
+    /// Those with more idle slots than are kept warm.
+    pub(in crate::cluster) fn beyond_warm(&self) -> impl Iterator<Item = ShapeId> {
+        self.shapes.iter().filter(|(_, it)| it.idle.len() > it.upkeep.warm).map(|it| it.0)
     }
 
     pub(in crate::cluster) fn note_fit(&mut self, shape: ShapeId) {

@@ -31,8 +31,8 @@ pub(in crate::cluster) enum State {
         is_indefinite: bool,
         claim: Option<Claim>,
     },
-    /// The host has taken it, and it is merged back when it is released.
-    Leaving,
+    /// The host has taken it. It has been retired, which is the one way to hear of its release.
+    Lent,
     /// The pool decides that.
     Pooled,
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use super::{Parts, verdict};
+use super::{Parts, news, verdict};
 use crate::cluster::books::{
     AskId, Books, Collection, Ladder, MemberId, State, Ticket, Wish, WishParts,
 };
@@ -11,19 +12,11 @@ use crate::cluster::choice::WorkerChoice;
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::Load;
 use crate::cluster::link::Setup;
-use crate::{
-    ClientRef, Notice, Obstacle, ProfileRef, RequestError, RequestId, SlotRef, WaitReason,
-};
-
-/// Verdicts that may have looked at every worker. They are reused while nothing else happens.
-#[derive(Default)]
-struct Verdicts {
-    obstacles: BTreeMap<Wish, Obstacle>,
-    reasons: BTreeMap<(AskId, Option<MemberId>), WaitReason>,
-}
+use crate::{ClientRef, Notice, Obstacle, ProfileRef, RequestError, RequestId, SlotRef};
 
 pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
-    let mut verdicts = Verdicts::default();
+    // A verdict may have looked at every worker, so it is reused.
+    let mut obstacles = BTreeMap::new();
     while let Some(notice) = { parts.link.desk().next_notice() } {
         let books = &mut parts.books;
         books.note_change();
@@ -49,14 +42,15 @@ pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
                 parts.agenda.shares.forget(name);
             }
             Notice::Declared(name, profile, slots) => declare(parts, name, profile, slots),
-            Notice::Requested(name, request) => add(parts, name, request, &mut verdicts),
-            Notice::Due(name, request) => time_out(parts, name, request, &mut verdicts),
+            Notice::Requested(name, request) => add(parts, name, request, &mut obstacles),
+            Notice::Due(name, request) => parts.agenda.due.push_back((parts.now, name, request)),
             Notice::Canceled(name, request) => {
                 books
                     .find_request(name, request)
                     .inspect(|it| books.remove_request(it.0, it.1, request));
             }
             Notice::Released(slot) => release(parts, slot),
+            Notice::Draining(worker) => news::look_at(parts, worker),
         }
     }
 }
@@ -74,7 +68,12 @@ fn reconsider<S: Setup>(Parts { books, grace, .. }: &mut Parts<S>, member: Membe
     ids.into_iter().for_each(|id| _ = books.dissolve(id));
 }
 
-fn add<S: Setup>(parts: &mut Parts<S>, name: ClientRef, id: RequestId, verdicts: &mut Verdicts) {
+fn add<S: Setup>(
+    parts: &mut Parts<S>,
+    name: ClientRef,
+    id: RequestId,
+    obstacles: &mut BTreeMap<Wish, Obstacle>,
+) {
     let Parts { books, scaling, link, choice, .. } = parts;
     let (client, mut desk) = (open(books, name), link.desk());
     let Some(request) = desk.request(id) else { return };
@@ -89,12 +88,12 @@ fn add<S: Setup>(parts: &mut Parts<S>, name: ClientRef, id: RequestId, verdicts:
     let (layout, is_indefinite) = (request.required_layout().cloned(), request.is_indefinite());
     let wish = Wish { parts: wanted, layout, is_indefinite, is_declared: false };
 
-    let known = verdicts.obstacles.get(&wish).cloned();
+    let known = obstacles.get(&wish).cloned();
     let judge =
         || books.asks.find(&wish).is_none().then(|| verdict::obstacle(books, scaling, &wish))?;
     if let Some(obstacle) = known.or_else(judge) {
         desk.refuse(id, RequestError::Impossible(obstacle.clone().into()));
-        verdicts.obstacles.insert(wish, obstacle);
+        obstacles.insert(wish, obstacle);
         return;
     }
     for &(shape, slots) in &wish.parts {
@@ -104,29 +103,29 @@ fn add<S: Setup>(parts: &mut Parts<S>, name: ClientRef, id: RequestId, verdicts:
     books.add_request(client, ask, id);
 }
 
-fn time_out<S: Setup>(
-    parts: &mut Parts<S>,
-    name: ClientRef,
-    request: RequestId,
-    verdicts: &mut Verdicts,
-) {
-    let Parts { books, link, .. } = parts;
-    let Some((client, ask)) = books.find_request(name, request) else { return };
-    let wish = books.asks[ask].wish();
-    let reason = verdict::limit(books, client, wish).unwrap_or_else(|| {
-        // The slots that are kept for a client are no obstacle to it.
-        let keeper = Some(client).filter(|&it| !books.clients[it].lines().is_empty());
-        verdicts
-            .reasons
-            .entry((ask, keeper))
-            .or_insert_with(|| verdict::supply(books, client, wish))
-            .clone()
-    });
-    let mut desk = link.desk();
-    desk.time_out(request, reason);
-    if desk.request(request).is_none() {
-        books.remove_request(client, ask, request);
+/// Answers up to `budget` requests that have been due for so `long`, and says how many.
+pub(super) fn time_out<S: Setup>(parts: &mut Parts<S>, long: Duration, budget: usize) -> usize {
+    let Parts { books, link, agenda, now, .. } = parts;
+    let count = agenda.due.iter().take(budget).take_while(|it| it.0 + long <= *now).count();
+    let mut reasons = BTreeMap::new();
+    for (_, name, request) in agenda.due.drain(..count) {
+        let Some((client, ask)) = books.find_request(name, request) else { continue };
+        let wish = books.asks[ask].wish();
+        let reason = verdict::limit(books, client, wish).unwrap_or_else(|| {
+            // The slots that are kept for a client are no obstacle to it.
+            let keeper = Some(client).filter(|&it| !books.clients[it].lines().is_empty());
+            reasons
+                .entry((ask, keeper))
+                .or_insert_with(|| verdict::supply(books, client, wish))
+                .clone()
+        });
+        let mut desk = link.desk();
+        desk.time_out(request, reason);
+        if desk.request(request).is_none() {
+            books.remove_request(client, ask, request);
+        }
     }
+    count
 }
 
 fn declare<S: Setup>(

@@ -2,17 +2,20 @@
 //!
 //! On one worker all collections that still wait are urgent, or none is, and the claims there are theirs
 //! together. They get the room in the order in which they began.
+//!
+//! A maximum is collected in the same way. Promised room counts against it, so nobody else in that member is
+//! served, and the collection waits until enough of the member's slots have ended.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Parts;
+use super::claimant::Claimant;
 use super::plan::{Apart, Plan};
 use super::victims::{Finding, Right, Search};
 use crate::cluster::agenda::Timer;
 use crate::cluster::books::{
-    AskId, Books, Claim, Collection, Ladder, MemberId, Path, Piece, Rank, Slot, SlotId, Standing,
-    State,
+    AskId, Books, Claim, Collection, Ladder, MemberId, Piece, Rank, Slot, SlotId, Standing, State,
 };
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Load, Tier, Use, WorkerId};
@@ -24,77 +27,84 @@ const PATIENCE: Duration = Duration::from_mins(1);
 /// So many workers are tried for room that others' claims have to spare.
 const SPARE_ROOMS: usize = 8;
 
-/// Claims room from those whom the first in line for `ask` may preempt, or who are above their share. Says
-/// whether it found enough.
-pub(super) fn take<S: Setup>(parts: &mut Parts<S>, ask: AskId, path: &Path) -> bool {
-    let (changes, mut steps) = (parts.books.changes(), 0);
-    if !parts.books.asks.preemption(ask).is_due(changes, parts.now) {
+/// Claims room from those whom the claimant may preempt, or who are above their share. Says whether it
+/// found enough.
+pub(super) fn take<S: Setup>(parts: &mut Parts<S>, claimant: &Claimant) -> bool {
+    let (&Claimant { ask, bar, .. }, changes) = (claimant, parts.books.changes());
+    if !parts.books.searches(ask, bar).taking.is_due(changes, parts.now) {
         return false;
     }
-    let rights = [(Right::Preempt, Ladder::Holding), (Right::Elastic, Ladder::Elastic)];
-    let may_take = parts.agenda.comebacks.may_take(path[path.len() - 1].member, parts.now);
+    // Any change might help any that is barred, so they share what a change pays for.
+    let mut steps = bar.map_or(0, |_| parts.books.order.barred().len());
+    let (depth, may_take) =
+        (claimant.depth_of_bar(), parts.agenda.comebacks.may_take(claimant.client(), parts.now));
     let is_found = may_take
-        && rights.into_iter().any(|(right, ladder)| {
-            let has_victims = victims(&parts.books, (ladder, right), ask, path).next().is_some();
+        && [Right::Preempt, Right::Elastic].into_iter().any(|right| {
+            let has_victims = victims(&parts.books, (claimant, depth), right).next().is_some();
             has_victims && {
-                let (is_found, more) = claim(parts, (ask, path, right), |books, search| {
-                    let holders = victims(books, (ladder, right), ask, path);
-                    search.run(
-                        spare_rooms(books, ask)
-                            .into_iter()
-                            .chain(holders.flat_map(|it| books.clients[it].workers())),
-                    )
+                let (is_found, more) = claim(parts, claimant, right, |books, search| {
+                    // Only those under the same maximum make way there, so their room is tried first.
+                    let holders = |depth| victims(books, (claimant, depth), right);
+                    let all = holders(depth).chain(bar.into_iter().flat_map(|_| holders(0)));
+                    let workers = all.flat_map(|it| books.clients[it].workers());
+                    search.run(spare_rooms(books, ask).into_iter().chain(workers), holders(depth))
                 });
                 steps += more;
                 is_found
             }
         });
     if !is_found {
-        parts.books.asks.preemption(ask).note_search(steps, changes, parts.now);
+        parts.books.searches(ask, bar).taking.note_search(steps, changes, parts.now);
     }
     is_found
 }
 
-/// Has the first in line for `ask` wait for slots on these workers, where somebody behind it is about to
-/// be served. A request for several workers may add any others. Says whether it found enough.
-pub(super) fn wait<S: Setup>(
-    parts: &mut Parts<S>,
-    ask: AskId,
-    path: &Path,
-    near: &[WorkerId],
-) -> bool {
-    let (changes, books) = (parts.books.changes(), &mut parts.books);
-    let wish = books.asks[ask].wish();
-    let is_wide = wish.total() > 1 && wish.layout != Some(Layout::OneWorker);
-    let is_of_use =
-        near.iter().any(|&worker| wish.parts.iter().any(|it| books.could_hold(worker, it.0)));
-    if !is_of_use || !books.asks.gathering(ask).is_due(changes, parts.now) {
+/// Has the claimant wait for slots on these workers, where somebody behind it is about to be served. A
+/// request for several workers may add any others, and so may one that is barred. Says whether it found
+/// enough.
+pub(super) fn wait<S: Setup>(parts: &mut Parts<S>, claimant: &Claimant, near: &[WorkerId]) -> bool {
+    let (&Claimant { ask, bar, .. }, changes) = (claimant, parts.books.changes());
+    let (books @ Books { members, .. }, wish) = (&parts.books, parts.books.asks[ask].wish());
+    let is_wide = bar.is_some() || (wish.total() > 1 && wish.layout != Some(Layout::OneWorker));
+    let is_of_use = match bar {
+        Some(_) => {
+            members.upwards(claimant.client()).all(|it| members.can_promise(it, wish.total()))
+        }
+        None => {
+            near.iter().any(|&worker| wish.parts.iter().any(|it| books.could_hold(worker, it.0)))
+        }
+    };
+    if !is_of_use || !parts.books.searches(ask, bar).waiting.is_due(changes, parts.now) {
         return false;
     }
-    let may_take = parts.agenda.comebacks.may_take(path[path.len() - 1].member, parts.now);
+    let may_take = parts.agenda.comebacks.may_take(claimant.client(), parts.now);
     let right = if may_take { Right::Wait } else { Right::OnlyWait };
-    let (is_found, steps) = claim(parts, (ask, path, right), |books, search| {
+    let (is_found, steps) = claim(parts, claimant, right, |books, search| {
         let views = books.asks[ask]
             .wish()
             .parts
             .iter()
             .filter(|_| is_wide)
             .map(|it| books.shapes[it.0].view());
-        search.run(near.iter().copied().chain(views.flat_map(|view| books.fleet.workers_in(view))))
+        search.run(
+            near.iter().copied().chain(views.flat_map(|view| books.fleet.workers_in(view))),
+            [],
+        )
     });
     if is_wide && !is_found {
-        parts.books.asks.gathering(ask).note_search(steps, changes, parts.now);
+        parts.books.searches(ask, bar).waiting.note_search(steps, changes, parts.now);
     }
     is_found
 }
 
-/// The clients that may have to yield, those that should do so first.
+/// The clients that may have to yield and share so much of the claimant's path, those that should do so
+/// first.
 fn victims<'a>(
     books: &'a Books,
-    (ladder, right): (Ladder, Right),
-    ask: AskId,
-    path: &'a Path,
+    (claimant, depth): (&'a Claimant, usize),
+    right: Right,
 ) -> impl Iterator<Item = MemberId> {
+    let ladder = if right == Right::Preempt { Ladder::Holding } else { Ladder::Elastic };
     let beats = move |own: &Rank, other: &Rank| {
         let is_poorer =
             matches!(own.standing, Standing::BelowMinimum(_)) || own.standing < other.standing;
@@ -102,11 +112,14 @@ fn victims<'a>(
             || (right == Right::Elastic && own.precedence == other.precedence && is_poorer)
     };
     // A request can also have what is kept for its own client's declarations.
-    let client = path[path.len() - 1].member;
+    let client = claimant.client();
     let has_kept = || books.clients[client].lines().values().any(|line| !line.kept().is_empty());
     let is_own_victim =
-        right == Right::Elastic && !books.asks[ask].wish().is_declared && has_kept();
-    books.order.behind(ladder, path, beats).chain(is_own_victim.then_some(client))
+        right == Right::Elastic && !books.asks[claimant.ask].wish().is_declared && has_kept();
+    books
+        .order
+        .behind(ladder, (&claimant.path, depth), beats)
+        .chain(is_own_victim.then_some(client))
 }
 
 /// Workers on which the claimed slots will leave more room than is waited for.
@@ -122,7 +135,8 @@ fn spare_rooms(books: &Books, ask: AskId) -> Vec<WorkerId> {
 /// collection, and how long it took.
 fn claim<S: Setup>(
     parts: &mut Parts<S>,
-    (ask, path, right): (AskId, &Path, Right),
+    &Claimant { ask, ref path, bar }: &Claimant,
+    right: Right,
     search: impl for<'a> Fn(&'a Books, Search<'a>) -> (Option<Finding>, usize),
 ) -> (bool, usize) {
     let (wish, first) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
@@ -149,7 +163,12 @@ fn claim<S: Setup>(
     for id in finding.overruled {
         parts.agenda.comebacks.note_loss(parts.books.dissolve(id).client, parts.now);
     }
-    finding.spared.into_iter().for_each(|slot| set_claim(parts, slot, None));
+    for slot in finding.spared {
+        if !is_ousted(parts, slot) {
+            set_claim(parts, slot, None);
+        }
+    }
+
     let is_urgent = right == Right::Preempt;
     let claim =
         parts.grace.filter(|_| is_urgent).map_or(Claim::Soft, |it| Claim::Until(parts.now + it));
@@ -160,8 +179,10 @@ fn claim<S: Setup>(
         }
         match state {
             State::Kept(_) => parts.books.set_state(slot, State::Idle),
+            State::Held { claim: Some(_), .. } if !is_urgent && is_ousted(parts, slot) => {}
             _ => set_claim(parts, slot, Some(claim)),
         }
+        parts.agenda.ousting.extend(bar.map(|_| parts.books.slots[slot].worker));
     }
     let lacking = BTreeSet::from_iter(finding.pieces.iter().map(|it| it.shape).zip(pieces.len()..));
     pieces.extend(finding.pieces);
@@ -180,6 +201,27 @@ fn claim<S: Setup>(
         lacking,
     });
     (true, steps)
+}
+
+/// Whether a claimed slot must leave because of a maximum, whatever becomes of its room. If so, its worker
+/// is looked at again when that changes.
+fn is_ousted<S: Setup>(Parts { books, agenda, .. }: &mut Parts<S>, slot: SlotId) -> bool {
+    let Slot { state: State::Held { client, .. }, worker, .. } = books.slots[slot] else {
+        return false;
+    };
+    let is_ousted = books.members.upwards(client).any(|it| books.members.counts_on_claims(it));
+    agenda.ousting.extend(is_ousted.then_some(worker));
+    is_ousted
+}
+
+/// Follows the members in which room is collected under a maximum.
+pub(super) fn follow_maxima<S: Setup>(Parts { books, agenda, .. }: &mut Parts<S>) {
+    while let Some(member) = books.members.next_collecting() {
+        books.collections.unpark(member);
+        if !books.members.counts_on_claims(member) {
+            agenda.loose.append(&mut agenda.ousting);
+        }
+    }
 }
 
 fn set_claim<S: Setup>(parts: &mut Parts<S>, slot: SlotId, claim: Option<Claim>) {
@@ -217,16 +259,16 @@ pub(super) fn trim<S: Setup>(parts: &mut Parts<S>) -> bool {
         let (is_wanted, mut claimed) = (!worker.load(Use::Promised).is_zero(), Vec::new());
         for (id, slot @ Slot { state, load, since, .. }) in parts.books.slots.on(id) {
             match (state, slot.claim()) {
-                (State::Leaving, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
+                (State::Lent, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
                 (_, Some(_)) => claimed.push((*since, id)),
                 _ => {}
             }
         }
         claimed.sort_unstable();
         for (_, slot) in claimed {
-            let load = &parts.books.slots[slot].load;
-            if !is_wanted || load.fits_in(&spare) {
-                spare = spare.less(load);
+            let is_needless = !is_wanted || parts.books.slots[slot].load.fits_in(&spare);
+            if is_needless && !is_ousted(parts, slot) {
+                spare = spare.less(&parts.books.slots[slot].load);
                 set_claim(parts, slot, None);
             }
         }

@@ -17,6 +17,13 @@ use crate::{Cause, GrantError, RequestId};
 /// Slots by name, since any call on the pool may take one away.
 pub(super) type Names = SmallVec<[u64; 2]>;
 
+/// What becomes of warm slots that are in the way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Warm {
+    Merge,
+    Keep,
+}
+
 /// Gives the client these pieces as slots: for its request, or else to be kept for its declarations. If
 /// that fails, the books have learnt why, and it waits on.
 pub(super) fn deliver<S: Setup>(
@@ -31,21 +38,15 @@ pub(super) fn deliver<S: Setup>(
     let reused = SmallVec::<[_; 2]>::from_iter(pieces.iter().map(|it| reuse(parts, it, state)));
     let mut names = Names::new();
     for (piece, reused) in pieces.iter().zip(&reused) {
-        let Some(name) = reused.or_else(|| cut(parts, piece, state)) else { break };
+        let Some(name) = reused.or_else(|| cut(parts, piece, state, Warm::Merge)) else { break };
         names.push(name);
     }
     parts.books.members.note_served(client);
     let is_granted = |it| grant(parts, (client, ask, it), &names);
     if names.len() < pieces.len() || !request.is_none_or(is_granted) {
         let names = names.into_iter().chain(reused.into_iter().flatten());
-        names.for_each(|name| take_back(&mut parts.books, name, state, State::Idle));
+        names.for_each(|name| news::take_back(&mut parts.books, name, state, State::Idle));
     }
-}
-
-/// Has a slot that is still in one state be in another.
-pub(super) fn take_back(books: &mut Books, name: u64, from: State, to: State) {
-    let slot = books.slots.find(name).filter(|&slot| books.slots[slot].state == from);
-    slot.inspect(|&slot| books.set_state(slot, to));
 }
 
 /// Grants a request these slots, in their order among those of each shape. Says whether it has them.
@@ -87,11 +88,12 @@ fn in_order<S: Setup>(parts: &mut Parts<S>, request: RequestId, names: &[u64]) -
     wanted.map(|shape| by_shape.get_mut(&shape?)?.pop()).collect()
 }
 
-/// Has a slot leave that no client holds. If the host has taken it, it does so when it is released.
+/// Has a slot leave that no client holds. If the host has taken it, the books learn so, and one that was only
+/// to be cut anew then stays.
 pub(super) fn retire<S: Setup>(parts: &mut Parts<S>, name: u64, cause: Cause) {
     parts.link.retire(name, cause);
     news::absorb(parts);
-    parts.books.slots.find(name).inspect(|&slot| parts.books.set_state(slot, State::Leaving));
+    parts.books.slots.find(name).inspect(|&slot| parts.books.set_state(slot, State::Lent));
 }
 
 /// Takes an idle slot that is just this room, if there is one.
@@ -105,14 +107,21 @@ fn reuse<S: Setup>(parts: &mut Parts<S>, piece: &Piece, state: State) -> Option<
 }
 
 /// Merges as many idle slots as are in the way, those that are kept warm last, and cuts a slot.
-pub(super) fn cut<S: Setup>(parts: &mut Parts<S>, piece: &Piece, state: State) -> Option<u64> {
+pub(super) fn cut<S: Setup>(
+    parts: &mut Parts<S>,
+    piece: &Piece,
+    state: State,
+    warm: Warm,
+) -> Option<u64> {
     let worker = piece.worker;
     while let Some(missing) = missing_for(&parts.books, worker, &piece.load)? {
-        let Books { slots, shapes, .. } = &parts.books;
+        let slots = &parts.books.slots;
         let helpful =
             || slots.idle_on(worker).map(|it| it.1).filter(|it| it.load.overlaps(&missing));
-        let name =
-            helpful().find(|it| shapes[it.shape].spare() > 0).or_else(|| helpful().next())?.name;
+        let is_spare =
+            |shape| parts.books.shapes[shape].upkeep().warm == 0 || news::spare(parts, shape) > 0;
+        let spare = helpful().find(|it| is_spare(it.shape));
+        let name = spare.or_else(|| helpful().next().filter(|_| warm == Warm::Merge))?.name;
         retire(parts, name, Cause::Recut);
     }
     let slot = add(parts, piece.clone(), state);

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::plan::Apart;
-use super::{Parts, news};
-use crate::Layout;
+use super::{Parts, news, verdict};
 use crate::cluster::books::{AskId, Books, Collection, MemberId, ShapeId, Shortfall, WishParts};
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::WorkerId;
 use crate::cluster::forecast::Forecast;
 use crate::cluster::link::Setup;
 use crate::cluster::scaling::Scaling;
+use crate::{Layout, WaitReason};
 
 /// An idle worker that a waiting request could use is looked at again after this long.
 const REPRIEVE: Duration = Duration::from_secs(10);
@@ -23,9 +23,10 @@ pub(in crate::cluster) fn shrink<S: Setup>(parts: &mut Parts<S>, budget: usize) 
         parts.link.events.push_back(ClusterEvent::GiveUp(launch));
         parts.books.note_change();
     }
+    let mut verdicts = BTreeMap::new();
     for _ in 0..budget {
         let Some(worker) = parts.scaling.next_idle(parts.now) else { break };
-        if is_wanted(parts, worker) {
+        if is_wanted(parts, worker, &mut verdicts) {
             parts.scaling.look_at(worker, parts.now + REPRIEVE);
             continue;
         }
@@ -37,16 +38,38 @@ pub(in crate::cluster) fn shrink<S: Setup>(parts: &mut Parts<S>, budget: usize) 
     }
 }
 
-/// A request for several slots may be waiting for further workers.
-fn is_wanted<S: Setup>(Parts { books, missing, .. }: &Parts<S>, worker: WorkerId) -> bool {
+/// A request for several slots may be waiting for further workers. The `verdicts` are on whether it will
+/// get them.
+fn is_wanted<S: Setup>(
+    parts: &Parts<S>,
+    worker: WorkerId,
+    verdicts: &mut BTreeMap<AskId, bool>,
+) -> bool {
+    let Parts { books, missing, .. } = parts;
     let could_use =
         |ask| books.asks[ask].wish().parts.iter().any(|part| books.could_hold(worker, part.0));
+    let could_warm =
+        |&shape| books.could_hold(worker, shape) && news::lacking_warm(parts, shape) > 0;
     books.collections.all_on(worker).next().is_some()
         || (missing.is_some_and(|slots| slots > 0) && books.fleet[worker].is_open())
-        || books
-            .asks
-            .stuck_ones()
-            .any(|(ask, _)| books.order.has_any(books.asks.ladder(ask)) && could_use(ask))
+        || books.shapes.warm().iter().any(could_warm)
+        || books.asks.stuck_ones().any(|(ask, shortfall)| {
+            could_use(ask)
+                && *verdicts.entry(ask).or_insert_with(|| has_prospects(parts, ask, shortfall))
+        })
+}
+
+/// Whether the first in line will find room, on workers to come or once tasks have ended.
+fn has_prospects<S: Setup>(
+    Parts { books, scaling, .. }: &Parts<S>,
+    ask: AskId,
+    lack: &Shortfall,
+) -> bool {
+    let Some(path) = books.order.first(books.asks.ladder(ask)) else { return false };
+    let wish = books.asks[ask].wish();
+    scaling.starting().next().is_some()
+        || Unmet::new(books, scaling).add_request(&lack.parts, wish.layout.as_ref(), &lack.values)
+        || verdict::supply(books, path[path.len() - 1].member, wish) == WaitReason::Busy
 }
 
 /// Starts the workers that the minimums and the unmet demand call for. Says how long it took to find them.
@@ -61,12 +84,7 @@ pub(in crate::cluster) fn grow<S: Setup>(parts: &mut Parts<S>) -> usize {
     if (!books.asks.has_unmet() && warm.is_empty()) || !parts.scaling.may_grow() {
         return 0;
     }
-    let mut unmet = Unmet {
-        books,
-        forecast: Forecast::new(&parts.scaling),
-        allowed: BTreeMap::new(),
-        steps: 0,
-    };
+    let mut unmet = Unmet::new(books, &parts.scaling);
     unmet.add_stuck();
     for (&shape, need) in warm.iter().filter_map(|it| Some((it, books.shapes[*it].need()?))) {
         unmet.forecast.add_slots(need, news::lacking_warm(parts, shape));
@@ -92,14 +110,18 @@ struct Unmet<'a> {
     steps: usize,
 }
 
-impl Unmet<'_> {
+impl<'a> Unmet<'a> {
+    fn new(books: &'a Books, scaling: &'a Scaling) -> Self {
+        Self { books, forecast: Forecast::new(scaling), allowed: BTreeMap::new(), steps: 0 }
+    }
+
     fn add_stuck(&mut self) {
         let Books { asks, order, clients, collections, .. } = self.books;
         let mut stuck =
             Vec::from_iter(asks.stuck_ones().map(|it| (order.first(asks.ladder(it.0)), it)));
         stuck.sort_by(|one, other| one.0.cmp(&other.0));
         let mut declared = BTreeSet::new();
-        for (_, collection) in collections.iter() {
+        for (_, collection) in collections.iter().filter(|it| !it.1.lacking.is_empty()) {
             self.add_collection(collection);
         }
         for (first, (ask, shortfall)) in stuck {

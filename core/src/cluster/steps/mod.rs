@@ -3,11 +3,13 @@
 //! | | |
 //! |---|---|
 //! | `verdict`, `plan`, `victims` | why a wish cannot be met; where it fits now; whose room it could have |
+//! | `claimant` | who is first in line and cannot be served |
 //! | `news`, `clients` | the pool's events and notices; what follows for a client |
 //! | `cutting`, `collect` | from room to slots in the pool; from victims to room |
 //! | `serve`, `supply` | who is next; or default slots for the pool to divide |
 //! | `upkeep`, `elastic` | warm slots and old ones; workers to start and to stop |
 
+mod claimant;
 pub(super) mod clients;
 pub(super) mod collect;
 mod cutting;

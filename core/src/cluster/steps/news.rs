@@ -2,7 +2,7 @@
 
 use super::Parts;
 use crate::cluster::agenda::Timer;
-use crate::cluster::books::{ShapeId, SlotId, State};
+use crate::cluster::books::{Books, ShapeId, SlotId, State};
 use crate::cluster::event::ClusterEvent;
 use crate::cluster::fleet::{Use, WorkerId};
 use crate::cluster::link::Setup;
@@ -12,10 +12,11 @@ use crate::{Cause, Demand, Event, Obstacle, Profile, WorkerRef};
 pub(in crate::cluster) fn absorb<S: Setup>(parts: &mut Parts<S>) {
     while let Some(event) = parts.link.next_event() {
         match event {
-            Event::Returned(slot) if slot.cause == Cause::Idle && is_wanted(parts, slot.id) => {
+            Event::Returned(slot) if stays(parts, slot.id, slot.cause) => {
                 let name = slot.id;
-                if parts.link.driver.restore(slot).is_err() {
-                    merge(parts, name);
+                match parts.link.driver.restore(slot) {
+                    Ok(_) => take_back(&mut parts.books, name, State::Lent, State::Idle),
+                    Err(_) => merge(parts, name),
                 }
                 continue;
             }
@@ -52,19 +53,41 @@ pub(in crate::cluster) fn look_at<S: Setup>(parts: &mut Parts<S>, worker: Worker
 
 /// How many more free slots of the shape are to be kept warm.
 pub(super) fn lacking_warm<S: Setup>(parts: &Parts<S>, shape: ShapeId) -> usize {
-    let shape = &parts.books.shapes[shape];
-    let free = parts.link.pool.free_slots(parts.link.own(shape.requirement()));
-    shape.upkeep().warm.saturating_sub(free.saturating_sub(shape.kept()))
+    parts.books.shapes[shape].upkeep().warm.saturating_sub(free(parts, shape))
 }
 
-/// Whether a slot that the pool has found idle is to stay all the same.
-fn is_wanted<S: Setup>(parts: &Parts<S>, name: u64) -> bool {
+/// How many it has beyond those.
+pub(super) fn spare<S: Setup>(parts: &Parts<S>, shape: ShapeId) -> usize {
+    match (parts.books.shapes[shape].idle(), parts.books.shapes[shape].upkeep().warm) {
+        (idle, 0) => idle,
+        (_, warm) => free(parts, shape).saturating_sub(warm),
+    }
+}
+
+/// The pool is asked, since the books do not see `try_acquire`.
+fn free<S: Setup>(parts: &Parts<S>, shape: ShapeId) -> usize {
+    let shape = &parts.books.shapes[shape];
+    parts.link.pool.free_slots(parts.link.own(shape.requirement())).saturating_sub(shape.kept())
+}
+
+/// Has a slot that is still in one state be in another.
+pub(super) fn take_back(books: &mut Books, name: u64, from: State, to: State) {
+    let slot = books.slots.find(name).filter(|&slot| books.slots[slot].state == from);
+    slot.inspect(|&slot| books.set_state(slot, to));
+}
+
+/// Whether a slot that the pool has returned is to stay all the same.
+fn stays<S: Setup>(parts: &Parts<S>, name: u64, cause: Cause) -> bool {
     parts.books.slots.find(name).map(|id| &parts.books.slots[id]).is_some_and(|slot| {
-        let is_warm = || {
-            parts.books.shapes[slot.shape].upkeep().warm > 0 && lacking_warm(parts, slot.shape) > 0
+        let is_wanted = match (cause, slot.state) {
+            (Cause::Recut, State::Lent) | (Cause::Idle, State::Kept(_)) => true,
+            (Cause::Idle, _) => {
+                parts.books.shapes[slot.shape].upkeep().warm > 0
+                    && lacking_warm(parts, slot.shape) > 0
+            }
+            _ => false,
         };
-        (matches!(slot.state, State::Kept(_)) || is_warm())
-            && parts.link.driver.takes_offers(parts.books.fleet[slot.worker].handle())
+        is_wanted && parts.link.driver.takes_offers(parts.books.fleet[slot.worker].handle())
     })
 }
 

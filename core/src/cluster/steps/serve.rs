@@ -5,12 +5,13 @@
 //! somebody less deserving, and nobody starves.
 
 use std::mem;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::cutting::{self, Names};
 use super::plan::{Apart, Lead, Pieces, Plan};
-use super::{Parts, clients, collect};
+use super::{Parts, claimant, clients, collect, news};
 use crate::cluster::books::{
     AskId, Books, Collection, CollectionId, MemberId, Path, Piece, Shortfall, Standing, State,
 };
@@ -26,6 +27,9 @@ const MOST_HINTS: usize = 1 << 16;
 /// So many steps of a search for victims count against the budget as one slot.
 const STEPS_PER_SLOT: usize = 16;
 
+/// A request times out once it has had its chance, but under any load no later than this.
+const LATEST_TIMEOUT: Duration = Duration::from_secs(1);
+
 /// Serves about `budget` slots, and says whether nothing is left to do.
 pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
     let is_cleared = refuse_abandoned(parts, budget);
@@ -36,7 +40,12 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
         let step = (spent < budget).then(|| {
             let served =
                 serve_complete(parts).or_else(|| serve_kept(parts)).or_else(|| serve_open(parts));
-            served.or_else(|| (take_for_stuck(parts) || collect::trim(parts)).then_some(1))
+            served
+                .or_else(|| take_for_stuck(parts).then_some(1))
+                .or_else(|| {
+                    Some(clients::time_out(parts, Duration::ZERO, budget)).filter(|&it| it > 0)
+                })
+                .or_else(|| collect::trim(parts).then_some(1))
         });
         match step {
             Some(Some(slots)) => {
@@ -44,6 +53,7 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
             }
             Some(None) => return is_cleared,
             None => {
+                clients::time_out(parts, LATEST_TIMEOUT, budget);
                 collect::trim(parts);
                 return false;
             }
@@ -53,12 +63,8 @@ pub(in crate::cluster) fn serve<S: Setup>(parts: &mut Parts<S>, budget: usize) -
 
 /// When a search that was put off is due.
 pub(in crate::cluster) fn next_deadline(books: &Books) -> Option<Timestamp> {
-    let stuck = books.asks.stuck_ones().filter(|_| books.order.has_victims());
-    let waited_for = stuck.filter(|&(ask, _)| books.order.has_any(books.asks.ladder(ask)));
-    waited_for
-        .filter_map(|(ask, _)| books.asks[ask].preemption_due(books.changes()))
-        .chain(books.asks.next_doubt())
-        .min()
+    let taking = books.order.has_victims().then(|| claimant::next_deadline(books));
+    taking.flatten().into_iter().chain(books.asks.next_doubt()).min()
 }
 
 /// Says whether none is left.
@@ -94,11 +100,20 @@ fn catch_up<S: Setup>(parts: &mut Parts<S>) {
         }
     }
     clients::review(parts);
+    collect::follow_maxima(parts);
     parts.books.asks.tidy(&mut parts.books.shapes);
 }
 
 fn serve_complete<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
     let id = parts.books.collections.first_complete()?;
+    if let Some(bar) = bar_of(&parts.books, id) {
+        match parts.books.members.can_promise(bar, 0) {
+            true => parts.books.collections.park(id, bar),
+            false => _ = parts.books.dissolve(id),
+        }
+        return Some(1);
+    }
+
     let (path, pieces) = (path_of(&parts.books, id), parts.books.collections[id].pieces.clone());
     // Those ahead of one that has only just begun have had their chance.
     if parts.books.collections[id].since == parts.now || !gives_way(parts, &path, &pieces) {
@@ -132,7 +147,7 @@ fn serve_kept<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
     if !cutting::grant(parts, (client, ask, request), &names) {
         names
             .iter()
-            .for_each(|&it| cutting::take_back(&mut parts.books, it, held, State::Kept(client)));
+            .for_each(|&it| news::take_back(&mut parts.books, it, held, State::Kept(client)));
     }
     Some(names.len())
 }
@@ -192,7 +207,7 @@ fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId, path: &Path
     let collection = &parts.books.collections[id];
     let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
     if layout == Some(Layout::OneWorker) {
-        let pieces = plan(parts, ask, None).ok()?;
+        let pieces = bar_of(&parts.books, id).is_none().then(|| plan(parts, ask, None))?.ok()?;
         if !gives_way(parts, path, &pieces) {
             let collection = parts.books.dissolve(id);
             cutting::deliver(parts, (collection.client, ask, collection.request), &pieces);
@@ -254,26 +269,22 @@ fn leads_of<S: Setup>(parts: &mut Parts<S>, id: Option<RequestId>) -> Vec<Lead> 
 
 /// Lets those who are stuck ahead of `path` claim the room of these pieces. Says whether one has.
 fn gives_way<S: Setup>(parts: &mut Parts<S>, path: &Path, pieces: &[Piece]) -> bool {
-    let ahead = stuck(&parts.books, |other| other < path);
+    let ahead = claimant::ahead_of(&parts.books, path);
     let mut near = Vec::from_iter(pieces.iter().filter(|_| !ahead.is_empty()).map(|it| it.worker));
     near.dedup();
-    ahead.iter().any(|(path, ask)| {
-        collect::take(parts, *ask, path) || collect::wait(parts, *ask, path, &near)
-    })
+    ahead.iter().any(|it| collect::take(parts, it) || collect::wait(parts, it, &near))
 }
 
 /// Has the first who is stuck and can take room from others do so. Says whether one has.
 fn take_for_stuck<S: Setup>(parts: &mut Parts<S>) -> bool {
     parts.books.order.has_victims()
-        && stuck(&parts.books, |_| true).iter().any(|it| collect::take(parts, it.1, &it.0))
+        && claimant::all(&parts.books, parts.now).iter().any(|it| collect::take(parts, it))
 }
 
-/// The first in line for each stuck ask, in order.
-fn stuck(books: &Books, keep: impl Fn(&Path) -> bool) -> Vec<(Path, AskId)> {
-    let first = |(ask, _)| Some((books.order.first(books.asks.ladder(ask)).filter(&keep)?, ask));
-    let mut firsts = Vec::from_iter(books.asks.stuck_ones().filter_map(first));
-    firsts.sort_unstable();
-    firsts
+/// A member whose maximum does not yet allow the collection its slots.
+fn bar_of(Books { members, collections, .. }: &Books, id: CollectionId) -> Option<MemberId> {
+    let Collection { client, pieces, .. } = &collections[id];
+    members.upwards(*client).find(|&it| !members.allows_promised(it, pieces.len()))
 }
 
 /// A collection has had its turn, and keeps it against its client's siblings.

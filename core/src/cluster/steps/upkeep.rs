@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Parts, collect, cutting, news, plan, verdict};
+use super::cutting::Warm;
+use super::{Parts, claimant, collect, cutting, news, plan, verdict};
 use crate::cluster::agenda::Timer;
 use crate::cluster::books::{Books, Piece, ShapeId, State, Upkeep, Wish};
 use crate::cluster::choice::WorkerChoice;
@@ -94,46 +95,60 @@ pub(in crate::cluster) fn shed_shapes<S: Setup>(parts: &mut Parts<S>, budget: us
 /// that there is room for.
 pub(in crate::cluster) fn warm_up<S: Setup>(parts: &mut Parts<S>, budget: usize) -> bool {
     let state = if parts.missing.is_some() { State::Pooled } else { State::Idle };
-    let mut is_done = true;
+    let (mut is_done, mut left) = (true, 0_usize);
     for shape in parts.books.shapes.warm().clone() {
         let lacking = news::lacking_warm(parts, shape);
         let cut = |_: &usize| {
-            find_room(parts, shape).and_then(|it| cutting::cut(parts, &it, state)).is_some()
+            let Some(piece) = find_room(parts, shape) else { return false };
+            // Or `try_acquire` could starve a large request, by using up warm slots.
+            let gives_way = claimant::stuck_in_order(&parts.books)
+                .iter()
+                .any(|it| collect::wait(parts, it, &[piece.worker]));
+            is_done &= !gives_way;
+            !gives_way && cutting::cut(parts, &piece, state, Warm::Keep).is_some()
         };
-        is_done &= (0..lacking.min(budget)).take_while(cut).count() < budget;
+        let added = (0..lacking.min(budget)).take_while(cut).count();
+        is_done &= added < budget;
+        left = left.saturating_add(lacking - added);
     }
+    // Nothing else tells that `try_acquire` calls for another worker.
+    if std::mem::replace(&mut parts.agenda.lacking_warm, left) < left {
+        parts.books.note_change();
+    }
+
     is_done
 }
 
 /// Uncut room, or that of idle slots which are not kept warm themselves.
 fn find_room<S: Setup>(parts: &mut Parts<S>, shape: ShapeId) -> Option<Piece> {
-    let Parts { books, choice, agenda, now, .. } = parts;
+    let Parts { books, choice, .. } = parts;
     books.fleet.relist(|room| choice.rank(room));
     let need = books.shapes[shape].need()?;
-    plan::choose(books, choice, (shape, need, Tier::Uncut), |_| true).or_else(|| {
-        (agenda.warming.is_due(books.changes(), *now) && books.shapes.has_spare()).then_some(())?;
-        let (cut, looks) =
-            (|room: &Room<'_>| beside_warm(books, room.worker()).cut(need), Cell::new(0));
-        let suits = |room: &Room<'_>| {
-            looks.set(looks.get() + 1);
-            cut(room).is_some()
-        };
-        let room = books
-            .fleet
-            .rooms((books.shapes[shape].view(), Tier::Idle), need.least(), &suits)
-            .next();
-        if room.is_none() && looks.get() > FEW_ROOMS {
-            agenda.warming.note_search(looks.get() * FEW_ROOMS, books.changes(), *now);
-        }
-        let way = cut(&room?)?;
-        Some(plan::piece(way, shape))
-    })
+    if let piece @ Some(_) = plan::choose(books, choice, (shape, need, Tier::Uncut), |_| true) {
+        return piece;
+    }
+    let (books, need) = (&parts.books, parts.books.shapes[shape].need()?);
+    let has_spare = || books.shapes.beyond_warm().any(|it| news::spare(parts, it) > 0);
+    (parts.agenda.warming.is_due(books.changes(), parts.now) && has_spare()).then_some(())?;
+    let (cut, looks) =
+        (|room: &Room<'_>| beside_warm(parts, room.worker()).cut(need), Cell::new(0));
+    let suits = |room: &Room<'_>| {
+        looks.set(looks.get() + 1);
+        cut(room).is_some()
+    };
+    let room =
+        books.fleet.rooms((books.shapes[shape].view(), Tier::Idle), need.least(), &suits).next();
+    let way = room.and_then(|room| cut(&room));
+    if way.is_none() && looks.get() > FEW_ROOMS {
+        parts.agenda.warming.note_search(looks.get() * FEW_ROOMS, books.changes(), parts.now);
+    }
+    way.map(|way| plan::piece(way, shape))
 }
 
-fn beside_warm(books: &Books, worker: WorkerId) -> Room<'_> {
-    let (mut room, mut spare) = (books.fleet[worker].room(Tier::Idle), BTreeMap::new());
-    for (_, slot) in books.slots.idle_on(worker) {
-        match spare.entry(slot.shape).or_insert(books.shapes[slot.shape].spare()) {
+fn beside_warm<S: Setup>(parts: &Parts<S>, worker: WorkerId) -> Room<'_> {
+    let (mut room, mut spare) = (parts.books.fleet[worker].room(Tier::Idle), BTreeMap::new());
+    for (_, slot) in parts.books.slots.idle_on(worker) {
+        match spare.entry(slot.shape).or_insert_with(|| news::spare(parts, slot.shape)) {
             0 => room.take(&slot.load),
             spare => *spare -= 1,
         }

@@ -121,9 +121,12 @@ pub(in crate::cluster) fn limit(
 ) -> Option<WaitReason> {
     let needed = wish.total();
     let full = books.members.upwards(client).filter(|&member| books.members.room(member) < needed);
-    let (max, name) = full.map(|member| books.members.limit(member)).min()?;
+    let member = full.min_by_key(|&member| books.members.attainable(member))?;
+    let (max, name) = books.members.limit(member);
+    let kept: usize = books.clients[client].lines().values().map(|line| line.kept().len()).sum();
+    let attainable = books.members.attainable(member).saturating_add(kept).min(max);
     let limit = name.map_or(Limit::Client { max }, |name| Limit::Queue { name: name.into(), max });
-    Some(WaitReason::Limited { limit, needed, attainable: max })
+    Some(WaitReason::Limited { limit, needed, attainable })
 }
 
 /// Why else it waits: whether it could be met once all who will release have done so.

@@ -97,19 +97,55 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Takes what it can on one of `workers` after another. Also says how long that took.
+    /// Takes what it can on one of `workers` after another, and then from `holders` as much as the maxima
+    /// call for. One that waits leaves those to tasks that end. Also says how long all that took.
     pub(super) fn run(
         mut self,
         workers: impl IntoIterator<Item = WorkerId>,
+        holders: impl IntoIterator<Item = MemberId>,
     ) -> (Option<Finding>, usize) {
-        let is_found = workers.into_iter().any(|worker| {
-            self.steps += 1;
-            if self.could_use(worker) && self.visited.insert(worker) {
-                self.visit(worker);
-            }
-            self.lacking.is_empty()
-        });
+        let has_room = self.lacking.is_empty()
+            || workers.into_iter().any(|worker| {
+                self.steps += 1;
+                if self.could_use(worker) && self.visited.insert(worker) {
+                    self.visit(worker);
+                }
+                self.lacking.is_empty()
+            });
+        let is_found = has_room
+            && (self.right.waits()
+                || self.is_allowed()
+                || holders.into_iter().any(|it| self.oust(it)));
         (is_found.then_some(self.finding), self.steps)
+    }
+
+    /// Whether the maxima allow the wish once the claimed slots have left.
+    fn is_allowed(&self) -> bool {
+        let members = &self.books.members;
+        members.upwards(self.client).all(|member| {
+            let lost = self.lost.get(&member).map_or(0, |lost| lost.slots);
+            (members.usage(member).slots - lost).saturating_add(self.wish.total())
+                <= members.limit(member).0
+        })
+    }
+
+    /// Takes from a holder until the maxima allow the wish, and says whether they do.
+    fn oust(&mut self, holder: MemberId) -> bool {
+        let (client, going) = (&self.books.clients[holder], self.finding.victims.iter().copied());
+        let going = BTreeSet::from_iter(going);
+        let slots = client.slots().filter(|slot| !going.contains(slot)).map(Prey::Slot);
+        self.steps += going.len();
+        client.all_collections().map(Prey::Collection).chain(slots).any(|prey| {
+            self.steps += 1;
+            self.may_take(prey) && {
+                self.count_prey(prey, true);
+                match prey {
+                    Prey::Collection(id) => _ = self.finding.overruled.insert(id),
+                    Prey::Slot(id) => self.finding.victims.push(id),
+                }
+                self.is_allowed()
+            }
+        })
     }
 
     fn could_use(&self, worker: WorkerId) -> bool {
@@ -175,8 +211,8 @@ impl<'a> Search<'a> {
                 // These are on their way already.
                 (_, Some(Claim::Soft), false)
                 | (_, Some(Claim::Until(_)), true)
-                | (State::Leaving, _, false) => {}
-                (_, Some(Claim::Overdue(_)), _) | (State::Leaving, ..) => used += &slot.load,
+                | (State::Lent, _, false) => {}
+                (_, Some(Claim::Overdue(_)), _) | (State::Lent, ..) => used += &slot.load,
                 (State::Held { client, .. } | State::Kept(client), claim, _) => {
                     claim.inspect(|_| used += &slot.load);
                     candidates.push((client, id));
@@ -241,12 +277,16 @@ impl<'a> Search<'a> {
     }
 
     fn set_going(&mut self, site: &mut Site, position: usize, goes: bool) {
-        let (books, (prey, load, was_going)) = (self.books, &mut site.prey[position]);
-        if std::mem::replace(was_going, goes) == goes {
-            return;
+        let (prey, load, was_going) = &mut site.prey[position];
+        if std::mem::replace(was_going, goes) != goes {
+            site.used.count(load, !goes);
+            self.count_prey(*prey, goes);
         }
-        site.used.count(load, !goes);
-        match *prey {
+    }
+
+    fn count_prey(&mut self, prey: Prey, goes: bool) {
+        let books = self.books;
+        match prey {
             Prey::Collection(id) if self.finding.overruled.contains(&id) => {}
             Prey::Collection(id) => {
                 let Collection { client, pieces, .. } = &books.collections[id];
@@ -255,7 +295,7 @@ impl<'a> Search<'a> {
             Prey::Slot(id) => {
                 let slot = &books.slots[id];
                 if let State::Held { client, claim: None, .. } | State::Kept(client) = slot.state {
-                    self.count_loss(client, (slot.worker, load), goes);
+                    self.count_loss(client, (slot.worker, &slot.load), goes);
                     let lost = self.lost_of_line.entry((client, slot.shape)).or_default();
                     *lost = if goes { *lost + 1 } else { *lost - 1 };
                 }

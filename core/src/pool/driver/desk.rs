@@ -17,7 +17,7 @@ use crate::pool::event::Cause;
 use crate::pool::inbox::ClientEvent;
 use crate::pool::notice::{ClientRef, Notice};
 use crate::pool::request::Request;
-use crate::pool::request_error::{RequestError, WaitReason};
+use crate::pool::request_error::{Limit, RequestError, WaitReason};
 use crate::pool::series::Run;
 use crate::pool::share::Share;
 use crate::table::{ProfileRef, Scope};
@@ -133,7 +133,14 @@ impl<'driver, H: Host, P: Placement> Desk<'driver, H, P> {
     /// Answers a [`Notice::Due`] with why the request waits. A [patient](Request::patient) one may wait on.
     pub fn time_out(&mut self, request: RequestId, reason: WaitReason) {
         let Some(Waiting { request: asked, .. }) = self.waiting(request) else { return };
-        let outwaits = asked.is_displaced && matches!(reason, WaitReason::HeldIndefinitely { .. });
+        let outwaits = asked.is_displaced
+            && match reason {
+                WaitReason::HeldIndefinitely { .. } => true,
+                WaitReason::Limited { limit: Limit::Queue { max, .. }, needed, .. } => {
+                    needed <= max
+                }
+                _ => false,
+            };
         let is_hopeless = !reason.is_passing() && !outwaits;
         self.command(|parts, mail| {
             parts.isolate(request.arrival);

@@ -553,6 +553,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn recall(&mut self, worker: WorkerRef, reason: Cause, deadline: Option<Timestamp>) -> bool {
         self.command(|parts, _| {
             let Some(index) = parts.inventory.resolve(worker) else { return false };
+            if reason == Cause::Drained {
+                parts.records.outbox.notify(|| Notice::Draining(worker));
+            }
             let mut budget = Budget::UNLIMITED;
             parts.inventory.workers(&mut parts.records).recall(
                 index,

@@ -1,0 +1,84 @@
+//! Those who are first in line and cannot be served, for lack of room or because of a maximum.
+
+use crate::cluster::books::{AskId, Books, MemberId, Path};
+use crate::time::Timestamp;
+
+/// They are in the order of their turns.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Claimant {
+    pub(super) path: Path,
+    pub(super) ask: AskId,
+    /// The member whose maximum is in its way.
+    pub(super) bar: Option<MemberId>,
+}
+
+impl Claimant {
+    pub(super) fn client(&self) -> MemberId {
+        self.path[self.path.len() - 1].member
+    }
+
+    /// How much of its path leads down to its bar, if it has one.
+    pub(super) fn depth_of_bar(&self) -> usize {
+        self.path.iter().position(|rank| Some(rank.member) == self.bar).map_or(0, |it| it + 1)
+    }
+
+    fn first(books: &Books, ask: AskId) -> Option<Self> {
+        Some(Self { path: books.order.first(books.asks.ladder(ask))?, ask, bar: None })
+    }
+
+    fn barred(books: &Books, member: MemberId, ask: AskId) -> Option<Self> {
+        let path = books.order.first_in(member, books.asks.ladder(ask), &books.members)?;
+        Some(Self { path, ask, bar: Some(member) })
+    }
+}
+
+/// Those who would lose to the one at `path`, if that were served now.
+pub(super) fn ahead_of(books: &Books, path: &Path) -> Vec<Claimant> {
+    let (barred, members) = (books.order.barred(), &books.members);
+    let bars = path.iter().map(|rank| rank.member).take_while(|_| barred.len() > 0);
+    let under =
+        |bar| barred.at(bar, members).filter_map(move |it| Claimant::barred(books, bar, it));
+    // One that is larger than its queue's guarantee has a later turn, and so has not been tried.
+    let open = books.asks.open_ones().take_while(|_| path.len() > 1);
+    let untried = open.filter_map(|ask| Claimant::first(books, ask)).filter(|it| it.path > *path);
+    let all = stuck(books).chain(untried).chain(bars.flat_map(under));
+    in_order(all.filter(|it| is_ahead(&it.path, path)))
+}
+
+/// A queue's rank depends on the size of what is asked. That must not decide between two who are in it.
+fn is_ahead(one: &Path, other: &Path) -> bool {
+    let queues = one[..one.len() - 1].iter().zip(other);
+    let shared = queues.take_while(|(one, other)| one.member == other.member).count();
+    one[shared..] < other[shared..]
+}
+
+/// Those who lack room.
+pub(super) fn stuck_in_order(books: &Books) -> Vec<Claimant> {
+    in_order(stuck(books))
+}
+
+/// Those who might take slots from others.
+pub(super) fn all(books: &Books, now: Timestamp) -> Vec<Claimant> {
+    let due =
+        books.order.barred().in_queues().filter(|it| it.2.taking.is_due(books.changes(), now));
+    in_order(stuck(books).chain(due.filter_map(|it| Claimant::barred(books, it.0, it.1))))
+}
+
+/// When one of those is due for a search that was put off.
+pub(super) fn next_deadline(books: &Books) -> Option<Timestamp> {
+    let Books { asks, order, .. } = books;
+    let stuck = asks.stuck_ones().filter(|it| order.has_any(asks.ladder(it.0)));
+    let searches =
+        stuck.map(|it| asks[it.0].searches()).chain(order.barred().in_queues().map(|it| it.2));
+    searches.filter_map(|it| it.taking.due(books.changes())).min()
+}
+
+fn stuck(books: &Books) -> impl Iterator<Item = Claimant> {
+    books.asks.stuck_ones().filter_map(|(ask, _)| Claimant::first(books, ask))
+}
+
+fn in_order(claimants: impl Iterator<Item = Claimant>) -> Vec<Claimant> {
+    let mut claimants = Vec::from_iter(claimants);
+    claimants.sort_unstable();
+    claimants
+}
