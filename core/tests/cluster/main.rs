@@ -12,4 +12,5 @@ mod random;
 mod site;
 #[path = "../support/size.rs"]
 mod size;
+mod upheaval;
 mod warm;

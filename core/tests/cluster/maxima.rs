@@ -2,7 +2,7 @@
 
 use slotwheel::{ClientOptions, ProfileRef, QueueOptions, Request, RequestError, WaitReason};
 
-use crate::site::{SECOND, Site, User, size, worker};
+use crate::site::{GRACE, SECOND, Site, User, size, worker};
 
 /// A queue of at most four slots with two users of these priorities, and a small and a large profile.
 fn team(priorities: [i32; 2]) -> (Site, [User; 2], [ProfileRef; 2]) {
@@ -74,6 +74,18 @@ fn a_higher_priority_has_just_enough_recalled_inside_the_queue() {
     site.settle([&mut low, &mut high, &mut outsider]);
     assert_eq!((low.held.len(), high.held.len()), (2, 2));
     assert!(low.recalls.is_empty() && outsider.recalls.is_empty());
+}
+
+#[test]
+fn another_slot_is_recalled_when_a_holder_ignores_its_deadline() {
+    let (mut site, [mut low, high], [small, _]) = team([0, 1]);
+    low.ask(&small, 4);
+    site.settle([]);
+    high.ask(&small, 1);
+    site.wait(GRACE + 59 * SECOND, [&mut low]);
+    assert_eq!(low.recalls.len(), 1);
+    site.wait(SECOND, [&mut low]);
+    assert_eq!(low.recalls.len(), 2);
 }
 
 #[test]

@@ -1,9 +1,6 @@
 //! Seeded sequences of requests, declarations and releases on small clusters.
-//!
-//! `SLOTWHEEL_SEEDS` is the number of seeds, and `SLOTWHEEL_FIRST_SEED` the first.
 
 use std::collections::BTreeSet;
-use std::panic;
 
 use fastrand::Rng;
 use slotwheel::cluster::{Cluster, Spread, Unstranded, WorkerChoice, WorkerSpec};
@@ -12,7 +9,7 @@ use slotwheel::{
     SlotState,
 };
 
-use crate::site::{GRACE, SECOND, Site, User, size};
+use crate::site::{GRACE, SECOND, Site, User, failing_seeds, size};
 
 const QUEUES: [&str; 5] = ["", "", "a", "a.x", "b"];
 
@@ -243,21 +240,12 @@ fn rescale(user: &mut User, profiles: &[ProfileRef]) -> bool {
 
 macro_rules! for_each_seed {
     ($check:ident, $once_failed:expr) => {{
-        let first = crate::size::size("SLOTWHEEL_FIRST_SEED", 0);
-        let fails = |&seed: &u64| {
-            let run = || match seed % 3 {
-                0 => Run::new(seed, slotwheel::cluster::BestFit::new()).$check(),
-                1 => Run::new(seed, Spread::new()).$check(),
-                _ => Run::new(seed, Unstranded::new()).$check(),
-            };
-            panic::catch_unwind(run).is_err()
+        let run = |seed| match seed % 3 {
+            0 => Run::new(seed, slotwheel::cluster::BestFit::new()).$check(),
+            1 => Run::new(seed, Spread::new()).$check(),
+            _ => Run::new(seed, Unstranded::new()).$check(),
         };
-        let seeds = first..first + crate::size::size("SLOTWHEEL_SEEDS", 60);
-        assert_eq!(
-            Vec::from_iter(seeds.chain($once_failed).filter(fails).take(10)),
-            [0; 0],
-            "these seeds fail"
-        );
+        assert_eq!(failing_seeds(&$once_failed, run), [0; 0]);
     }};
 }
 

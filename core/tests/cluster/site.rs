@@ -190,3 +190,12 @@ impl User {
         self.recalls.retain(|recall| self.held.iter().any(|lease| lease.slot() == recall.0));
     }
 }
+
+/// The first few seeds with which `run` panics. `SLOTWHEEL_SEEDS` is the number to try beside those that
+/// have `once_failed`, and `SLOTWHEEL_FIRST_SEED` the first.
+pub(crate) fn failing_seeds(once_failed: &[u64], run: fn(u64)) -> Vec<u64> {
+    let first = crate::size::size("SLOTWHEEL_FIRST_SEED", 0);
+    let seeds = (first..first + crate::size::size("SLOTWHEEL_SEEDS", 60))
+        .chain(once_failed.iter().copied());
+    seeds.filter(|&seed| std::panic::catch_unwind(|| run(seed)).is_err()).take(10).collect()
+}

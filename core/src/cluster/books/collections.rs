@@ -98,12 +98,20 @@ impl Collections {
         self.parked.insert((member, id));
     }
 
-    /// Has the oldest that waits for the member's maximum looked at again.
-    pub(in crate::cluster) fn unpark(&mut self, member: MemberId) {
+    /// Those that wait for the member's maximum, the oldest first.
+    pub(in crate::cluster) fn parked_at(
+        &self,
+        member: MemberId,
+    ) -> impl Iterator<Item = CollectionId> {
         let [first, last] = [0, u64::MAX].map(|it| (member, CollectionId(it)));
-        if let Some(&entry) = self.parked.range(first..last).next() {
-            self.parked.remove(&entry);
-            self.complete.insert(entry.1);
+        self.parked.range(first..last).map(|entry| entry.1)
+    }
+
+    /// Has the oldest of them looked at again.
+    pub(in crate::cluster) fn unpark(&mut self, member: MemberId) {
+        if let Some(id) = { self.parked_at(member).next() } {
+            self.parked.remove(&(member, id));
+            self.complete.insert(id);
         }
     }
 

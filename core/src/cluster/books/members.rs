@@ -98,6 +98,8 @@ pub(super) enum Tally {
     Lasting,
     /// Room that is being collected.
     Promised,
+    /// Leaving, but so late that nobody counts on it.
+    Overdue,
 }
 
 struct Member {
@@ -105,12 +107,19 @@ struct Member {
     terms: Terms,
     /// What it holds, and what is kept or collected for it.
     usage: Usage,
-    tallies: [usize; 3],
+    tallies: [usize; 4],
     served: u64,
     below_minimum: Option<ClientRef>,
     children: usize,
     /// A queue's.
     name: Option<String>,
+}
+
+impl Member {
+    #[inline]
+    fn tally(&self, tally: Tally) -> usize {
+        self.tallies[tally as usize]
+    }
 }
 
 pub(in crate::cluster) struct Members {
@@ -236,8 +245,7 @@ impl Members {
 
     /// Whether it holds nothing, claimed or not.
     pub(in crate::cluster) fn is_empty(&self, member: MemberId) -> bool {
-        self.members[member].usage.slots + self.members[member].tallies[Tally::Leaving as usize]
-            == 0
+        self.members[member].usage.slots + self.members[member].tally(Tally::Leaving) == 0
     }
 
     pub(in crate::cluster) fn is_below_minimum(&self, member: MemberId) -> bool {
@@ -252,32 +260,37 @@ impl Members {
     /// How many more slots its own maximum allows.
     #[inline]
     pub(in crate::cluster) fn room(&self, member: MemberId) -> usize {
-        let Member { terms, usage, tallies: [leaving, ..], .. } = &self.members[member];
-        terms.max_slots.saturating_sub(usage.slots + leaving)
+        let it = &self.members[member];
+        it.terms.max_slots.saturating_sub(it.usage.slots + it.tally(Tally::Leaving))
     }
 
-    /// Whether it allows so many of the slots that have been promised to be granted now.
+    /// Whether that allows so many of the slots that have been promised to be granted now.
     pub(in crate::cluster) fn allows_promised(&self, member: MemberId, slots: usize) -> bool {
-        let Member { terms, usage, tallies: [leaving, _, promised], .. } = &self.members[member];
-        usage.slots + leaving - promised + slots <= terms.max_slots
+        let it = &self.members[member];
+        it.usage.slots + it.tally(Tally::Leaving) - it.tally(Tally::Promised) + slots
+            <= it.terms.max_slots
     }
 
-    /// How many it will allow once tasks have ended.
+    /// How many slots it will have once those that are claimed have left.
+    pub(in crate::cluster) fn staying(&self, member: MemberId) -> usize {
+        self.members[member].usage.slots + self.members[member].tally(Tally::Overdue)
+    }
+
+    /// How many its maximum will allow once tasks have ended.
     pub(in crate::cluster) fn attainable(&self, member: MemberId) -> usize {
-        let Member { terms, tallies: [_, lasting, _], .. } = &self.members[member];
-        terms.max_slots.saturating_sub(*lasting)
+        let it = &self.members[member];
+        it.terms.max_slots.saturating_sub(it.tally(Tally::Lasting) + it.tally(Tally::Overdue))
     }
 
     /// Whether that covers all that has been promised, and so many `more`.
     pub(in crate::cluster) fn can_promise(&self, member: MemberId, more: usize) -> bool {
-        let promised = self.members[member].tallies[Tally::Promised as usize];
-        promised.saturating_add(more) <= self.attainable(member)
+        self.members[member].tally(Tally::Promised).saturating_add(more) <= self.attainable(member)
     }
 
     /// Whether its promises count on all its claimed slots leaving.
     pub(in crate::cluster) fn counts_on_claims(&self, member: MemberId) -> bool {
-        let Member { terms, usage, tallies: [.., promised], .. } = &self.members[member];
-        *promised > 0 && usage.slots >= terms.max_slots
+        let it = &self.members[member];
+        it.tally(Tally::Promised) > 0 && self.staying(member) >= it.terms.max_slots
     }
 
     /// Its precedence with so many slots.
@@ -330,7 +343,7 @@ impl Members {
         let mut member = client;
         while let Some(parent) = self.parent(member) {
             let entry = &mut self.members[member];
-            if entry.tallies[Tally::Promised as usize] > 0 && entry.terms.max_slots < usize::MAX {
+            if entry.tally(Tally::Promised) > 0 && entry.terms.max_slots < usize::MAX {
                 self.collecting.push(member);
             }
             change(entry);

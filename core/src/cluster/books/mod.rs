@@ -347,8 +347,11 @@ impl Books {
                 self.shapes.count_idle(shape, (since, id), is_in);
                 return self.slots.count_idle(id, is_in);
             }
-            State::Held { client, claim: Some(_), .. } => {
+            State::Held { client, claim: Some(claim), .. } => {
                 self.clients.note_change(client);
+                if let Claim::Overdue(_) = claim {
+                    self.members.tally(client, Tally::Overdue, is_in);
+                }
                 return self.members.tally(client, Tally::Leaving, is_in);
             }
             State::Held { client, .. } => (client, Tenure::Held(id)),

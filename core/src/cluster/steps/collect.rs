@@ -279,12 +279,17 @@ pub(super) fn trim<S: Setup>(parts: &mut Parts<S>) -> bool {
 /// Stops counting on a preempted slot that is long past its deadline.
 pub(super) fn give_up_on<S: Setup>(parts: &mut Parts<S>, name: u64) {
     let Some(id) = parts.books.slots.find(name) else { return };
-    let slot = &parts.books.slots[id];
-    if let (worker, Some(Claim::Until(deadline))) = (slot.worker, slot.claim())
+    let Slot { worker, state, .. } = parts.books.slots[id];
+    if let State::Held { client, claim: Some(Claim::Until(deadline)), .. } = state
         && deadline + PATIENCE <= parts.now
     {
         parts.books.set_claim(id, Some(Claim::Overdue(deadline)));
         parts.books.dissolve_on(worker, |it| it.is_urgent && !it.lacking.is_empty());
+        let Books { members, collections, .. } = &parts.books;
+        let parked = members.upwards(client).flat_map(|it| collections.parked_at(it));
+        for id in Vec::from_iter(parked.filter(|&id| collections[id].is_urgent)) {
+            parts.books.dissolve(id);
+        }
     }
 }
 

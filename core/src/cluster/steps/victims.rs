@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
         let members = &self.books.members;
         members.upwards(self.client).all(|member| {
             let lost = self.lost.get(&member).map_or(0, |lost| lost.slots);
-            (members.usage(member).slots - lost).saturating_add(self.wish.total())
+            (members.staying(member) - lost).saturating_add(self.wish.total())
                 <= members.limit(member).0
         })
     }
