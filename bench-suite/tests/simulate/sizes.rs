@@ -103,7 +103,7 @@ fn bad_sizes_get_the_cause() {
         (needing("constraints = [{ label = 'a' }]"), "just one of"),
         (needing("constraints = [{ label = 'a', equals = 'b', is-not = 'c' }]"), "just one of"),
         (job("batch", &[&tasks("resources = { cpu = 1 }")]), "worker-kind"),
-        (on(&[NINE, NINE]), "\"nine\""),
+        (on(&[NINE, "name = 'nine'"]), "\"nine\""),
         (on(&["name = 'k', min-workers = 2, max-workers = 1"]), "above max-workers"),
         (on(&["name = 'k', resources = { devices = { gpu = 2000 } }"]), "\"k\""),
         (format!("workers = 2\n{}", on(&[NINE])), "worker-kind"),

@@ -1,54 +1,58 @@
 //! The asks that a maximum keeps out of the order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::asks::{AskId, Searches};
 use super::members::{MemberId, Members};
 use crate::collections::Id;
 
-/// Each entry is a member, and an ask in it for more slots than its maximum leaves.
+/// A member, and an ask in it for more slots than its maximum leaves.
+type Entry = (MemberId, AskId);
+
 #[derive(Default)]
 pub(in crate::cluster) struct Barred {
-    /// The flag is whether the member is a queue, so that queues can be listed without the clients.
-    entries: BTreeMap<(bool, MemberId, AskId), Searches>,
+    entries: BTreeMap<Entry, Searches>,
+    /// Those of queues in which somebody might have to make way.
+    hopeful: BTreeSet<Entry>,
 }
 
 impl Barred {
-    pub(super) fn set(&mut self, member: MemberId, ask: AskId, is_in: bool, members: &Members) {
-        let key = (members.is_queue(member), member, ask);
-        match is_in {
-            true => _ = self.entries.entry(key).or_default(),
-            false => _ = self.entries.remove(&key),
+    pub(super) fn set(&mut self, entry: Entry, is_in: bool) {
+        if is_in {
+            self.entries.entry(entry).or_default();
+        } else {
+            self.entries.remove(&entry);
+            self.hopeful.remove(&entry);
         }
     }
 
+    /// Any change to a member gives hope in the queues that it is in.
     #[inline]
-    pub(in crate::cluster) fn len(&self) -> usize {
-        self.entries.len()
+    pub(super) fn note_change(&mut self, member: MemberId, members: &Members) {
+        let upwards = members.upwards(member).take_while(|_| !self.entries.is_empty());
+        for queue in upwards.filter(|&it| members.is_queue(it)) {
+            self.hopeful.extend(self.entries.range(of(queue)).map(|it| it.0));
+        }
     }
 
-    pub(in crate::cluster) fn at(
-        &self,
-        member: MemberId,
-        members: &Members,
-    ) -> impl Iterator<Item = AskId> {
-        let key = |ask| (members.is_queue(member), member, AskId::from_number(ask));
-        self.entries.range(key(0)..=key(u32::MAX)).map(|(key, _)| key.2)
+    pub(in crate::cluster) fn give_up_hope(&mut self, entry: Entry) {
+        self.hopeful.remove(&entry);
     }
 
-    pub(in crate::cluster) fn in_queues(
-        &self,
-    ) -> impl Iterator<Item = (MemberId, AskId, &Searches)> {
-        let first = (true, MemberId::ROOT, AskId::from_number(0));
-        self.entries.range(first..).map(|(key, searches)| (key.1, key.2, searches))
+    #[inline]
+    pub(in crate::cluster) fn at(&self, member: MemberId) -> impl Iterator<Item = Entry> {
+        self.entries.range(of(member)).map(|it| *it.0)
     }
 
-    pub(super) fn searches(
-        &mut self,
-        member: MemberId,
-        ask: AskId,
-        members: &Members,
-    ) -> &mut Searches {
-        self.entries.get_mut(&(members.is_queue(member), member, ask)).expect("it is barred")
+    pub(in crate::cluster) fn hopeful(&self) -> impl Iterator<Item = (Entry, &Searches)> {
+        self.hopeful.iter().map(|entry| (*entry, &self.entries[entry]))
     }
+
+    pub(super) fn searches(&mut self, entry: Entry) -> &mut Searches {
+        self.entries.get_mut(&entry).expect("it is barred")
+    }
+}
+
+fn of(member: MemberId) -> std::ops::RangeInclusive<Entry> {
+    (member, AskId::from_number(0))..=(member, AskId::from_number(u32::MAX))
 }

@@ -228,7 +228,7 @@ impl Books {
     /// Those of the first in line for the ask, or of the first whom this member's maximum bars.
     pub(super) fn searches(&mut self, ask: AskId, bar: Option<MemberId>) -> &mut Searches {
         match bar {
-            Some(bar) => self.order.searches(bar, ask, &self.members),
+            Some(bar) => self.order.barred_mut().searches((bar, ask)),
             None => self.asks.searches(ask),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::asks::{AskId, Searches};
+use super::asks::AskId;
 use super::barred::Barred;
 use super::members::{MemberId, Members, Path, Rank, Ticket};
 use crate::collections::IdMap;
@@ -52,8 +52,9 @@ impl Order {
         if let Ladder::Waiting(ask, _) = ladder
             && rank.is_none() != old.is_some_and(|old| old.rank.is_none())
         {
-            self.barred.set(member, ask, rank.is_none(), members);
+            self.barred.set((member, ask), rank.is_none());
         }
+        self.barred.note_change(member, members);
 
         self.replace(member, ladder, (old.and_then(|old| old.rank), rank), members);
     }
@@ -66,8 +67,9 @@ impl Order {
     ) {
         let old = self.places.get_mut(member).and_then(|places| places.remove(&ladder));
         if let (Ladder::Waiting(ask, _), Some(Place { rank: None, .. })) = (ladder, old) {
-            self.barred.set(member, ask, false, members);
+            self.barred.set((member, ask), false);
         }
+        self.barred.note_change(member, members);
 
         self.replace(member, ladder, (old.and_then(|old| old.rank), None), members);
     }
@@ -117,13 +119,8 @@ impl Order {
         &self.barred
     }
 
-    pub(super) fn searches(
-        &mut self,
-        bar: MemberId,
-        ask: AskId,
-        members: &Members,
-    ) -> &mut Searches {
-        self.barred.searches(bar, ask, members)
+    pub(in crate::cluster) fn barred_mut(&mut self) -> &mut Barred {
+        &mut self.barred
     }
 
     /// The clients on a ladder that are behind the one at the end of `path`, the last first. On each rung

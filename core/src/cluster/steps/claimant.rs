@@ -26,7 +26,7 @@ impl Claimant {
         Some(Self { path: books.order.first(books.asks.ladder(ask))?, ask, bar: None })
     }
 
-    fn barred(books: &Books, member: MemberId, ask: AskId) -> Option<Self> {
+    fn barred(books: &Books, (member, ask): (MemberId, AskId)) -> Option<Self> {
         let path = books.order.first_in(member, books.asks.ladder(ask), &books.members)?;
         Some(Self { path, ask, bar: Some(member) })
     }
@@ -34,14 +34,12 @@ impl Claimant {
 
 /// Those who would lose to the one at `path`, if that were served now.
 pub(super) fn ahead_of(books: &Books, path: &Path) -> Vec<Claimant> {
-    let (barred, members) = (books.order.barred(), &books.members);
-    let bars = path.iter().map(|rank| rank.member).take_while(|_| barred.len() > 0);
-    let under =
-        |bar| barred.at(bar, members).filter_map(move |it| Claimant::barred(books, bar, it));
+    let barred = path.iter().flat_map(|rank| books.order.barred().at(rank.member));
     // One that is larger than its queue's guarantee has a later turn, and so has not been tried.
     let open = books.asks.open_ones().take_while(|_| path.len() > 1);
     let untried = open.filter_map(|ask| Claimant::first(books, ask)).filter(|it| it.path > *path);
-    let all = stuck(books).chain(untried).chain(bars.flat_map(under));
+    let all =
+        stuck(books).chain(untried).chain(barred.filter_map(|it| Claimant::barred(books, it)));
     in_order(all.filter(|it| is_ahead(&it.path, path)))
 }
 
@@ -59,9 +57,8 @@ pub(super) fn stuck_in_order(books: &Books) -> Vec<Claimant> {
 
 /// Those who might take slots from others.
 pub(super) fn all(books: &Books, now: Timestamp) -> Vec<Claimant> {
-    let due =
-        books.order.barred().in_queues().filter(|it| it.2.taking.is_due(books.changes(), now));
-    in_order(stuck(books).chain(due.filter_map(|it| Claimant::barred(books, it.0, it.1))))
+    let due = books.order.barred().hopeful().filter(|it| it.1.taking.is_due(books.changes(), now));
+    in_order(stuck(books).chain(due.filter_map(|it| Claimant::barred(books, it.0))))
 }
 
 /// When one of those is due for a search that was put off.
@@ -69,7 +66,7 @@ pub(super) fn next_deadline(books: &Books) -> Option<Timestamp> {
     let Books { asks, order, .. } = books;
     let stuck = asks.stuck_ones().filter(|it| order.has_any(asks.ladder(it.0)));
     let searches =
-        stuck.map(|it| asks[it.0].searches()).chain(order.barred().in_queues().map(|it| it.2));
+        stuck.map(|it| asks[it.0].searches()).chain(order.barred().hopeful().map(|it| it.1));
     searches.filter_map(|it| it.taking.due(books.changes())).min()
 }
 

@@ -16,6 +16,7 @@ use super::victims::{Finding, Right, Search};
 use crate::cluster::agenda::Timer;
 use crate::cluster::books::{
     AskId, Books, Claim, Collection, Ladder, MemberId, Piece, Rank, Slot, SlotId, Standing, State,
+    WishParts,
 };
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Load, Tier, Use, WorkerId};
@@ -34,29 +35,42 @@ pub(super) fn take<S: Setup>(parts: &mut Parts<S>, claimant: &Claimant) -> bool 
     if !parts.books.searches(ask, bar).taking.is_due(changes, parts.now) {
         return false;
     }
-    // Any change might help any that is barred, so they share what a change pays for.
-    let mut steps = bar.map_or(0, |_| parts.books.order.barred().len());
-    let (depth, may_take) =
-        (claimant.depth_of_bar(), parts.agenda.comebacks.may_take(claimant.client(), parts.now));
-    let is_found = may_take
-        && [Right::Preempt, Right::Elastic].into_iter().any(|right| {
-            let has_victims = victims(&parts.books, (claimant, depth), right).next().is_some();
-            has_victims && {
-                let (is_found, more) = claim(parts, claimant, right, |books, search| {
-                    // Only those under the same maximum make way there, so their room is tried first.
-                    let holders = |depth| victims(books, (claimant, depth), right);
-                    let all = holders(depth).chain(bar.into_iter().flat_map(|_| holders(0)));
-                    let workers = all.flat_map(|it| books.clients[it].workers());
-                    search.run(spare_rooms(books, ask).into_iter().chain(workers), holders(depth))
-                });
-                steps += more;
-                is_found
-            }
-        });
+    let (depth, mut steps, mut has_hope) = (claimant.depth_of_bar(), 0, false);
+    let may_take = parts.agenda.comebacks.may_take(claimant.client(), parts.now);
+    let is_found = [Right::Preempt, Right::Elastic].into_iter().any(|right| {
+        let (has_victims, more) = has_victims(&parts.books, claimant, right);
+        (has_hope, steps) = (has_hope || has_victims, steps + more);
+        has_victims && may_take && {
+            let (is_found, more) = claim(parts, claimant, right, |books, search| {
+                // Only those under the same maximum make way there, so their room is tried first.
+                let holders = |depth| victims(books, (claimant, depth), right);
+                let all = holders(depth).chain(bar.into_iter().flat_map(|_| holders(0)));
+                let workers = all.flat_map(|it| books.clients[it].workers());
+                search.run(spare_rooms(books, ask).into_iter().chain(workers), holders(depth))
+            });
+            steps += more;
+            is_found
+        }
+    });
     if !is_found {
         parts.books.searches(ask, bar).taking.note_search(steps, changes, parts.now);
     }
+    if let Some(bar) = bar.filter(|_| !has_hope) {
+        parts.books.order.barred_mut().give_up_hope((bar, ask));
+    }
     is_found
+}
+
+/// Whether anybody may have to yield, and under a maximum enough for that. Also says how long it took.
+fn has_victims(books: &Books, claimant: &Claimant, right: Right) -> (bool, usize) {
+    let mut holders = victims(books, (claimant, claimant.depth_of_bar()), right).peekable();
+    if holders.peek().is_none() || claimant.bar.is_none() {
+        return (holders.peek().is_some(), 0);
+    }
+    let whose = (claimant.client(), books.asks[claimant.ask].wish(), right);
+    let (finding, steps) =
+        Search::new(books, whose, Apart::default(), WishParts::new()).run([], holders);
+    (finding.is_some(), steps)
 }
 
 /// Has the claimant wait for slots on these workers, where somebody behind it is about to be served. A
