@@ -7,12 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::asks::Parts;
 use super::slots::SlotId;
 use crate::cluster::fleet::{Fleet, Need, ViewId};
 use crate::collections::{Slab, Worklist, id};
 use crate::{Profile, ProfileRef, Resources};
+
+/// The parts of a request are placed in at most so many orders.
+const MOST_ORDERS: usize = 4;
 
 id! {
     /// A requirement that has slots, or that somebody asks for.
@@ -200,6 +204,18 @@ impl Shapes {
             Reverse((requirement.constraints().count(), size.to_bits()))
         });
         parts
+    }
+
+    /// That order, and a few that begin with other parts, for when it fails.
+    pub(in crate::cluster) fn orders(
+        &self,
+        parts: &[(ShapeId, usize)],
+        fleet: &Fleet,
+    ) -> SmallVec<[Parts; 1]> {
+        let hardest = self.hardest_first(parts, fleet);
+        let beginning_at =
+            |first| hardest[first..].iter().chain(&hardest[..first]).copied().collect();
+        (0..parts.len().min(MOST_ORDERS)).map(beginning_at).collect()
     }
 
     /// Those of which some slots are to be kept free.

@@ -155,20 +155,25 @@ fn claim<S: Setup>(
 ) -> (bool, usize) {
     let (wish, first) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
     let (claimant, apart) = ((first.member, &wish, right), Apart::new(wish.layout.as_ref()));
+    let hardest = parts.books.shapes.hardest_first(&wish.parts, &parts.books.fleet);
     let mut plan = Plan::new(&mut parts.books, &mut parts.choice, apart.clone());
-    plan.add_wish(&wish, &[]);
+    plan.add_wish(&wish, hardest, &[]);
     let (mut finding, mut steps) = plan.with_pieces(|books, apart, lacking| {
         search(books, Search::new(books, claimant, apart, lacking.parts.clone()))
     });
     let mut pieces = plan.end().0.into_vec();
     steps += pieces.len();
     // One part may have taken room on the only worker that another could be collected on.
-    if finding.is_none() && wish.parts.len() > 1 && !pieces.is_empty() {
+    if finding.is_none() && wish.parts.len() > 1 {
         let Parts { books, choice, .. } = parts;
         books.fleet.relist(|room| choice.rank(room));
-        let all = books.shapes.hardest_first(&wish.parts, &books.fleet);
-        let again = search(books, Search::new(books, claimant, apart, all));
-        (finding, steps, pieces) = (again.0, steps + again.1, Vec::new());
+        let orders = books.shapes.orders(&wish.parts, &books.fleet).into_iter();
+        finding = orders.skip(pieces.is_empty().into()).find_map(|all| {
+            let (finding, more) = search(books, Search::new(books, claimant, apart.clone(), all));
+            steps += more;
+            finding
+        });
+        pieces.clear();
     }
     parts.agenda.steps += steps;
     let Some(finding) = finding else { return (false, steps) };

@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use smallvec::SmallVec;
 
 use crate::Layout;
-use crate::cluster::books::{Books, Piece, ShapeId, Shortfall, SlotId, Wish};
+use crate::cluster::books::{Books, Piece, ShapeId, Shortfall, SlotId, Wish, WishParts};
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Load, Need, Proposal, Room, Tier, Use, WorkerId};
 use crate::placement::Hint;
@@ -83,9 +83,9 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
         Self { books, choice, apart, pieces, entered, reused, looked_at, lacking }
     }
 
-    /// Places as much of `wish` as fits. The `leads` are in the order of its slots, or there are none.
-    pub(super) fn add_wish(&mut self, wish: &Wish, leads: &[Lead]) {
-        let parts = self.books.shapes.hardest_first(&wish.parts, &self.books.fleet);
+    /// Places as much of `wish` as fits, its `parts` in the given order. The `leads` are in the order of its
+    /// slots, or there are none.
+    pub(super) fn add_wish(&mut self, wish: &Wish, parts: WishParts, leads: &[Lead]) {
         if wish.layout == Some(Layout::OneWorker) {
             self.books.fleet.relist(|room| self.choice.rank(room));
             match together(self.books, &parts) {

@@ -240,10 +240,16 @@ fn plan<S: Setup>(
     request: Option<RequestId>,
 ) -> Result<Pieces, Shortfall> {
     let (wish, leads) = (parts.books.asks[ask].wish().clone(), leads_of(parts, request));
-    let mut plan = Plan::new(&mut parts.books, &mut parts.choice, Apart::new(wish.layout.as_ref()));
-    plan.add_wish(&wish, &leads);
-    let (pieces, shortfall) = plan.end();
-    shortfall.map_or(Ok(pieces), Err)
+    let (Parts { books, choice, .. }, mut first) = (parts, None);
+    for order in books.shapes.orders(&wish.parts, &books.fleet) {
+        let mut plan = Plan::new(books, choice, Apart::new(wish.layout.as_ref()));
+        plan.add_wish(&wish, order, &leads);
+        match plan.end() {
+            (pieces, None) => return Ok(pieces),
+            (_, shortfall) => first = first.or(shortfall),
+        }
+    }
+    first.map_or(Ok(Pieces::new()), Err)
 }
 
 /// The hints of a request's slots, unless it has none.
