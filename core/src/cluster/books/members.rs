@@ -316,7 +316,8 @@ impl Members {
         let by_level = || Standing::At(self.level(member, &usage.amounts));
         let standing =
             below_minimum.filter(|_| more > 0).map_or_else(by_level, Standing::BelowMinimum);
-        let precedence = self.precedence(member, usage.slots.saturating_add(more));
+        // Not by the size of the request, or small ones would overtake a large one in their own queue.
+        let precedence = self.precedence(member, usage.slots + more.min(1));
         Rank { precedence, standing, served: *served, ticket: None, member }
     }
 

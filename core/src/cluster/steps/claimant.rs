@@ -35,15 +35,12 @@ impl Claimant {
 /// Those who would lose to the one at `path`, if that were served now.
 pub(super) fn ahead_of(books: &Books, path: &Path) -> Vec<Claimant> {
     let barred = path.iter().flat_map(|rank| books.order.barred().at(rank.member));
-    // One that is larger than its queue's guarantee has a later turn, and so has not been tried.
-    let open = books.asks.open_ones().take_while(|_| path.len() > 1);
-    let untried = open.filter_map(|ask| Claimant::first(books, ask)).filter(|it| it.path > *path);
-    let all =
-        stuck(books).chain(untried).chain(barred.filter_map(|it| Claimant::barred(books, it)));
+    let all = stuck(books).chain(barred.filter_map(|it| Claimant::barred(books, it)));
     in_order(all.filter(|it| is_ahead(&it.path, path)))
 }
 
-/// A queue's rank depends on the size of what is asked. That must not decide between two who are in it.
+/// A queue stands differently for a collection and for a request. That must not decide between two who are
+/// in it.
 fn is_ahead(one: &Path, other: &Path) -> bool {
     let queues = one[..one.len() - 1].iter().zip(other);
     let shared = queues.take_while(|(one, other)| one.member == other.member).count();
