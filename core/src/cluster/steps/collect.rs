@@ -279,6 +279,10 @@ pub(super) fn trim<S: Setup>(parts: &mut Parts<S>) -> bool {
         for (id, slot @ Slot { state, load, since, .. }) in parts.books.slots.on(id) {
             match (state, slot.claim()) {
                 (State::Lent, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
+                // A task that is waited for ends sooner if it is old. Any other loses more.
+                (State::Held { is_indefinite: false, .. }, Some(Claim::Soft)) => {
+                    claimed.push((u64::MAX - since, id))
+                }
                 (_, Some(_)) => claimed.push((*since, id)),
                 _ => {}
             }
