@@ -256,7 +256,7 @@ fn no_worker_is_over_committed_and_all_requests_end() {
 
 #[test]
 fn a_request_that_fits_the_empty_cluster_does_not_starve() {
-    for_each_seed!(nobody_starves, [55, 128, 2540, 10445, 11870, 22632, 24908]);
+    for_each_seed!(nobody_starves, [55, 128, 2540, 10445, 11870, 22632, 24908, 26010, 32709]);
 }
 
 #[test]

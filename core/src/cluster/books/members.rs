@@ -327,14 +327,12 @@ impl Members {
         path
     }
 
-    /// The path of a client that asks for this much, which has been counted as its own already.
+    /// The path of a client that asks for this much, which has been counted as its own already. Its queues
+    /// stand as for any request in them, so that they do not decide between their own members.
     pub(in crate::cluster) fn path_without(&self, client: MemberId, promised: &Load) -> Path {
-        let mut path = self.path(client, 0);
-        for rank in &mut path {
-            let rest = self.usage(rank.member).amounts.less(promised);
-            let by_level = Standing::At(self.level(rank.member, &rest));
-            rank.standing =
-                self.members[rank.member].below_minimum.map_or(by_level, Standing::BelowMinimum);
+        let mut path = self.path(client, 1);
+        if let Some(Rank { standing: Standing::At(level), .. }) = path.last_mut() {
+            *level = self.level(client, &self.usage(client).amounts.less(promised));
         }
         path
     }

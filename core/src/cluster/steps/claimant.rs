@@ -1,6 +1,7 @@
 //! Those who are first in line and cannot be served, for lack of room or because of a maximum.
 
 use crate::cluster::books::{AskId, Books, MemberId, Path};
+use crate::cluster::fleet::WorkerId;
 use crate::time::Timestamp;
 
 /// They are in the order of their turns.
@@ -22,6 +23,12 @@ impl Claimant {
         self.path.iter().position(|rank| Some(rank.member) == self.bar).map_or(0, |it| it + 1)
     }
 
+    /// Whether any of its slots could be on one of these workers.
+    pub(super) fn could_use(&self, workers: &[WorkerId], books: &Books) -> bool {
+        let parts = &books.asks[self.ask].wish().parts;
+        workers.iter().any(|&worker| parts.iter().any(|it| books.could_hold(worker, it.0)))
+    }
+
     fn first(books: &Books, ask: AskId) -> Option<Self> {
         Some(Self { path: books.order.first(books.asks.ladder(ask))?, ask, bar: None })
     }
@@ -36,15 +43,7 @@ impl Claimant {
 pub(super) fn ahead_of(books: &Books, path: &Path) -> Vec<Claimant> {
     let barred = path.iter().flat_map(|rank| books.order.barred().at(rank.member));
     let all = stuck(books).chain(barred.filter_map(|it| Claimant::barred(books, it)));
-    in_order(all.filter(|it| is_ahead(&it.path, path)))
-}
-
-/// A queue stands differently for a collection and for a request. That must not decide between two who are
-/// in it.
-fn is_ahead(one: &Path, other: &Path) -> bool {
-    let queues = one[..one.len() - 1].iter().zip(other);
-    let shared = queues.take_while(|(one, other)| one.member == other.member).count();
-    one[shared..] < other[shared..]
+    in_order(all.filter(|it| it.path < *path))
 }
 
 /// Those who lack room.

@@ -84,9 +84,7 @@ pub(super) fn wait<S: Setup>(parts: &mut Parts<S>, claimant: &Claimant, near: &[
         Some(_) => {
             members.upwards(claimant.client()).all(|it| members.can_promise(it, wish.total()))
         }
-        None => {
-            near.iter().any(|&worker| wish.parts.iter().any(|it| books.could_hold(worker, it.0)))
-        }
+        None => claimant.could_use(near, books),
     };
     if !is_of_use || !parts.books.searches(ask, bar).waiting.is_due(changes, parts.now) {
         return false;

@@ -278,7 +278,14 @@ fn gives_way<S: Setup>(parts: &mut Parts<S>, path: &Path, pieces: &[Piece]) -> b
     let ahead = claimant::ahead_of(&parts.books, path);
     let mut near = Vec::from_iter(pieces.iter().filter(|_| !ahead.is_empty()).map(|it| it.worker));
     near.dedup();
-    ahead.iter().any(|it| collect::take(parts, it) || collect::wait(parts, it, &near))
+    // Collections may be all that is in the way of one. Then those behind it must not keep beginning more.
+    let is_crowded = near.iter().any(|&it| parts.books.collections.all_on(it).next().is_some());
+    let mut may_wait = true;
+    ahead.iter().any(|it| {
+        let has_begun = collect::take(parts, it) || (may_wait && collect::wait(parts, it, &near));
+        may_wait &= !(is_crowded && it.could_use(&near, &parts.books));
+        has_begun
+    })
 }
 
 /// Has the first who is stuck and can take room from others do so. Says whether one has.
@@ -295,7 +302,7 @@ fn bar_of(Books { members, collections, .. }: &Books, id: CollectionId) -> Optio
 
 /// A collection has had its turn, and keeps it against its client's siblings.
 fn path_of(books: &Books, id: CollectionId) -> Path {
-    let mut path = books.members.path(books.collections[id].client, 0);
+    let mut path = books.members.path(books.collections[id].client, 1);
     path.last_mut().into_iter().for_each(|own| own.standing = Standing::Promised(id.0));
     path
 }
