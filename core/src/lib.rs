@@ -6,6 +6,7 @@
 //! - A [`Pool`] is shared by any number of threads, which acquire and release slots without a lock.
 //! - Its [`Driver`] has one owner, and keeps the workers, their offers, demand and all timers.
 //! - A [`Client`] is one user of the pool, with a fair share of it.
+//! - A [`cluster`] cuts the pool's slots from workers that state a capacity.
 //! - A [`job`] runs a [`graph`] of tasks on a client, under one of the [`scheduler`]s.
 //!
 //! ```

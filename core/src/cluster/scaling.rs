@@ -151,7 +151,10 @@ impl Scaling {
         self.live_slots += slots;
         kind.inspect(|&kind| self.kinds[kind].live += 1);
         self.note_idle(worker, now);
-        std::mem::take(&mut self.spared).into_iter().for_each(|it| self.note_idle(it, now));
+        // With one kind, a worker is started only once the idle ones are in use.
+        if self.kinds.len() > 1 || kind.is_none() {
+            std::mem::take(&mut self.spared).into_iter().for_each(|it| self.note_idle(it, now));
+        }
     }
 
     pub(super) fn remove(&mut self, worker: WorkerId) {
@@ -184,7 +187,7 @@ impl Scaling {
         }
     }
 
-    /// A worker that has been idle for the timeout. One that a minimum needs is timed anew when another joins.
+    /// A worker that has been idle for the timeout. One that a minimum needs is timed anew when another kind joins.
     pub(super) fn next_idle(&mut self, now: Timestamp) -> Option<WorkerId> {
         loop {
             let &(.., worker) = self.idle.first().filter(|first| first.0 <= now)?;
