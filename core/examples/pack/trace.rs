@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use csv::{ErrorKind, Position, ReaderBuilder, StringRecord, Trim};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use slotwheel::cluster::WorkerSpec;
@@ -67,6 +68,7 @@ impl Row for Task {
 
     fn fault(&self) -> Option<&'static str> {
         match (self.cpu_milli, self.memory_mib, self.num_gpu, self.gpu_milli) {
+            _ if self.name.is_empty() => Some("the task has no name"),
             (0, 0, 0, _) => Some("the task asks for nothing"),
             (.., 1.., 0 | 1001..) => Some("gpu_milli must be from 1 to 1000"),
             _ => None,
@@ -81,21 +83,34 @@ fn resources(cpu_milli: u64, memory_mib: u32) -> Resources {
 /// All rows of a file. Its columns may be in any order, and others are ignored.
 pub(crate) fn read<R: Row>(path: &Path) -> Result<Vec<R>, String> {
     let rows = || -> Result<Vec<R>, Box<dyn std::error::Error>> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_path(path)?;
-        let header = reader.headers()?.clone();
+        let mut reader = ReaderBuilder::new().trim(Trim::All).flexible(true).from_path(path)?;
+        let header = StringRecord::from_iter(reader.headers()?.iter().map(str::to_lowercase));
         if let Some(column) = R::COLUMNS.iter().find(|&&it| !header.iter().any(|name| name == it)) {
-            return Err(format!("the first line names no column {column:?}").into());
+            return Err(format!("the first line, split at commas, has no column {column:?}").into());
         }
         let mut rows = Vec::new();
         for record in reader.records() {
             let record = record?;
-            let row: R = record.deserialize(Some(&header))?;
-            if let (Some(fault), Some(position)) = (row.fault(), record.position()) {
-                return Err(format!("line {}: {fault}", position.line()).into());
+            if record.iter().any(|cell| !cell.is_empty()) {
+                let line = record.position().map_or(0, Position::line);
+                rows.push(parse(&record, &header).map_err(|why| format!("line {line}: {why}"))?);
             }
-            rows.push(row);
         }
         Ok(rows)
     };
     rows().map_err(|error| format!("{}: {error}", path.display()))
+}
+
+fn parse<R: Row>(record: &StringRecord, header: &StringRecord) -> Result<R, String> {
+    if record.len() != header.len() {
+        return Err(format!("it has {} cells, not {}", record.len(), header.len()));
+    }
+    let row: R = record.deserialize(Some(header)).map_err(|error| {
+        let ErrorKind::Deserialize { err, .. } = error.kind() else { return error.to_string() };
+        let cell = err.field().and_then(|at| header.iter().zip(record).nth(at as usize));
+        cell.map_or(err.to_string(), |(column, text)| {
+            format!("{column} cannot be {text:?}: {}", err.kind())
+        })
+    })?;
+    row.fault().map_or(Ok(row), |fault| Err(fault.into()))
 }

@@ -20,7 +20,8 @@ fn read<R: Row>(text: &str) -> Result<Vec<R>, String> {
 
 #[test]
 fn it_places_what_fits_and_skips_the_rest() {
-    let workers = "sn,cpu_milli,memory_mib,gpu,model\nt4,8000,100,1,T4\na10,8000,100,2,A10\n";
+    let workers =
+        "SN,cpu_milli,memory_mib,GPU,model\nt4,8000,100,1,T4\n \na10,8000,100,2,A10\n,,,,\n";
     let mut packer = Packer::new(&read(workers).unwrap(), Unstranded::new()).unwrap();
     let cases = [
         ("share,1000,1,1,600,T4|P100", Some(("t4", vec![0]))),
@@ -44,7 +45,8 @@ fn a_bad_file_gets_the_cause() {
     let cases = [
         ("name,cpu_milli\n".into(), "no column \"memory_mib\""),
         (format!("{TASKS}a,1,1,0,0,\nb,1,1,1,1001,"), "line 3: gpu_milli"),
-        (format!("{TASKS}a,many,1,0,0,"), "line: 2"),
+        (format!("{TASKS}a,many,1,0,0,"), "line 2: cpu_milli cannot be \"many\""),
+        (format!("{TASKS}a,1,1,1,500"), "line 2: it has 5 cells"),
     ];
     for (text, cause) in cases {
         let message = read::<Task>(&text).err().unwrap();
