@@ -21,8 +21,8 @@ const MOST_SCORES: usize = 1 << 18;
 ///
 /// A GPU is *stranded* if the slots to come cannot use it: what is left of it is too small, or its worker
 /// lacks the cpu, the memory or the label. Scarce are the devices and extras in the mix, or else cpu and
-/// heap. A room is scored half by what one more slot of a shape could not use, as in "Beware of
-/// Fragmentation" (Weng and others, USENIX ATC 2023), and half by what is left when no more of that shape
+/// heap. Three quarters of a room's score are what one more slot of a shape could not use, as in "Beware
+/// of Fragmentation" (Weng and others, USENIX ATC 2023). The rest is what is left when no more of that shape
 /// fit. Both are counted in slots of that shape.
 ///
 /// Unlike the other strategies it looks at each distinct room that fits, up to 2,048.
@@ -86,7 +86,7 @@ fn stranded(room: &Room<'_>, need: &Need, copies: u64, resource: Resource) -> f6
     };
     let too_small = room.devices(resource).iter().filter(|&&free| Some(free) < each);
     let by_one = if copies == 0 { free } else { too_small.sum() };
-    (by_one as f64 + (free - copies * amount) as f64) / 2.0 / amount as f64
+    (0.75 * by_one as f64 + 0.25 * (free - copies * amount) as f64) / amount as f64
 }
 
 impl WorkerChoice for Unstranded {
