@@ -30,6 +30,15 @@ impl Backlog {
 
     #[inline]
     pub(super) fn flush(&mut self, table: &Table) {
+        // Apart, so that this test is inlined into a poll with nothing to do.
+        if self.0.is_some() {
+            self.apply(table);
+        }
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, table: &Table) {
+
         match self.0.take() {
             Some((Change::Freed, class, cells)) => table.list(cells, class),
             // If one has been filled again since, the note of that comes after this.
