@@ -38,7 +38,6 @@ impl Backlog {
 
     #[inline(never)]
     fn apply(&mut self, table: &Table) {
-
         match self.0.take() {
             Some((Change::Freed, class, cells)) => table.list(cells, class),
             // If one has been filled again since, the note of that comes after this.
