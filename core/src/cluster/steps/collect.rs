@@ -180,11 +180,6 @@ fn claim<S: Setup>(
     for id in finding.overruled {
         parts.agenda.comebacks.note_loss(parts.books.dissolve(id).client, parts.now);
     }
-    for slot in finding.spared {
-        if !is_ousted(parts, slot) {
-            set_claim(parts, slot, None);
-        }
-    }
 
     let is_urgent = right == Right::Preempt;
     let claim =
@@ -217,7 +212,17 @@ fn claim<S: Setup>(
         pieces,
         lacking,
     });
+    finding.spared.into_iter().for_each(|slot| spare(parts, slot, claim));
     (true, steps)
+}
+
+/// Ends a claim of the other kind. If the collections on its worker count on it, it becomes `claim`.
+fn spare<S: Setup>(parts: &mut Parts<S>, slot: SlotId, claim: Claim) {
+    let Slot { worker, ref load, .. } = parts.books.slots[slot];
+    let is_needless = parts.books.fleet[worker].room(Tier::Coming).holds(load);
+    if !is_ousted(parts, slot) {
+        set_claim(parts, slot, (!is_needless).then_some(claim));
+    }
 }
 
 /// Whether a claimed slot must leave because of a maximum, whatever becomes of its room. If so, its worker

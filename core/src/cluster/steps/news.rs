@@ -81,7 +81,7 @@ fn stays<S: Setup>(parts: &Parts<S>, name: u64, cause: Cause) -> bool {
     parts.books.slots.find(name).map(|id| &parts.books.slots[id]).is_some_and(|slot| {
         let is_wanted = match (cause, slot.state) {
             (Cause::Recut, State::Lent) | (Cause::Idle, State::Kept(_)) => true,
-            (Cause::Idle, _) => {
+            (Cause::Idle, State::Idle | State::Pooled) => {
                 parts.books.shapes[slot.shape].upkeep().warm > 0
                     && lacking_warm(parts, slot.shape) > 0
             }
