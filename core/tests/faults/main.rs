@@ -174,6 +174,12 @@ fn so_they_do_on_cut_slots_with_queues() {
     run_seeds::<Cutter>(true, &[MUST_BE_REACHED_WHEN_CUT, MUST_BE_REACHED_WITH_QUEUES].concat());
 }
 
+#[test]
+fn rare_cases_on_cut_slots_keep_the_promises() {
+    let (failures, _) = survey::<Cutter>([6080, 6151, 9959, 10664].into_iter(), true);
+    assert_eq!(failures, []);
+}
+
 fn run_seeds<M: Manager>(has_queues: bool, must_be_reached: &[&str]) {
     let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));
     let threads = thread::available_parallelism().map_or(1, usize::from);

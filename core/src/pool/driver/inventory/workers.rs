@@ -320,6 +320,8 @@ impl<'a, H: Host, P: Placement> Workers<'a, H, P> {
                         let slot = slots.table().slot_ref(index, slots.table().cell(index));
                         records.outbox.send(holder, ClientEvent::RecallEnded { slot });
                     }
+                    // The desk counts on the release of every slot that it has granted.
+                    None if records.outbox.has_desk() => {}
                     None => slots.owner_mut().cancel_recall(index),
                 },
             }
