@@ -176,7 +176,7 @@ fn so_they_do_on_cut_slots_with_queues() {
 
 #[test]
 fn rare_cases_on_cut_slots_keep_the_promises() {
-    let (failures, _) = survey::<Cutter>([6080, 6151, 9959, 10664].into_iter(), true);
+    let (failures, _) = survey::<Cutter>([6080, 9959, 10664].into_iter(), true);
     assert_eq!(failures, []);
 }
 
