@@ -275,46 +275,31 @@ pub(super) fn advance(books: &mut Books, id: WorkerId) {
 pub(super) fn trim<S: Setup>(parts: &mut Parts<S>) -> bool {
     let changes = parts.books.changes();
     while let Some(id) = parts.agenda.loose.pop_first() {
-        trim_on(parts, id);
-    }
-    parts.books.changes() > changes
-}
-
-/// The same on the workers of these pieces alone.
-pub(super) fn trim_around<S: Setup>(parts: &mut Parts<S>, pieces: &[Piece]) -> bool {
-    let changes = parts.books.changes();
-    for piece in pieces {
-        if parts.agenda.loose.remove(&piece.worker) {
-            trim_on(parts, piece.worker);
-        }
-    }
-    parts.books.changes() > changes
-}
-
-fn trim_on<S: Setup>(parts: &mut Parts<S>, id: WorkerId) {
-    let Some(worker) = parts.books.fleet.get(id) else { return };
-    let capacity = worker.facts().build.capacity();
-    let mut spare = capacity.less(worker.load(Use::Taken)).less(worker.load(Use::Promised));
-    let (is_wanted, mut claimed) = (!worker.load(Use::Promised).is_zero(), Vec::new());
-    for (id, slot @ Slot { state, load, since, .. }) in parts.books.slots.on(id) {
-        match (state, slot.claim()) {
-            (State::Lent, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
-            // A task that is waited for ends sooner if it is old. Any other loses more.
-            (State::Held { is_indefinite: false, .. }, Some(Claim::Soft)) => {
-                claimed.push((u64::MAX - since, id))
+        let Some(worker) = parts.books.fleet.get(id) else { continue };
+        let capacity = worker.facts().build.capacity();
+        let mut spare = capacity.less(worker.load(Use::Taken)).less(worker.load(Use::Promised));
+        let (is_wanted, mut claimed) = (!worker.load(Use::Promised).is_zero(), Vec::new());
+        for (id, slot @ Slot { state, load, since, .. }) in parts.books.slots.on(id) {
+            match (state, slot.claim()) {
+                (State::Lent, _) | (_, Some(Claim::Overdue(_))) => spare = spare.less(load),
+                // A task that is waited for ends sooner if it is old. Any other loses more.
+                (State::Held { is_indefinite: false, .. }, Some(Claim::Soft)) => {
+                    claimed.push((u64::MAX - since, id))
+                }
+                (_, Some(_)) => claimed.push((*since, id)),
+                _ => {}
             }
-            (_, Some(_)) => claimed.push((*since, id)),
-            _ => {}
+        }
+        claimed.sort_unstable();
+        for (_, slot) in claimed {
+            let is_needless = !is_wanted || parts.books.slots[slot].load.fits_in(&spare);
+            if is_needless && !is_ousted(parts, slot) {
+                spare = spare.less(&parts.books.slots[slot].load);
+                set_claim(parts, slot, None);
+            }
         }
     }
-    claimed.sort_unstable();
-    for (_, slot) in claimed {
-        let is_needless = !is_wanted || parts.books.slots[slot].load.fits_in(&spare);
-        if is_needless && !is_ousted(parts, slot) {
-            spare = spare.less(&parts.books.slots[slot].load);
-            set_claim(parts, slot, None);
-        }
-    }
+    parts.books.changes() > changes
 }
 
 /// Stops counting on a preempted slot that is long past its deadline.

@@ -115,11 +115,6 @@ fn serve_complete<S: Setup>(parts: &mut Parts<S>) -> Option<usize> {
     }
 
     let (path, pieces) = (path_of(&parts.books, id), parts.books.collections[id].pieces.clone());
-    // A claimed slot does not count as its holder's, so a needless claim would shield it from preemption.
-    let may_shield = parts.grace.is_some() && !parts.books.collections[id].is_urgent;
-    if may_shield && collect::trim_around(parts, &pieces) {
-        return Some(1);
-    }
     // Those ahead of one that has only just begun have had their chance.
     if parts.books.collections[id].since == parts.now || !gives_way(parts, &path, &pieces) {
         let collection = parts.books.dissolve(id);

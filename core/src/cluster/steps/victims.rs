@@ -315,7 +315,7 @@ impl<'a> Search<'a> {
             Prey::Collection(id) if self.finding.overruled.contains(&id) => true,
             Prey::Collection(_) if self.right == Right::OnlyWait => false,
             Prey::Collection(id) => {
-                self.compare_precedence(self.books.collections[id].client, 0).is_lt()
+                self.compare_precedence(self.books.collections[id].client).is_lt()
             }
             Prey::Slot(id) => self.may_claim(&self.books.slots[id]),
         }
@@ -331,10 +331,8 @@ impl<'a> Search<'a> {
         if holder == self.client && self.wish.is_declared {
             return false;
         }
-        let (precedence, is_free) = (
-            self.compare_precedence(holder, slot.claim().is_some().into()),
-            slot.state == State::Kept(holder),
-        );
+        let (precedence, is_free) =
+            (self.compare_precedence(holder), slot.state == State::Kept(holder));
         let client = &self.books.clients[holder];
         if self.right == Right::Preempt {
             // Nobody could tell the host of a deadline.
@@ -350,9 +348,8 @@ impl<'a> Search<'a> {
             && ((is_finite && self.right.waits()) || (yields && self.right != Right::OnlyWait))
     }
 
-    /// Less if the claimant has precedence, with its wish, over `other` with what that has left and so
-    /// many `claimed` slots, which are not in its usage.
-    fn compare_precedence(&self, other: MemberId, claimed: usize) -> Ordering {
+    /// Less if the claimant has precedence, with its wish, over `other` with what that has left.
+    fn compare_precedence(&self, other: MemberId) -> Ordering {
         let members = &self.books.members;
         if other == self.client {
             return Ordering::Equal;
@@ -360,7 +357,7 @@ impl<'a> Search<'a> {
         let (own, other) = members.sides(self.client, other);
         let left = members.usage(other).slots - self.lost.get(&other).map_or(0, |lost| lost.slots);
         let wanted = members.usage(own).slots.saturating_add(self.wish.total());
-        members.precedence(own, wanted).cmp(&members.precedence(other, left + claimed))
+        members.precedence(own, wanted).cmp(&members.precedence(other, left))
     }
 
     /// Whether the claimant is below its minimum, or would be poorer with its wish than `other` is
