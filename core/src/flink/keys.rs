@@ -124,6 +124,7 @@ const NOT_HONOURED: &[(&str, &str)] = &[
     ("heartbeat.rpc-failure-threshold", HOSTS_CONCERN),
     ("slot.request.max-interval", "the host learns of demand whenever it polls"),
     ("slotmanager.requirement-check.delay", "the host learns of demand whenever it polls"),
+    ("slotwheel.sharing", "it is for the Flink adapter, and jobs always share one pool here"),
     ("cluster.evenly-spread-out-slots", "set taskmanager.load-balance.mode to SLOTS instead"),
     (
         "jobmanager.adaptive-scheduler.prefer-minimal-taskmanagers",

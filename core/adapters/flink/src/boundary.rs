@@ -1,14 +1,40 @@
-//! Crossing into Java: exceptions and arrays.
+//! Crossing into Java: exceptions, arrays and times.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jni::errors::LogErrorAndDefault;
-use jni::objects::JLongArray;
+use jni::objects::{JLongArray, JObjectArray, JString};
 use jni::strings::JNIString;
+use jni::sys::jlong;
 use jni::{Env, EnvUnowned, jni_str};
+use slotwheel::time::Timestamp;
 
 use crate::error::{Error, Result};
+
+pub(crate) const NONE: jlong = -1;
+
+pub(crate) type Strings<'local> = JObjectArray<'local, JString<'local>>;
+
+/// Exports each function under the name that the JVM looks for, and guards its body.
+macro_rules! natives {
+    ($class:literal, $local:lifetime; $(
+        fn $name:ident($env:tt $(, $argument:ident: $type:ty)*) -> $result:ty $body:block
+    )*) => {$(
+        // SAFETY: the prefix belongs to our Java class, so no other symbol has this name.
+        #[unsafe(export_name = concat!("Java_slotwheel_flink_", $class, "_", stringify!($name)))]
+        #[allow(non_snake_case, reason = "the name is Java's")]
+        extern "system" fn $name<$local>(
+            mut env: jni::EnvUnowned<$local>,
+            _: jni::objects::JObject<$local>,
+            $($argument: $type),*
+        ) -> $result {
+            $crate::boundary::guarded(&mut env, |$env| $body)
+        }
+    )*};
+}
+
+pub(crate) use natives;
 
 /// Runs `call`, and throws if it fails or panics. Java then ignores the result.
 pub(crate) fn guarded<'local, T: Default>(
@@ -58,6 +84,10 @@ pub(crate) fn read_rows<const N: usize>(
     Ok(rows)
 }
 
+pub(crate) fn read_strings(env: &mut Env<'_>, array: &Strings<'_>) -> Result<Vec<String>> {
+    (0..array.len(env)?).map(|at| Ok(array.get_element(env, at)?.try_to_string(env)?)).collect()
+}
+
 pub(crate) fn new_array<'local>(
     env: &mut Env<'local>,
     numbers: impl IntoIterator<Item = i64>,
@@ -70,4 +100,12 @@ pub(crate) fn new_array<'local>(
 
 pub(crate) fn in_range<T: TryFrom<i64>>(number: impl Into<i64>, what: &'static str) -> Result<T> {
     T::try_from(number.into()).map_err(|_| Error::OutOfRange(what))
+}
+
+pub(crate) fn time(millis: jlong) -> Result<Timestamp> {
+    in_range(millis, "the time").map(Timestamp::from_millis)
+}
+
+pub(crate) fn millis(time: Timestamp) -> jlong {
+    time.as_millis().try_into().unwrap_or(jlong::MAX)
 }

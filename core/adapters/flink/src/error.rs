@@ -1,6 +1,7 @@
 //! Why a call fails. Java sees each of these as an `IllegalStateException`.
 
-use slotwheel::{BuildError, RegisterError, ReserveError, TooManyProfiles};
+use slotwheel::flink::ConfigError;
+use slotwheel::{BuildError, QueueError, RegisterError, ReserveError, TooManyProfiles};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -14,6 +15,12 @@ pub(crate) enum Error {
     OutOfRange(&'static str),
     #[error("cannot reserve slot {id:032x}: {cause}")]
     Reserve { id: u128, cause: ReserveError },
+    #[error("job {0} is not among those that share the cluster")]
+    NoSuchJob(i64),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Queue(#[from] QueueError),
     #[error(transparent)]
     Build(#[from] BuildError),
     #[error(transparent)]

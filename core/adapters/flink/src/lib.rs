@@ -1,5 +1,7 @@
 //! The native half of slotwheel's slot pool for Apache Flink.
 //!
+//! Each job has a [`slot_pool`], and [`sharing`] divides the cluster between jobs.
+//!
 //! The kernel holds the slots, their bookings, demand and the idle timers. Java keeps the objects
 //! that cannot cross the boundary, and names each slot's by a number, its *handle*. Nothing here
 //! calls back into Java, so Flink's listeners are free to re-enter the pool.
@@ -9,10 +11,6 @@ compile_error!("a panic must unwind, or it would take the JobManager down");
 
 mod boundary;
 mod error;
-mod exports;
-mod occupancy;
-mod profiles;
 mod registry;
+mod sharing;
 mod slot_pool;
-#[cfg(test)]
-mod tests;

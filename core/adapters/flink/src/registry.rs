@@ -5,23 +5,22 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, Result};
-use crate::slot_pool::SlotPool;
 
 pub(crate) type PoolNumber = i64;
 
-pub(crate) struct Registry(Mutex<Pools>);
+pub(crate) struct Registry<P>(Mutex<Pools<P>>);
 
-struct Pools {
+struct Pools<P> {
     last: PoolNumber,
-    open: BTreeMap<PoolNumber, Arc<Mutex<SlotPool>>>,
+    open: BTreeMap<PoolNumber, Arc<Mutex<P>>>,
 }
 
-impl Registry {
+impl<P> Registry<P> {
     pub(crate) const fn new() -> Self {
         Self(Mutex::new(Pools { last: 0, open: BTreeMap::new() }))
     }
 
-    pub(crate) fn open(&self, pool: SlotPool) -> PoolNumber {
+    pub(crate) fn open(&self, pool: P) -> PoolNumber {
         let mut pools = self.pools();
         let number = pools.last + 1;
         pools.last = number;
@@ -44,14 +43,14 @@ impl Registry {
     pub(crate) fn with<T>(
         &self,
         number: PoolNumber,
-        call: impl FnOnce(&mut SlotPool) -> Result<T>,
+        call: impl FnOnce(&mut P) -> Result<T>,
     ) -> Result<T> {
         let pool = self.pools().open.get(&number).cloned().ok_or(Error::Closed)?;
         let mut pool = pool.lock().map_err(|_| Error::Poisoned)?;
         call(&mut pool)
     }
 
-    fn pools(&self) -> MutexGuard<'_, Pools> {
+    fn pools(&self) -> MutexGuard<'_, Pools<P>> {
         // No change to the map can stop half-way.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,5 +1,12 @@
 //! The operations of Flink's declarative slot pool, on the kernel.
 
+mod exports;
+mod occupancy;
+mod profiles;
+mod ranking;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use hashbrown::HashMap;
@@ -10,9 +17,10 @@ use slotwheel::{
     SlotState, SlotStatus, WorkerRef,
 };
 
+use self::occupancy::{Load, Occupancy};
+use self::profiles::{ProfileNumber, Profiles};
+use self::ranking::Host;
 use crate::error::{Error, Result};
-use crate::occupancy::{Load, Occupancy};
-use crate::profiles::{ProfileNumber, Profiles};
 
 /// The two halves of Flink's id. A `u128` would pad every slot to its alignment.
 pub(crate) type AllocationId = [u64; 2];
@@ -57,6 +65,7 @@ pub(crate) struct Totals {
     pub(crate) accepted: u64,
     pub(crate) reserved: u64,
     pub(crate) expired: u64,
+    pub(crate) held: u64,
 }
 
 pub(crate) struct SlotPool {
@@ -118,7 +127,7 @@ impl SlotPool {
 
     pub(crate) fn offer(
         &mut self,
-        worker: String,
+        (worker, host): (String, Host),
         offers: &[Offer],
         accept_all: bool,
         now: Timestamp,
@@ -127,6 +136,7 @@ impl SlotPool {
         let profiles = self.resolve(runs().map(|run| run[0].profile))?;
         self.clock.advance_to(now);
         let worker = self.driver.register(worker, Registration::new())?;
+        self.occupancy.locate(worker, host);
         self.driver.accept_all_offers(accept_all);
 
         let mut verdicts = Vec::with_capacity(offers.len());
@@ -143,6 +153,27 @@ impl SlotPool {
         self.occupancy.update(worker, |load| load.free += added as u32);
         self.dismiss_if_empty(worker);
         Ok(verdicts)
+    }
+
+    /// From now on [`pick`](Self::pick) favours the workers that are least used.
+    pub(crate) fn spread(&mut self) {
+        self.occupancy.spread();
+    }
+
+    /// A free slot that Flink would score highest. A worker or a host counts as often as it is preferred.
+    pub(crate) fn pick(
+        &mut self,
+        requirement: ProfileNumber,
+        workers: &[String],
+        hosts: &[Host],
+    ) -> Result<Option<Handle>> {
+        let wanted = self.profiles.get(requirement, |profile| self.pool.profile(profile))?;
+        let fitting = |worker| {
+            let mut free = self.driver.slots_of(worker).filter(|it| it.state != SlotState::Leased);
+            free.find(|slot| slot.profile.fits(wanted)).map(|slot| *slot.payload)
+        };
+        let preferred = workers.iter().filter_map(|id| self.driver.worker(id));
+        Ok(self.occupancy.best(preferred, hosts, fitting))
     }
 
     /// Gives the slot's handle, and whether rebooking it has changed demand.
@@ -246,6 +277,7 @@ impl SlotPool {
             accepted: counts.accepted,
             reserved: self.reserved,
             expired: self.expired,
+            held: (counts.free + self.leases.len()) as u64,
         }
     }
 

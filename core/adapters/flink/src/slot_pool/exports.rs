@@ -2,40 +2,20 @@
 
 use std::time::Duration;
 
-use jni::EnvUnowned;
-use jni::objects::{JLongArray, JObject, JString};
+use jni::objects::{JLongArray, JString};
 use jni::sys::{jboolean, jint, jlong};
-use slotwheel::time::Timestamp;
 
-use crate::boundary::{guarded, in_range, new_array, read_rows};
+use super::{AllocationId, Offer, Released, SlotPool};
+use crate::boundary::{
+    NONE, Strings, in_range, millis, natives, new_array, read_rows, read_strings, time,
+};
 use crate::error::Result;
 use crate::registry::Registry;
-use crate::slot_pool::{AllocationId, Offer, Released, SlotPool};
 
-static POOLS: Registry = Registry::new();
-
-const NONE: jlong = -1;
-
-/// Exports each function under the name that the JVM looks for, and guards its body.
-macro_rules! natives {
-    ($local:lifetime; $(
-        fn $name:ident($env:tt $(, $argument:ident: $type:ty)*) -> $result:ty $body:block
-    )*) => {$(
-        // SAFETY: the prefix belongs to our Java class, so no other symbol has this name.
-        #[unsafe(export_name = concat!("Java_slotwheel_flink_Kernel_", stringify!($name)))]
-        #[allow(non_snake_case, reason = "the name is Java's")]
-        extern "system" fn $name<$local>(
-            mut env: EnvUnowned<$local>,
-            _: JObject<$local>,
-            $($argument: $type),*
-        ) -> $result {
-            guarded(&mut env, |$env| $body)
-        }
-    )*};
-}
+static POOLS: Registry<SlotPool> = Registry::new();
 
 natives! {
-    'local;
+    "Kernel", 'local;
 
     fn open(_, idle_timeout: jlong) -> jlong {
         let idle_timeout = Duration::from_millis(in_range(idle_timeout, "the idle timeout")?);
@@ -68,14 +48,36 @@ natives! {
         env,
         pool: jlong,
         worker: JString<'local>,
+        host: jint,
         offers: JLongArray<'local>,
         accept_all: jboolean,
         now: jlong
     ) -> JLongArray<'local> {
         let offers: Result<Vec<_>> = read_rows(env, &offers)?.into_iter().map(offer_of).collect();
         let (worker, now) = (worker.try_to_string(env)?, time(now)?);
-        let verdicts = POOLS.with(pool, |pool| pool.offer(worker, &offers?, accept_all, now))?;
+        let verdicts = POOLS.with(pool, |pool| pool.offer((worker, host), &offers?, accept_all, now))?;
         new_array(env, verdicts.into_iter().map(|verdict| verdict as jlong))
+    }
+
+    fn spread(_, pool: jlong) -> () {
+        POOLS.with(pool, |pool| {
+            pool.spread();
+            Ok(())
+        })
+    }
+
+    fn pick(
+        env,
+        pool: jlong,
+        profile: jint,
+        workers: Strings<'local>,
+        hosts: JLongArray<'local>
+    ) -> jlong {
+        let hosts = read_rows(env, &hosts)?.into_iter().map(|[host]| in_range(host, "a host"));
+        let (hosts, profile) = (hosts.collect::<Result<Vec<_>>>()?, in_range(profile, "a profile")?);
+        let workers = read_strings(env, &workers)?;
+        let handle = POOLS.with(pool, |pool| pool.pick(profile, &workers, &hosts))?;
+        Ok(handle.map_or(NONE, jlong::from))
     }
 
     fn reserve(_, pool: jlong, lower: jlong, upper: jlong, profile: jint) -> jlong {
@@ -137,7 +139,7 @@ natives! {
 
     fn totals(env, pool: jlong) -> JLongArray<'local> {
         let totals = POOLS.with(pool, |pool| Ok(pool.totals()))?;
-        let row = [totals.free, totals.accepted, totals.reserved, totals.expired];
+        let row = [totals.free, totals.accepted, totals.reserved, totals.expired, totals.held];
         new_array(env, row.map(u64::cast_signed))
     }
 }
@@ -150,14 +152,6 @@ fn id(lower: jlong, upper: jlong) -> AllocationId {
 fn offer_of([lower, upper, profile, handle]: [i64; 4]) -> Result<Offer> {
     let (profile, handle) = (in_range(profile, "a profile")?, in_range(handle, "a handle")?);
     Ok(Offer { id: id(lower, upper), profile, handle })
-}
-
-fn time(millis: jlong) -> Result<Timestamp> {
-    in_range(millis, "the time").map(Timestamp::from_millis)
-}
-
-fn millis(time: Timestamp) -> jlong {
-    time.as_millis().try_into().unwrap_or(jlong::MAX)
 }
 
 fn encode(Released { handle, served }: Released) -> jlong {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use slotwheel::time::Timestamp;
 
+use super::profiles::{ANY, UNKNOWN};
+use super::{Offer, SlotPool, Verdict};
 use crate::boundary::contain;
 use crate::error::{Error, Result};
-use crate::profiles::{ANY, UNKNOWN};
 use crate::registry::Registry;
-use crate::slot_pool::{Offer, SlotPool, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -22,7 +22,7 @@ fn filled(workers: u32) -> SlotPool {
     for worker in 0..workers {
         let offer = |handle: u32| Offer { id: [handle.into(), 0], profile: ANY, handle };
         let offers: Vec<_> = (4 * worker..4 * worker + 4).map(offer).collect();
-        let verdicts = pool.offer(worker.to_string(), &offers, true, Timestamp::ZERO).unwrap();
+        let verdicts = pool.offer((worker.to_string(), 0), &offers, true, Timestamp::ZERO).unwrap();
         assert_eq!(verdicts, [Verdict::Added; 4]);
     }
     pool
