@@ -8,7 +8,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.flink.runtime.concurrent.ComponentMainThreadExecutor;
-import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
 import org.apache.flink.runtime.slots.ResourceRequirement;
 import org.apache.flink.util.Preconditions;
 
@@ -17,7 +16,7 @@ final class DemandAnnouncer {
     private final Consumer<? super Collection<ResourceRequirement>> resourceManager;
     private final long quietMillis;
     private final ComponentMainThreadExecutor mainThread;
-    private DeclarativeSlotPool.ResourceRequestStableListener listener;
+    private Runnable listener;
     private ScheduledFuture<?> pending;
     private boolean isStable = true;
 
@@ -32,7 +31,7 @@ final class DemandAnnouncer {
         return isStable;
     }
 
-    void setListener(DeclarativeSlotPool.ResourceRequestStableListener listener) {
+    void setListener(Runnable listener) {
         Preconditions.checkState(this.listener == null, "The pool has a stability listener.");
         this.listener = Objects.requireNonNull(listener);
     }
@@ -67,7 +66,7 @@ final class DemandAnnouncer {
     private void settle() {
         isStable = true;
         if (listener != null) {
-            listener.notifyResourceRequestStable();
+            listener.run();
         }
     }
 }

@@ -14,15 +14,13 @@ import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.jobmaster.SlotInfo;
 import org.apache.flink.runtime.jobmaster.slotpool.AllocatedSlotPool;
-import org.apache.flink.runtime.jobmaster.slotpool.FreeSlotTracker;
-import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlot;
 import org.apache.flink.util.Preconditions;
 
 /**
  * The free slots, read from the kernel only as far as they are looked at. Flink's own tracker is a
  * copy. This one is live, which comes to the same for a scheduler that takes one for each decision.
  */
-final class FreeSlotView implements FreeSlotTracker {
+final class FreeSlotView implements Shims.Tracker {
     private static final int LARGEST_BATCH = 4096;
 
     private final Kernel kernel;
@@ -55,9 +53,13 @@ final class FreeSlotView implements FreeSlotTracker {
     }
 
     @Override
-    public Collection<PhysicalSlot> getFreeSlotsInformation() {
-        List<PhysicalSlot> free = new ArrayList<>();
-        for (var ids = new Cursor(); ids.hasNext();) {
+    public List<Slot> list() {
+        return first(Integer.MAX_VALUE);
+    }
+
+    List<Slot> first(int count) {
+        List<Slot> free = new ArrayList<>();
+        for (var ids = new Cursor(); free.size() < count&& ids.hasNext();) {
             free.add(ids.nextSlot());
         }
         return free;
@@ -66,7 +68,7 @@ final class FreeSlotView implements FreeSlotTracker {
     @Override
     public Collection<AllocatedSlotPool.FreeSlotInfo> getFreeSlotsWithIdleSinceInformation() {
         List<AllocatedSlotPool.FreeSlotInfo> free = new ArrayList<>();
-        for (PhysicalSlot slot : getFreeSlotsInformation()) {
+        for (Slot slot : list()) {
             free.add(new IdleSlot(slot, kernel.freeSince(slot.getAllocationId())));
         }
         return free;
@@ -87,7 +89,7 @@ final class FreeSlotView implements FreeSlotTracker {
     }
 
     @Override
-    public FreeSlotTracker createNewFreeSlotTrackerWithoutBlockedSlots(Set<AllocationID> blocked) {
+    public FreeSlotView without(Set<AllocationID> blocked) {
         return new FreeSlotView(kernel, slots, id -> blocked.contains(id) || isHidden(id));
     }
 
@@ -119,8 +121,7 @@ final class FreeSlotView implements FreeSlotTracker {
         @Override
         public int size() {
             boolean hidesNone = inherited == null && taken.isEmpty();
-            return hidesNone ? (int) kernel.totals()[Kernel.FREE]
-                             : getFreeSlotsInformation().size();
+            return hidesNone ? (int) kernel.totals()[Kernel.FREE] : list().size();
         }
     }
 

@@ -24,6 +24,7 @@ final class Kernel implements AutoCloseable {
     static final int ACCEPTED = 1;
     static final int RESERVED = 2;
     static final int EXPIRED = 3;
+    static final int HELD = 4;
 
     /** Frees the pool of a JobMaster that is dropped without ever being stopped. */
     private static final Cleaner CLEANER = Cleaner.create();
@@ -59,8 +60,21 @@ final class Kernel implements AutoCloseable {
     }
 
     /** Takes rows of lower id, upper id, profile and handle, and gives a verdict on each. */
-    long[] offer(ResourceID worker, long[] offers, boolean acceptAll, long now) {
-        return offer(pool, worker.getResourceIdString(), offers, acceptAll, now);
+    long[] offer(ResourceID worker, int host, long[] offers, boolean acceptAll, long now) {
+        return offer(pool, worker.getResourceIdString(), host, offers, acceptAll, now);
+    }
+
+    /** Has picks favour the workers that are least used. */
+    void spread() {
+        spread(pool);
+    }
+
+    /**
+     * The handle of the best free slot, or none. Workers and hosts count as often as they are
+     * named.
+     */
+    int pick(int profile, String[] workers, long[] hosts) {
+        return (int) pick(pool, profile, workers, hosts);
     }
 
     /** The pair of the handle and, if rebooking the slot has changed demand, one. */
@@ -116,7 +130,10 @@ final class Kernel implements AutoCloseable {
         return freeSlots(pool, cursor, enough);
     }
 
-    /** The slots that are free now, and those accepted, reserved and expired so far. */
+    /**
+     * The slots that are free now, those accepted, reserved and expired so far, and those held
+     * now.
+     */
     long[] totals() {
         return totals(pool);
     }
@@ -139,7 +156,12 @@ final class Kernel implements AutoCloseable {
 
     private native long[] demand(long pool);
 
-    private native long[] offer(long pool, String worker, long[] offers, boolean all, long now);
+    private native long[] offer(
+            long pool, String worker, int host, long[] offers, boolean all, long now);
+
+    private native void spread(long pool);
+
+    private native long pick(long pool, int profile, String[] workers, long[] hosts);
 
     private native long reserve(long pool, long lower, long upper, int profile);
 

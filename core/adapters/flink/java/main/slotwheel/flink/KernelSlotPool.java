@@ -9,15 +9,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.blocklist.BlockedTaskManagerChecker;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
-import org.apache.flink.runtime.jobmaster.SlotInfo;
-import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
-import org.apache.flink.runtime.jobmaster.slotpool.FreeSlotTracker;
 import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlot;
 import org.apache.flink.runtime.slots.ResourceRequirement;
 import org.apache.flink.runtime.taskexecutor.slot.SlotOffer;
@@ -35,7 +34,7 @@ import org.slf4j.LoggerFactory;
  * <p>The times that callers pass are ignored: Flink takes some from the wall clock and others from
  * the monotonic one. The pool reads its own.
  */
-final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
+final class KernelSlotPool implements Shims.Pool, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(KernelSlotPool.class);
 
     /** How often in one idle timeout the pool looks whether demand has fallen. */
@@ -53,7 +52,10 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
     private final Kernel kernel;
     private final SlotDirectory slots = new SlotDirectory();
     private final ProfileNumbers profiles = new ProfileNumbers();
+    private final Map<String, Integer> hosts = new HashMap<>();
+    private final Ration ration = new Ration();
     private NewSlotsListener listener;
+    private long reservations;
     private boolean isClosed;
 
     KernelSlotPool(JobID job, DemandAnnouncer announcer, BlockedTaskManagerChecker blocklist,
@@ -84,20 +86,22 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
     public void setResourceRequirements(ResourceCounter demand) {
         kernel.changeDemand(rowsOf(demand, 1), true);
         announcer.announceNow(getResourceRequirements());
+        ration.noteChange();
     }
 
     @Override
     public Collection<ResourceRequirement> getResourceRequirements() {
         List<ResourceRequirement> demand = new ArrayList<>();
-        column(1).forEach(
-                (profile, count) -> demand.add(ResourceRequirement.create(profile, count)));
+        ration.limit(column(1), this::booked)
+                .forEach(
+                        (profile, count) -> demand.add(ResourceRequirement.create(profile, count)));
         return demand;
     }
 
     @Override
-    public boolean isResourceRequestStable() {
+    public DemandAnnouncer announcer() {
         checkOpen();
-        return announcer.isStable();
+        return announcer;
     }
 
     @Override
@@ -118,7 +122,10 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         if (Kernel.high(reserved) != 0) {
             announcer.announceSoon(this::getResourceRequirements, false);
         }
-        return slots.get(Kernel.low(reserved));
+        ration.noteReserved();
+        Slot slot = slots.get(Kernel.low(reserved));
+        slot.setReservation(++reservations);
+        return slot;
     }
 
     @Override
@@ -131,6 +138,7 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
             return ResourceCounter.empty();
         }
         Slot slot = slots.get(Kernel.low(freed));
+        ration.noteFreed();
         slot.releasePayload(cause);
         notifyFree(List.of(slot));
         return profiles.one(Kernel.high(freed));
@@ -152,13 +160,13 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
     }
 
     @Override
-    public FreeSlotTracker getFreeSlotTracker() {
+    public FreeSlotView freeSlots() {
         checkOpen();
-        return new FreeSlotView(kernel, slots, null);
+        return new FreeSlotView(kernel, slots, ration.reservable() > 0 ? null : id -> true);
     }
 
     @Override
-    public Collection<? extends SlotInfo> getAllSlotsInformation() {
+    public Collection<Slot> getAllSlotsInformation() {
         checkOpen();
         return slots;
     }
@@ -180,15 +188,9 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         this.listener = Objects.requireNonNull(listener);
     }
 
-    @Override
-    public void registerResourceRequestStableListener(ResourceRequestStableListener listener) {
-        checkOpen();
-        announcer.setListener(listener);
-    }
-
     /** Frees the native memory. Slots that are still in the pool are not returned. */
     @Override
-    public void close() {
+    public synchronized void close() {
         if (isClosed) {
             return;
         }
@@ -224,6 +226,62 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         return Math.max(0, Math.min(kernel.nextDeadline() - now(), lookMillis));
     }
 
+    /** One of the kernel's totals, or zero once it is closed. Any thread may ask. */
+    synchronized long total(int which) {
+        return isClosed ? 0 : kernel.totals()[which];
+    }
+
+    void spread() {
+        kernel.spread();
+    }
+
+    /** The free slot that suits best, if one may be reserved. */
+    Optional<Slot> pick(ResourceProfile requirement, Collection<TaskManagerLocation> preferred) {
+        if (ration.reservable() == 0) {
+            return Optional.empty();
+        }
+        String[] workers = new String[preferred.size()];
+        long[] theirHosts = new long[workers.length];
+        int at = 0;
+        for (TaskManagerLocation worker : preferred) {
+            workers[at] = worker.getResourceID().getResourceIdString();
+            theirHosts[at++] = hostOf(worker);
+        }
+        int handle = kernel.pick(profiles.numberOf(requirement), workers, theirHosts);
+        return handle == Kernel.NONE ? Optional.empty() : Optional.of(slots.get(handle));
+    }
+
+    Ration ration() {
+        return ration;
+    }
+
+    /** The slots that the scheduler wants, whatever the ration. */
+    int demand() {
+        return (int) Math.min(
+                Integer.MAX_VALUE, column(1).values().stream().mapToLong(count -> count).sum());
+    }
+
+    /** Some of the free slots, whatever the ration. */
+    List<Slot> someFreeSlots(int count) {
+        return new FreeSlotView(kernel, slots, null).first(count);
+    }
+
+    /** Tells the scheduler of free slots, in portions that it may reserve whole. */
+    void notifyFree(List<Slot> free) {
+        for (int from = 0; listener != null && from < free.size() && ration.reservable() > 0;) {
+            int to = from + Math.min(ration.reservable(), free.size() - from);
+            List<Slot> portion = free.subList(from, to);
+            if (from > 0) {
+                // What the scheduler did with the last portion may have taken some of these.
+                portion = portion.stream()
+                                  .filter(slot -> containsFreeSlot(slot.getAllocationId()))
+                                  .collect(Collectors.toList());
+            }
+            listener.notifyNewSlotsAreAvailable(portion);
+            from = to;
+        }
+    }
+
     List<Slot> slotsOf(ResourceID worker) {
         long[] handles = kernel.slotsOf(worker);
         return slots.getAll(handles, handles.length);
@@ -239,6 +297,7 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         if (!change.isEmpty()) {
             kernel.changeDemand(rowsOf(change, sign), false);
             announcer.announceSoon(this::getResourceRequirements, true);
+            ration.noteChange();
         }
     }
 
@@ -280,7 +339,8 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         Arrays.setAll(handles, i -> slots.enter(new Slot(offers.get(i), worker, gateway)));
         long[] verdicts;
         try {
-            verdicts = kernel.offer(worker.getResourceID(), rowsOf(handles), acceptAll, now());
+            verdicts = kernel.offer(
+                    worker.getResourceID(), hostOf(worker), rowsOf(handles), acceptAll, now());
         } catch (RuntimeException e) {
             Arrays.stream(handles).forEach(slots::take);
             throw e;
@@ -297,6 +357,7 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
                 accepted.add(offers.get(i));
             }
         }
+        ration.noteChange();
         notifyFree(added);
         return accepted;
     }
@@ -325,14 +386,17 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
                 served.merge(profiles.get(Kernel.high(departure)), 1, Integer::sum);
             }
         }
+        if (!gone.isEmpty()) {
+            ration.noteChange();
+        }
         gone.forEach(slot -> slot.releasePayload(cause));
         gone.forEach(slot -> returnToWorker(slot, cause));
         return ResourceCounter.withResources(served);
     }
 
     private void returnToWorker(Slot slot, Exception cause) {
-        var answer =
-                slot.getTaskManagerGateway().freeSlot(slot.getAllocationId(), cause, rpcTimeout);
+        var answer = slot.getTaskManagerGateway().freeSlot(
+                slot.getAllocationId(), cause, Shims.time(rpcTimeout));
         answer.whenComplete((acknowledged, failure) -> {
             if (failure != null) {
                 // The next heartbeat tells the worker that the pool does not have it.
@@ -341,10 +405,8 @@ final class KernelSlotPool implements DeclarativeSlotPool, AutoCloseable {
         });
     }
 
-    private void notifyFree(List<Slot> free) {
-        if (listener != null && !free.isEmpty()) {
-            listener.notifyNewSlotsAreAvailable(free);
-        }
+    private int hostOf(TaskManagerLocation worker) {
+        return hosts.computeIfAbsent(worker.getFQDNHostname(), name -> hosts.size());
     }
 
     private boolean isOnBlockedWorker(AllocationID id) {

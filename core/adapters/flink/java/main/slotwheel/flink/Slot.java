@@ -15,6 +15,7 @@ final class Slot implements PhysicalSlot {
     private final TaskManagerLocation worker;
     private final TaskManagerGateway gateway;
     private Payload payload;
+    private long reservation;
 
     Slot(SlotOffer offer, TaskManagerLocation worker, TaskManagerGateway gateway) {
         this.id = offer.getAllocationId();
@@ -61,6 +62,15 @@ final class Slot implements PhysicalSlot {
         }
         payload = candidate;
         return true;
+    }
+
+    /** Later reservations have higher numbers. */
+    long reservation() {
+        return reservation;
+    }
+
+    void setReservation(long number) {
+        reservation = number;
     }
 
     /** Fails whatever still runs in the slot. */

@@ -1,6 +1,5 @@
 package slotwheel.flink;
 
-import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Consumer;
@@ -10,7 +9,6 @@ import java.util.function.ToDoubleFunction;
 final class Bench {
     private static final int SAMPLES = 9;
     private static final int WARM_UP_SLOTS = 10_000;
-    private static final String ROW = "%-36s %14s %14s %10s  %s%n";
 
     /** A target of zero is none. */
     private record Workload(String name, int target, ToDoubleFunction<BenchedPool> nanos) {}
@@ -19,7 +17,7 @@ final class Bench {
             List.of(new Workload("idle check, 1% due", 0, BenchedPool::idleCheckWithOnePercentDue),
                     new Workload("idle check, none due", 1000, BenchedPool::idleCheckWithNoneDue),
                     new Workload("pick and reserve", 1000, pool -> pool.pickAndReserve(List.of())),
-                    new Workload("pick and reserve, worker preferred", 0,
+                    new Workload("pick and reserve, worker preferred", 1000,
                             pool -> pool.pickAndReserve(List.of(pool.lastWorker()))),
                     new Workload("reserve and free, by id", 1, BenchedPool::reserveAndFree),
                     new Workload("report on one worker", 0, BenchedPool::reportOnOneWorker));
@@ -31,7 +29,7 @@ final class Bench {
         measure(WARM_UP_SLOTS, row -> {});
         System.out.printf(
                 Locale.ROOT, "%,d slots; medians of %d samples, in nanoseconds%n", slots, SAMPLES);
-        System.out.printf(ROW, "", "Flink", "slotwheel", "ratio", "target at 1,000,000 slots");
+        System.out.print(Table.heading("target at 1,000,000 slots"));
         measure(slots, System.out::print);
     }
 
@@ -46,26 +44,9 @@ final class Bench {
                     stockNanos[sample] = workload.nanos().applyAsDouble(stock);
                     ourNanos[sample] = workload.nanos().applyAsDouble(ours);
                 }
-                rows.accept(row(workload, median(stockNanos), median(ourNanos)));
+                rows.accept(Table.ratio(workload.name(), Table.median(stockNanos),
+                        Table.median(ourNanos), workload.target()));
             }
         }
-    }
-
-    private static String row(Workload workload, double stock, double ours) {
-        double ratio = stock / ours;
-        String verdict =
-                workload.target() + "x, " + (ratio >= workload.target() ? "met" : "missed");
-        return String.format(ROW, workload.name(), format("%,.0f", stock), format("%,.0f", ours),
-                format(ratio < 100 ? "%.2fx" : "%,.0fx", ratio),
-                workload.target() == 0 ? "" : verdict);
-    }
-
-    private static String format(String pattern, double number) {
-        return String.format(Locale.ROOT, pattern, number);
-    }
-
-    private static double median(double[] samples) {
-        Arrays.sort(samples);
-        return samples[samples.length / 2];
     }
 }

@@ -4,14 +4,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
-import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
-import org.apache.flink.runtime.jobmaster.JobMasterId;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
-import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolBridge;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.DefaultDeclarativeSlotPoolFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.LocationPreferenceSlotSelectionStrategy;
@@ -34,10 +31,9 @@ final class BenchedPool implements AutoCloseable {
     private final SkippingClock clock = new SkippingClock();
     private final Random random = new Random(1);
     private final List<AllocationID> ids = new ArrayList<>();
-    private final DeclarativeSlotPoolBridge bridge;
     private final SlotPoolService service;
     private final PhysicalSlotProvider provider;
-    private DeclarativeSlotPool pool;
+    private final DeclarativeSlotPool pool;
     private int returned;
     private final TaskManagerGateway gateway = Fixtures.gateway(id -> returned++);
     private final int cohortSize;
@@ -50,14 +46,12 @@ final class BenchedPool implements AutoCloseable {
         DeclarativeSlotPoolFactory pools = isOurs ? new PoolFactory(flinks, clock) : flinks;
         // Its timers never run, so each pool does only what is timed.
         var mainThread = new VirtualTime().mainThread;
-        DeclarativeSlotPoolFactory capturing = (job, declare, idle, rpc, quiet,
-                executor) -> pool = pools.create(job, declare, idle, rpc, quiet, executor);
-        bridge = Fixtures.bridge(capturing, TIMEOUT, clock, mainThread);
-        service = isOurs ? new PoolService(new JobID(), bridge, (KernelSlotPool) pool, mainThread)
-                         : bridge;
-        service.start(JobMasterId.generate(), "bench");
-        provider = new PhysicalSlotProviderImpl(
+        var bridge = TestShims.bridge(pools, TIMEOUT, clock, mainThread);
+        pool = Fixtures.poolOf(bridge);
+        service = Fixtures.started(bridge, mainThread);
+        var stock = new PhysicalSlotProviderImpl(
                 LocationPreferenceSlotSelectionStrategy.createDefault(), bridge);
+        provider = isOurs ? SlotPicker.install(stock, (KernelSlotPool) pool) : stock;
 
         cohortSize = slots / 100;
         pool.setResourceRequirements(Fixtures.anySlots(slots + cohorts * cohortSize));

@@ -5,6 +5,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -12,16 +13,20 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
-/** A JobManager on slotwheel and stock TaskManagers, each started by its script. */
+/** JobManagers and stock TaskManagers, each started by its script. */
 final class Cluster implements AutoCloseable {
     private final Path flink;
     private final Path folder;
     private final Map<String, String> settings = new TreeMap<>();
+    private final Map<String, String> variables = new TreeMap<>();
     /** By name. The shutdown hook reads it too. */
     private final Map<String, ProcessHandle> processes = new ConcurrentHashMap<>();
+    private final Map<String, Process> started = new HashMap<>();
     private final Thread hook = new Thread(this::killAll);
     private int taskManagers;
     private Rest rest;
@@ -32,35 +37,78 @@ final class Cluster implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(hook);
     }
 
-    /** Starts the JobManager with {@code command}, and two TaskManagers of two slots. */
+    /** Starts our JobManager with {@code command}, and two TaskManagers. */
     void start(String command, Map<String, String> extra) throws Exception {
+        configure(extra);
+        launch("jobmanager", "bin/slotwheel-jobmanager.sh", command);
+        join("jobmanager", 2);
+    }
+
+    void configure(Map<String, String> extra) throws IOException {
         Files.createDirectories(folder.resolve("conf"));
         for (String name : List.of("log4j.properties", "log4j-console.properties")) {
             Files.copy(flink.resolve("conf").resolve(name), folder.resolve("conf").resolve(name));
         }
         settings.putAll(ClusterSettings.common(flink, folder));
         settings.putAll(extra);
+        settings.values().removeIf(String::isEmpty);
         writeSettings();
+    }
 
-        Process script =
-                launch("jobmanager", "slotwheel-jobmanager.sh", command, "-D", "rest.bind-port=0");
-        if (command.equals("start")) {
-            Expect.equal(0, script.waitFor(), "the start script's status");
-            Path pids = folder.resolve("pids/flink-jobmanager-standalonesession.pid");
-            long pid = Long.parseLong(Files.readString(pids).trim());
-            processes.put("jobmanager", ProcessHandle.of(pid).orElseThrow());
-        }
+    /**
+     * Starts TaskManagers for a JobManager that has been launched, and waits until all are ready.
+     */
+    void join(String jobManager, int count) throws Exception {
         // The JobManager picks its own ports, so that no other process can take them first.
-        String port =
-                awaitLog("Actor system started at pekko.tcp://flink@127.0.0.1:(\\d+)").group(1);
-        settings.put("jobmanager.rpc.port", port);
+        settings.put("jobmanager.rpc.port",
+                awaitLog(jobManager, "Actor system started at pekko.tcp://flink@127.0.0.1:(\\d+)")
+                        .group(1));
         writeSettings();
-        startTaskManager();
-        startTaskManager();
-        rest = new Rest(awaitLog("Rest endpoint listening at 127.0.0.1:(\\d+)").group(1));
-        awaitLog("Starting the resource manager");
-        awaitLog("Starting RPC endpoint for \\S+StandaloneDispatcher");
+        while (taskManagers < count) {
+            startTaskManager();
+        }
+        useRestOf(jobManager);
         awaitTaskManagers();
+    }
+
+    /** Waits until that JobManager leads. */
+    void useRestOf(String jobManager) throws Exception {
+        rest = new Rest(awaitLog(jobManager, "Rest endpoint listening at \\S+:(\\d+)").group(1));
+        awaitLog(jobManager, "Starting the resource manager");
+        awaitLog(jobManager, "Starting RPC endpoint for \\S+StandaloneDispatcher");
+    }
+
+    /** For the processes that are launched from now on. */
+    void setVariable(String name, String value) {
+        variables.put(name, value);
+    }
+
+    /**
+     * Runs a script of the installation. If that starts a daemon, the name stands for the daemon.
+     */
+    void launch(String name, String script, String... arguments) throws Exception {
+        Process process = run(name, script, arguments);
+        started.put(name, process);
+        processes.put(name, process.toHandle());
+        if (arguments[0].equals("start")) {
+            Expect.equal(0, process.waitFor(), "the start script's status");
+            try (var files = Files.newDirectoryStream(
+                         folder.resolve("pids"), "flink-" + name + "-*.pid")) {
+                long pid = Long.parseLong(Files.readString(files.iterator().next()).trim());
+                processes.put(name, ProcessHandle.of(pid).orElseThrow());
+            }
+        }
+    }
+
+    /** The jar with the tests' jobs. */
+    Path jar() {
+        return folder.resolveSibling("job.jar");
+    }
+
+    /** It is uploaded once for each JobManager. */
+    String jarId() throws Exception {
+        JsonNode files = rest.get("/jars").path("files");
+        return files.isEmpty() ? rest.upload(jar()) : files.get(0).get("id").asText();
     }
 
     Rest rest() {
@@ -72,15 +120,15 @@ final class Cluster implements AutoCloseable {
     }
 
     /** Each is a node of its own, so that the blocklist can tell them apart. */
-    void startTaskManager() throws IOException {
+    void startTaskManager() throws Exception {
         String name = "taskmanager" + ++taskManagers;
-        launch(name, "taskmanager.sh", "start-foreground", "-D", "taskmanager.resource-id=" + name,
-                "-D", "internal.taskmanager.node-id=" + name);
+        launch(name, "bin/taskmanager.sh", "start-foreground", "-D",
+                "taskmanager.resource-id=" + name, "-D", "internal.taskmanager.node-id=" + name);
     }
 
     void awaitTaskManagers() throws Exception {
         Set<String> expected = new HashSet<>(processes.keySet());
-        expected.remove("jobmanager");
+        expected.removeIf(name -> !name.startsWith("taskmanager"));
         await("the TaskManagers",
                 ()
                         -> expected.equals(
@@ -93,10 +141,17 @@ final class Cluster implements AutoCloseable {
         process.destroyForcibly();
     }
 
-    void stopJobManager() throws Exception {
-        Process script = launch("stop", "slotwheel-jobmanager.sh", "stop");
-        Expect.equal(0, script.waitFor(), "the stop script's status");
-        processes.remove("stop");
+    /** Lets a process end by itself. */
+    void awaitExit(String name) throws Exception {
+        Process process = started.get(name);
+        Expect.that(process.waitFor(Expect.PATIENCE.toSeconds(), TimeUnit.SECONDS),
+                name + " does not end");
+        processes.remove(name);
+        Expect.equal(0, process.exitValue(), "the status of " + name);
+    }
+
+    void stopJobManager(String script) throws Exception {
+        Expect.equal(0, run("jobmanager", script, "stop").waitFor(), "the stop script's status");
         Expect.eventually("the JobManager to stop",
                 () -> !find("jobmanager", "RECEIVED SIGNAL 15").isEmpty());
     }
@@ -112,8 +167,12 @@ final class Cluster implements AutoCloseable {
 
     /** The first match in the JobManager's log. */
     MatchResult awaitLog(String regex) throws Exception {
-        await("'" + regex + "' in the log", () -> !find("jobmanager", regex).isEmpty());
-        return find("jobmanager", regex).get(0);
+        return awaitLog("jobmanager", regex);
+    }
+
+    MatchResult awaitLog(String name, String regex) throws Exception {
+        await("'" + regex + "' in the log", () -> !find(name, regex).isEmpty());
+        return find(name, regex).get(0);
     }
 
     /** The matches in the logs of the processes whose names begin with {@code name}. */
@@ -143,18 +202,17 @@ final class Cluster implements AutoCloseable {
         List.copyOf(processes.keySet()).forEach(this::kill);
     }
 
-    private Process launch(String name, String script, String... arguments) throws IOException {
+    private Process run(String name, String script, String... arguments) throws IOException {
         Path log = Files.createDirectories(folder.resolve("log"));
-        var command = new ProcessBuilder(flink.resolve("bin").resolve(script).toString());
+        var command = new ProcessBuilder(flink.resolve(script).toString());
         command.command().addAll(List.of(arguments));
         // Whatever the caller has set for a Flink of their own must not reach this one.
         command.environment().keySet().removeIf(key -> key.startsWith("FLINK_"));
+        command.environment().putAll(variables);
         command.environment().put("FLINK_CONF_DIR", folder.resolve("conf").toString());
-        command.environment().put("FLINK_IDENT_STRING", name.equals("stop") ? "jobmanager" : name);
-        command.redirectErrorStream(true).redirectOutput(log.resolve(name + ".out").toFile());
-        Process process = command.start();
-        processes.put(name, process.toHandle());
-        return process;
+        command.environment().put("FLINK_IDENT_STRING", name);
+        var output = ProcessBuilder.Redirect.appendTo(log.resolve(name + ".out").toFile());
+        return command.redirectErrorStream(true).redirectOutput(output).start();
     }
 
     private void writeSettings() throws IOException {

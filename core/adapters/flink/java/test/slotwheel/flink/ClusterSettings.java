@@ -1,6 +1,8 @@
 package slotwheel.flink;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -11,6 +13,9 @@ import org.apache.flink.configuration.GlobalConfiguration;
 
 /** The configuration of a small cluster on 127.0.0.1 that is patient with a slow machine. */
 final class ClusterSettings {
+    /** Under its older name, which all releases know. */
+    static final String COOLDOWN = "jobmanager.adaptive-scheduler.scaling-interval.min";
+
     private ClusterSettings() {}
 
     static Map<String, String> common(Path flink, Path folder) throws IOException {
@@ -21,9 +26,14 @@ final class ClusterSettings {
         }
         // The other ports are free ones by default.
         settings.put("jobmanager.rpc.port", "0");
+        settings.put("rest.bind-port", "0");
+        // The REST interface answers from caches.
+        settings.put("web.refresh-interval", "200");
+        settings.put("metrics.fetcher.update-interval", "500");
 
         Path temporary = Files.createDirectories(folder.resolve("tmp"));
         settings.put("io.tmp.dirs", temporary.toString());
+        settings.put("user.artifacts.base-dir", temporary.toString());
         settings.put("web.tmpdir", temporary.toString());
         settings.put("env.log.dir", folder.resolve("log").toString());
         settings.put("env.pid.dir", folder.resolve("pids").toString());
@@ -50,5 +60,12 @@ final class ClusterSettings {
         settings.put("restart-strategy.fixed-delay.attempts", "100");
         settings.put("restart-strategy.fixed-delay.delay", "1 s");
         return settings;
+    }
+
+    /** For a process that cannot pick its own. */
+    static String freePort() throws IOException {
+        try (var socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return String.valueOf(socket.getLocalPort());
+        }
     }
 }

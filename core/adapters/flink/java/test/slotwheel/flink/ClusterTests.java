@@ -11,20 +11,18 @@ import java.util.Map;
 /** Real jobs on a real cluster. */
 final class ClusterTests {
     private static final Duration IDLE_TIMEOUT = Duration.ofSeconds(20);
-    private static final int SLOTS = SumJob.PARALLELISM;
+    private static final int SLOTS = 4;
     private static final String TIME = "^(\\S+) (\\S+),(\\d+) .*";
 
     private final Cluster cluster;
-    private final Path jar;
 
-    private ClusterTests(Cluster cluster, Path scratch) {
+    private ClusterTests(Cluster cluster) {
         this.cluster = cluster;
-        this.jar = scratch.resolve("job.jar");
     }
 
     static void run(Suite suite, Path flink, Path scratch) {
         try (var cluster = new Cluster(flink, scratch.resolve("default"))) {
-            var tests = new ClusterTests(cluster, scratch);
+            var tests = new ClusterTests(cluster);
             Map<String, Suite.Action> steps = new LinkedHashMap<>();
             steps.put("a cluster starts with the JobManager as a daemon",
                     () -> cluster.start("start", Map.of()));
@@ -32,11 +30,12 @@ final class ClusterTests {
             steps.put("AdaptiveBatch: a batch job", tests::batch);
             steps.put("Default: the job recovers when a killed TaskManager is replaced",
                     tests::replacement);
-            steps.put("the start script stops the JobManager", cluster::stopJobManager);
-            untilOneFails(suite, steps);
+            steps.put("the start script stops the JobManager",
+                    () -> cluster.stopJobManager("bin/slotwheel-jobmanager.sh"));
+            suite.untilOneFails(steps);
         }
         try (var cluster = new Cluster(flink, scratch.resolve("adaptive"))) {
-            var tests = new ClusterTests(cluster, scratch);
+            var tests = new ClusterTests(cluster);
             Map<String, Suite.Action> steps = new LinkedHashMap<>();
             steps.put("a cluster starts with the JobManager in the foreground",
                     () -> cluster.start("start-foreground", adaptiveSettings()));
@@ -45,24 +44,14 @@ final class ClusterTests {
                     "Adaptive: surplus slots go back within 10% of the timeout", tests::scaleDown);
             steps.put("AdaptiveBatch: speculation blocks a straggler's node", tests::speculation);
             steps.put("Adaptive: the job shrinks when a TaskManager is killed", tests::shrinking);
-            untilOneFails(suite, steps);
-        }
-    }
-
-    /** A failed test leaves its job in the slots, which would only make the later ones wait. */
-    private static void untilOneFails(Suite suite, Map<String, Suite.Action> steps) {
-        for (var step : steps.entrySet()) {
-            if (!suite.test(step.getKey(), step.getValue())) {
-                return;
-            }
+            suite.untilOneFails(steps);
         }
     }
 
     /** A job must start in all slots, or it has too few splits to keep more sources running. */
     private static Map<String, String> adaptiveSettings() {
-        return Map.of("jobmanager.scheduler", "Adaptive",
-                "jobmanager.adaptive-scheduler.executing.cooldown-after-rescaling", "0 s",
-                "jobmanager.adaptive-scheduler.submission.resource-stabilization-timeout", "15 s",
+        return Map.of("jobmanager.scheduler", "Adaptive", ClusterSettings.COOLDOWN, "0 s",
+                "jobmanager.adaptive-scheduler.resource-stabilization-timeout", "15 s",
                 "jobmanager.adaptive-scheduler.executing.resource-stabilization-timeout", "3 s",
                 "slot.idle.timeout", IDLE_TIMEOUT.toSeconds() + " s",
                 "execution.batch.speculative.enabled", "true",
@@ -70,27 +59,35 @@ final class ClusterTests {
                 "slow-task-detector.execution-time.baseline-lower-bound", "3 s");
     }
 
+    private Submission submit(SumJob.Kind kind, String scheduler) throws Exception {
+        var job = Submission.sum(cluster, kind, SLOTS);
+        // Flink 1.20 does not say.
+        Expect.equal(
+                scheduler, job.details().path("schedulerType").asText(scheduler), "the scheduler");
+        return job;
+    }
+
     private void streaming(String scheduler) throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.STREAMING, scheduler);
+        var job = submit(SumJob.Kind.STREAMING, scheduler);
         job.awaitRunning(SLOTS);
         expectServed(job.finish(), SLOTS, SLOTS);
     }
 
     private void batch() throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.BATCH, "AdaptiveBatch");
+        var job = submit(SumJob.Kind.BATCH, "AdaptiveBatch");
         // Batch tasks share no slots, and the job has two vertices.
         expectServed(job.finish(), 1, 2 * SLOTS);
     }
 
     private void speculation() throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.BATCH_WITH_STRAGGLER, "AdaptiveBatch");
+        var job = submit(SumJob.Kind.BATCH_WITH_STRAGGLER, "AdaptiveBatch");
         expectServed(job.finish(), 2, 2 * SLOTS + 1);
         cluster.awaitLog("Newly added 1 blocked nodes");
         cluster.awaitLog("StandaloneResourceManager.*Total 0 blocked nodes");
     }
 
     private void replacement() throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.STREAMING, "Default");
+        var job = submit(SumJob.Kind.STREAMING, "Default");
         job.awaitRunning(SLOTS);
         cluster.kill("taskmanager1");
         cluster.startTaskManager();
@@ -99,7 +96,7 @@ final class ClusterTests {
     }
 
     private void shrinking() throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.STREAMING, "Adaptive");
+        var job = submit(SumJob.Kind.STREAMING, "Adaptive");
         job.awaitRunning(SLOTS);
         cluster.kill("taskmanager1");
         job.awaitRunning(2);
@@ -109,7 +106,7 @@ final class ClusterTests {
 
     /** The times come from the logs of Flink's own classes, so a slow test cannot distort them. */
     private void scaleDown() throws Exception {
-        var job = new Submission(cluster, jar, SumJob.Kind.STREAMING, "Adaptive");
+        var job = submit(SumJob.Kind.STREAMING, "Adaptive");
         job.awaitRunning(SLOTS);
         job.scaleTo(1);
         job.awaitRunning(1);
@@ -149,6 +146,7 @@ final class ClusterTests {
         Expect.that(totals.accepted() >= accepted && totals.reserved() >= reserved,
                 "the kernel should have accepted " + accepted + " and reserved " + reserved + ": "
                         + totals);
+        Expect.equal(0, totals.poolsOpen(), "the pools still open");
         for (String complaint : List.of("the slot pool is closed", "slotwheel panicked")) {
             Expect.equal(0, cluster.find("jobmanager", complaint).size(),
                     "'" + complaint + "' in the log");

@@ -51,7 +51,7 @@ final class DifferentialTests {
         DeclarativeSlotPoolFactory flinks = hasBlocklist
                 ? new BlocklistDeclarativeSlotPoolFactory(blocked::contains)
                 : new DefaultDeclarativeSlotPoolFactory();
-        Duration quietPeriod = Duration.ofMillis(seed % 2 * 20);
+        Duration quietPeriod = Duration.ofMillis(TestShims.HAS_QUIET_PERIOD ? seed % 2 * 20 : 0);
         stock = new ObservedPool(clock -> flinks, TIMEOUT, quietPeriod);
         ours = new ObservedPool(clock -> new PoolFactory(flinks, clock), TIMEOUT, quietPeriod);
     }
@@ -155,8 +155,10 @@ final class DifferentialTests {
         boolean isIndefinite = random.nextBoolean();
         Long since = stock.freeSince().get(id);
         boolean isMismatch = since != null
-                && !stock.pool.getFreeSlotTracker().getSlotInfo(id).getResourceProfile().isMatching(
-                        requirement);
+                && !TestShims.tracker(stock.pool)
+                            .getSlotInfo(id)
+                            .getResourceProfile()
+                            .isMatching(requirement);
         ResourceCounter booked = stock.booked();
         both(side -> side.occupy(id, requirement, isIndefinite));
         note(!booked.equals(stock.booked()), "rebooking");

@@ -9,7 +9,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import org.apache.flink.api.common.ApplicationID;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
@@ -17,18 +16,15 @@ import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
 import org.apache.flink.runtime.clusterframework.types.SlotProfile;
 import org.apache.flink.runtime.concurrent.ComponentMainThreadExecutor;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
-import org.apache.flink.runtime.jobmaster.SlotRequestId;
+import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolBridge;
-import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlot;
 import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlotRequest;
-import org.apache.flink.runtime.jobmaster.slotpool.SimpleRequestSlotMatchingStrategy;
+import org.apache.flink.runtime.jobmaster.slotpool.SlotPoolService;
 import org.apache.flink.runtime.messages.Acknowledge;
-import org.apache.flink.runtime.scheduler.taskexecload.DefaultTaskExecutionLoad;
 import org.apache.flink.runtime.taskexecutor.slot.SlotOffer;
 import org.apache.flink.runtime.taskmanager.TaskManagerLocation;
 import org.apache.flink.runtime.util.ResourceCounter;
-import org.apache.flink.util.clock.Clock;
 
 /** Stand-ins for the rest of a cluster. */
 final class Fixtures {
@@ -43,10 +39,11 @@ final class Fixtures {
                 (proxy, method, arguments) -> answer.apply(method.getName(), arguments)));
     }
 
-    /** The address is only a label; nothing connects to it. */
+    /** Two workers share a host. The address is only a label; nothing connects to it. */
     static TaskManagerLocation worker(int number) {
         InetAddress address = InetAddress.getLoopbackAddress();
-        var names = new TaskManagerLocation.IpOnlyHostNameSupplier(address);
+        String host = "host-" + number / 2;
+        var names = standIn(TaskManagerLocation.HostNameSupplier.class, (method, none) -> host);
         return new TaskManagerLocation(
                 new ResourceID("wörker-" + number), address, 1, names, "node");
     }
@@ -85,18 +82,26 @@ final class Fixtures {
         };
     }
 
-    /** What the default scheduler puts between itself and a pool. */
-    static DeclarativeSlotPoolBridge bridge(DeclarativeSlotPoolFactory pools, Duration idleTimeout,
-            Clock clock, ComponentMainThreadExecutor mainThread) {
-        return new DeclarativeSlotPoolBridge(new JobID(), new ApplicationID(), pools, clock,
-                RPC_TIMEOUT, idleTimeout, Duration.ofMinutes(5),
-                SimpleRequestSlotMatchingStrategy.INSTANCE, Duration.ZERO, false, mainThread);
-    }
-
     static PhysicalSlotRequest request(List<TaskManagerLocation> preferred) {
         ResourceProfile any = ResourceProfile.UNKNOWN;
-        var profile = SlotProfile.priorAllocation(any, any, preferred, List.of(), Set.of());
-        return new PhysicalSlotRequest(
-                new SlotRequestId(), profile, DefaultTaskExecutionLoad.EMPTY, true);
+        return TestShims.request(
+                SlotProfile.priorAllocation(any, any, preferred, List.of(), Set.of()));
+    }
+
+    /** The service of one of our pools, or else Flink's own, started. */
+    static SlotPoolService started(DeclarativeSlotPoolBridge bridge,
+            ComponentMainThreadExecutor mainThread) throws Exception {
+        SlotPoolService service = bridge;
+        if (poolOf(bridge) instanceof KernelSlotPool pool) {
+            var ours = new PoolService(new JobID(), bridge, pool);
+            ours.runOn(mainThread);
+            service = ours;
+        }
+        TestShims.start(service, mainThread);
+        return service;
+    }
+
+    static DeclarativeSlotPool poolOf(DeclarativeSlotPoolBridge bridge) {
+        return Internals.get(bridge, "declarativeSlotPool", DeclarativeSlotPool.class);
     }
 }

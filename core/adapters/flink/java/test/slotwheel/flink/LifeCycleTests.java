@@ -8,21 +8,19 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.apache.flink.api.common.ApplicationID;
 import org.apache.flink.api.common.JobID;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
+import org.apache.flink.runtime.jobgraph.JobType;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
-import org.apache.flink.runtime.jobmaster.SlotPoolServiceSchedulerFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
-import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.DefaultDeclarativeSlotPoolFactory;
-import org.apache.flink.runtime.jobmaster.slotpool.FreeSlotTracker;
 import org.apache.flink.runtime.taskexecutor.slot.SlotOffer;
 import org.apache.flink.runtime.taskmanager.TaskManagerLocation;
 import org.apache.flink.runtime.util.ResourceCounter;
-import org.apache.flink.util.Preconditions;
 
 /** Native memory, closing, and input that the pool must refuse. */
 final class LifeCycleTests {
@@ -41,9 +39,10 @@ final class LifeCycleTests {
 
     private static KernelSlotPool open() {
         var time = new VirtualTime();
-        return new PoolFactory(new DefaultDeclarativeSlotPoolFactory(), time.clock)
-                .create(new JobID(), demand -> {
-                }, Duration.ofSeconds(50), Fixtures.RPC_TIMEOUT, Duration.ZERO, time.mainThread);
+        var pools = new PoolFactory(new DefaultDeclarativeSlotPoolFactory(), time.clock);
+        TestShims.create(
+                pools, demand -> {}, Duration.ofSeconds(50), Duration.ZERO, time.mainThread);
+        return pools.created();
     }
 
     private static void closed() throws Exception {
@@ -52,7 +51,7 @@ final class LifeCycleTests {
         AllocationID id = offers.get(0).getAllocationId();
         pool.registerSlots(offers, WORKER, GATEWAY, 0);
         pool.reserveFreeSlot(id, ResourceProfile.UNKNOWN);
-        FreeSlotTracker tracker = pool.getFreeSlotTracker();
+        var tracker = TestShims.tracker(pool);
         Expect.equal(1, Kernel.openPools(), "open pools");
         pool.close();
         pool.close();
@@ -86,22 +85,13 @@ final class LifeCycleTests {
 
     private static void stillborn() throws Exception {
         var time = new VirtualTime();
-        var flinks =
-                Fixtures.standIn(SlotPoolServiceSchedulerFactory.class, (method, arguments) -> {
-                    Preconditions.checkState(
-                            method.equals("createSlotPoolService"), "no savepoint");
-                    return Fixtures.bridge((DeclarativeSlotPoolFactory) arguments[2], Duration.ZERO,
-                            time.clock, time.mainThread);
-                });
-        var factory = new PoolServiceFactory(flinks);
-        var service = factory.createSlotPoolService(new JobID(), new ApplicationID(),
-                new DefaultDeclarativeSlotPoolFactory(), time.mainThread);
+        var service = new PoolService(new JobID(), null, open());
+        var job = new JobContext(new JobID(), JobType.BATCH, new Configuration(),
+                new Configuration(), 0, time.mainThread, new UnregisteredMetricsGroup());
         Expect.equal(1, Kernel.openPools(), "open pools");
-        Expect.refusal("no savepoint",
-                ()
-                        -> factory.createScheduler(null, null, null, null, service, null, null,
-                                null, null, null, null, null, null, null, null, 0, null, null, null,
-                                null, null));
+        Expect.refusal("no savepoint", () -> service.adopt(job, Sharing.OFF, () -> {
+            throw new IllegalStateException("no savepoint");
+        }));
         Expect.equal(0, Kernel.openPools(), "open pools");
     }
 

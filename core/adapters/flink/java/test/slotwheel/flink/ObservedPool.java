@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
-import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceProfile;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
@@ -18,7 +17,6 @@ import org.apache.flink.runtime.jobmaster.SlotInfo;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolFactory;
 import org.apache.flink.runtime.jobmaster.slotpool.DefaultDeclarativeSlotPool;
-import org.apache.flink.runtime.jobmaster.slotpool.FreeSlotTracker;
 import org.apache.flink.runtime.jobmaster.slotpool.PhysicalSlot;
 import org.apache.flink.runtime.slots.ResourceRequirement;
 import org.apache.flink.runtime.taskmanager.TaskManagerLocation;
@@ -27,6 +25,10 @@ import org.apache.flink.util.clock.Clock;
 
 /** A pool of either kind, with all that it tells the outside written down. */
 final class ObservedPool {
+    /** A tracker of free slots, whose type differs between releases. */
+    record TrackerView(Set<AllocationID> available, Function<AllocationID, SlotInfo> slot,
+            Function<SlotInfo, Double> utilization, Collection<? extends SlotInfo> free) {}
+
     final VirtualTime time = new VirtualTime();
     final DeclarativeSlotPool pool;
     final List<AllocationID> returned = new ArrayList<>();
@@ -35,13 +37,12 @@ final class ObservedPool {
 
     ObservedPool(Function<Clock, DeclarativeSlotPoolFactory> factory, Duration idleTimeout,
             Duration quietPeriod) {
-        pool = factory.apply(time.clock)
-                       .create(new JobID(),
-                               demand
-                               -> signals.add("declared " + counterOf(demand)),
-                               idleTimeout, Fixtures.RPC_TIMEOUT, quietPeriod, time.mainThread);
+        pool = TestShims.create(factory.apply(time.clock),
+                demand
+                -> signals.add("declared " + counterOf(demand)),
+                idleTimeout, quietPeriod, time.mainThread);
         pool.registerNewSlotsListener(free -> signals.add("free " + describe(free)));
-        pool.registerResourceRequestStableListener(() -> signals.add("stable"));
+        TestShims.onStable(pool, () -> signals.add("stable"));
     }
 
     /** Reserves a slot and puts a task in it that, like Flink's, calls the pool as it fails. */
@@ -58,7 +59,7 @@ final class ObservedPool {
 
     Map<AllocationID, Long> freeSince() {
         Map<AllocationID, Long> since = new TreeMap<>();
-        for (var slot : pool.getFreeSlotTracker().getFreeSlotsWithIdleSinceInformation()) {
+        for (var slot : TestShims.tracker(pool).getFreeSlotsWithIdleSinceInformation()) {
             since.put(slot.getAllocationId(), slot.getFreeSince());
         }
         return since;
@@ -82,7 +83,7 @@ final class ObservedPool {
         forget();
         seen.put("required", counterOf(pool.getResourceRequirements()));
         seen.put("booked", booked());
-        seen.put("stable", pool.isResourceRequestStable());
+        seen.put("stable", TestShims.isStable(pool));
         seen.put("slots", describe(pool.getAllSlotsInformation()));
         seen.put("slot count", pool.getAllSlotsInformation().size());
         seen.put("free since", freeSince());
@@ -90,13 +91,13 @@ final class ObservedPool {
         seen.put("workers",
                 workers.stream().filter(w -> pool.containsSlots(w.getResourceID())).toList());
 
-        FreeSlotTracker tracker = pool.getFreeSlotTracker();
-        seen.put("tracker", describe(tracker, ids));
+        var tracker = TestShims.tracker(pool);
+        seen.put("tracker", describe(TestShims.view(tracker), ids));
         ids.stream().filter(pool::containsFreeSlot).findFirst().ifPresent(tracker::reserveSlot);
-        seen.put("tracker after a pick", describe(tracker, ids));
+        seen.put("tracker after a pick", describe(TestShims.view(tracker), ids));
         Set<AllocationID> setAside = Set.copyOf(ids.subList(0, ids.size() / 2));
-        var narrowed = tracker.createNewFreeSlotTrackerWithoutBlockedSlots(setAside);
-        seen.put("narrowed tracker", describe(narrowed, ids));
+        seen.put("narrowed tracker",
+                describe(TestShims.view(TestShims.without(tracker, setAside)), ids));
         return seen;
     }
 
@@ -115,16 +116,16 @@ final class ObservedPool {
         }
     }
 
-    private static List<Object> describe(FreeSlotTracker tracker, List<AllocationID> ids) {
-        Set<AllocationID> available = tracker.getAvailableSlots();
+    private static List<Object> describe(TrackerView tracker, List<AllocationID> ids) {
+        Set<AllocationID> available = tracker.available();
         Map<AllocationID, Double> utilization = new TreeMap<>();
         for (AllocationID id : available) {
-            utilization.put(id, tracker.getTaskExecutorUtilization(tracker.getSlotInfo(id)));
+            utilization.put(id, tracker.utilization().apply(tracker.slot().apply(id)));
         }
         List<AllocationID> contained = ids.stream().filter(available::contains).toList();
         return List.of(available.size(), available.isEmpty(), contained, utilization,
-                describe(contained.stream().map(tracker::getSlotInfo).toList()),
-                describe(tracker.getFreeSlotsInformation()));
+                describe(contained.stream().map(tracker.slot()).toList()),
+                describe(tracker.free()));
     }
 
     private static List<String> describe(Collection<? extends SlotInfo> slots) {

@@ -8,12 +8,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.clusterframework.types.AllocationID;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.jobmanager.slots.TaskManagerGateway;
 import org.apache.flink.runtime.jobmaster.AllocatedSlotInfo;
-import org.apache.flink.runtime.jobmaster.JobMasterId;
 import org.apache.flink.runtime.jobmaster.SlotRequestId;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPool;
 import org.apache.flink.runtime.jobmaster.slotpool.DeclarativeSlotPoolBridge;
@@ -38,12 +36,10 @@ final class ServiceTests implements AutoCloseable {
     private ServiceTests(boolean isOurs) throws Exception {
         var flinks = new DefaultDeclarativeSlotPoolFactory();
         var pools = new PoolFactory(flinks, time.clock);
-        bridge = Fixtures.bridge(
+        bridge = TestShims.bridge(
                 isOurs ? pools : flinks, Duration.ofMillis(TIMEOUT), time.clock, time.mainThread);
-        pool = isOurs ? pools.created() : null;
-        service = isOurs ? new PoolService(new JobID(), bridge, pools.created(), time.mainThread)
-                         : bridge;
-        service.start(JobMasterId.generate(), "test");
+        pool = Fixtures.poolOf(bridge);
+        service = Fixtures.started(bridge, time.mainThread);
     }
 
     static void run(Suite suite) {
@@ -72,7 +68,7 @@ final class ServiceTests implements AutoCloseable {
 
     private SlotRequestId use(AllocationID id) {
         PhysicalSlotRequest request = Fixtures.request(List.of());
-        bridge.allocateAvailableSlot(id, request).orElseThrow();
+        TestShims.allocate(bridge, id, request).orElseThrow();
         return request.getSlotRequestId();
     }
 
@@ -113,7 +109,7 @@ final class ServiceTests implements AutoCloseable {
         try (var job = new ServiceTests(true)) {
             job.time.advance(123);
             IntStream.range(0, 2000).forEach(worker -> job.offer(worker, 8));
-            Expect.equal(16_000, job.bridge.getFreeSlotTracker().getFreeSlotsInformation().size(),
+            Expect.equal(16_000, TestShims.tracker(job.pool).getFreeSlotsInformation().size(),
                     "the free slots");
             job.time.advance(TIMEOUT);
             Expect.equal(16_000, job.returnedAt.size(), "the slots returned");

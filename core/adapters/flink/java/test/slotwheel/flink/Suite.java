@@ -3,6 +3,7 @@ package slotwheel.flink;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 
 /** Runs the tests. The arguments are Flink's folder, a scratch folder and the groups to run. */
 final class Suite {
@@ -23,6 +24,8 @@ final class Suite {
             switch (group) {
                 case "pool" -> suite.poolTests(scratch);
                 case "cluster" -> ClusterTests.run(suite, Path.of(args[0]), scratch);
+                case "sharing" -> SharingTests.run(suite, Path.of(args[0]), scratch);
+                case "deployments" -> DeploymentTests.run(suite, Path.of(args[0]), scratch);
                 default -> suite.test(group, () -> Expect.that(false, "there is no such group"));
             }
         }
@@ -34,7 +37,17 @@ final class Suite {
         LifeCycleTests.run(this);
         DifferentialTests.run(this);
         ServiceTests.run(this);
+        PickingTests.run(this);
         StartupTests.run(this, scratch);
+    }
+
+    /** A failed test leaves its job in the slots, which would only make the later ones wait. */
+    void untilOneFails(Map<String, Action> steps) {
+        for (var step : steps.entrySet()) {
+            if (!test(step.getKey(), step.getValue())) {
+                return;
+            }
+        }
     }
 
     /** Says whether the test passed. */

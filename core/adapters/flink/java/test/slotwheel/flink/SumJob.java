@@ -25,7 +25,6 @@ import org.apache.flink.util.Collector;
  * only crawls.
  */
 public final class SumJob {
-    static final int PARALLELISM = 4;
     private static final long LAST = 1_000_000;
     private static final long KEYS = 16;
 
@@ -37,10 +36,7 @@ public final class SumJob {
     public static void main(String[] args) throws Exception {
         Kind kind = Kind.valueOf(args[0]);
         var env = StreamExecutionEnvironment.getExecutionEnvironment();
-        env.setParallelism(PARALLELISM);
-        if (kind == Kind.STREAMING) {
-            env.enableCheckpointing(1000);
-        } else {
+        if (kind != Kind.STREAMING) {
             env.setRuntimeMode(RuntimeExecutionMode.BATCH);
         }
         var output = new org.apache.flink.core.fs.Path(Path.of(args[1]).toUri());

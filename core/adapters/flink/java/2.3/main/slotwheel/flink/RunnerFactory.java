@@ -4,19 +4,26 @@ import java.util.Collection;
 import java.util.concurrent.Executor;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.configuration.JobManagerOptions;
-import org.apache.flink.configuration.SchedulerExecutionMode;
 import org.apache.flink.core.failure.FailureEnricher;
+import org.apache.flink.runtime.application.AbstractApplication;
+import org.apache.flink.runtime.dispatcher.Dispatcher;
+import org.apache.flink.runtime.dispatcher.DispatcherBootstrapFactory;
+import org.apache.flink.runtime.dispatcher.DispatcherFactory;
+import org.apache.flink.runtime.dispatcher.DispatcherId;
+import org.apache.flink.runtime.dispatcher.DispatcherServices;
 import org.apache.flink.runtime.dispatcher.JobManagerRunnerFactory;
+import org.apache.flink.runtime.dispatcher.PartialDispatcherServicesWithPersistenceComponents;
+import org.apache.flink.runtime.dispatcher.StandaloneDispatcher;
+import org.apache.flink.runtime.dispatcher.cleanup.CheckpointResourcesCleanupRunnerFactory;
 import org.apache.flink.runtime.executiongraph.JobStatusListener;
 import org.apache.flink.runtime.heartbeat.HeartbeatServices;
+import org.apache.flink.runtime.highavailability.ApplicationResult;
 import org.apache.flink.runtime.highavailability.HighAvailabilityServices;
-import org.apache.flink.runtime.jobmaster.DefaultSlotPoolServiceSchedulerFactory;
 import org.apache.flink.runtime.jobmaster.JobManagerRunner;
 import org.apache.flink.runtime.jobmaster.JobManagerSharedServices;
 import org.apache.flink.runtime.jobmaster.JobMasterConfiguration;
 import org.apache.flink.runtime.jobmaster.JobMasterServiceLeadershipRunner;
-import org.apache.flink.runtime.jobmaster.SlotPoolServiceSchedulerFactory;
+import org.apache.flink.runtime.jobmaster.JobResult;
 import org.apache.flink.runtime.jobmaster.factories.DefaultJobMasterServiceFactory;
 import org.apache.flink.runtime.jobmaster.factories.DefaultJobMasterServiceProcessFactory;
 import org.apache.flink.runtime.jobmaster.factories.JobManagerJobMetricGroupFactory;
@@ -27,8 +34,29 @@ import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.util.MdcUtils;
 import org.apache.flink.util.Preconditions;
 
-/** Assembles a job's runner from Flink's parts and the {@link PoolServiceFactory}. */
-final class RunnerFactory implements JobManagerRunnerFactory {
+/**
+ * Assembles a dispatcher and its jobs' runners from Flink's parts and the {@link
+ * PoolServiceFactory}.
+ */
+final class RunnerFactory implements DispatcherFactory, JobManagerRunnerFactory {
+    private final Sharing sharing;
+
+    RunnerFactory(Sharing sharing) {
+        this.sharing = sharing;
+    }
+
+    @Override
+    public Dispatcher createDispatcher(RpcService rpc, DispatcherId id,
+            Collection<ExecutionPlan> jobs, Collection<JobResult> jobResults,
+            Collection<AbstractApplication> applications,
+            Collection<ApplicationResult> applicationResults, DispatcherBootstrapFactory bootstrap,
+            PartialDispatcherServicesWithPersistenceComponents partial) throws Exception {
+        var cleanup = CheckpointResourcesCleanupRunnerFactory.INSTANCE;
+        var services = DispatcherServices.from(partial, this, cleanup);
+        return new StandaloneDispatcher(
+                rpc, id, jobs, jobResults, applications, applicationResults, bootstrap, services);
+    }
+
     @Override
     public JobManagerRunner createJobManagerRunner(ExecutionPlan plan, Configuration configuration,
             RpcService rpc, HighAvailabilityServices availability, HeartbeatServices heartbeats,
@@ -38,7 +66,8 @@ final class RunnerFactory implements JobManagerRunnerFactory {
         JobID job = plan.getJobID();
         Preconditions.checkArgument(!plan.isEmpty(), "Job %s has no vertices.", job);
         var settings = JobMasterConfiguration.fromConfiguration(configuration);
-        var pools = new PoolServiceFactory(flinksFactory(plan, configuration));
+        var pools = new PoolServiceFactory(
+                PoolFactory.flinks(configuration, plan.getJobType(), plan.isDynamic()), sharing);
 
         var libraries = shared.getLibraryCacheManager().registerClassLoaderLease(
                 job, plan.getApplicationId().orElseThrow());
@@ -59,17 +88,5 @@ final class RunnerFactory implements JobManagerRunnerFactory {
         return new JobMasterServiceLeadershipRunner(processes,
                 availability.getJobManagerLeaderElection(job), availability.getJobResultStore(),
                 libraries, onFatalError);
-    }
-
-    private static SlotPoolServiceSchedulerFactory flinksFactory(
-            ExecutionPlan plan, Configuration configuration) {
-        var factory = DefaultSlotPoolServiceSchedulerFactory.fromConfiguration(
-                configuration, plan.getJobType(), plan.isDynamic());
-        var mode = configuration.get(JobManagerOptions.SCHEDULER_MODE);
-        var scheduler = factory.getSchedulerType();
-        Preconditions.checkState(mode != SchedulerExecutionMode.REACTIVE
-                        || scheduler == JobManagerOptions.SchedulerType.Adaptive,
-                "Reactive mode needs the Adaptive scheduler, not %s.", scheduler);
-        return factory;
     }
 }
