@@ -58,6 +58,8 @@ prepare_tests() {
     mkdir -p "$installation/lib"
     cp -R "$flink/bin" "$flink/conf" "$here/docker" "$installation"
     ln -s "$flink"/lib/{flink-dist,flink-connector-files,log4j}-*.jar "$installation/lib"
+    # The TaskManagers do without the adapter.
+    cp -RP "$installation/lib" "$installation/stock-lib"
     cp "$adapter" "$installation/lib"
     cp "$here"/bin/* "$installation/bin"
 }

@@ -68,11 +68,16 @@ impl Arbiter {
         self.clock.advance_to(now);
         // Jobs and the resource manager do not learn of a TaskManager at the same moment.
         let len = self.capacity.max(self.sum(Tenant::occupied));
+        let yielded = self.sum(|tenant| tenant.has_yielded().into());
         if self.is_stale || len < self.supply.len() {
             self.rebuild(len)?;
         } else {
             self.supply.grow_to(len);
             self.settle();
+        }
+        // The pool would put such a job behind all that it has not served yet.
+        if self.sum(|tenant| tenant.has_yielded().into()) > yielded {
+            self.rebuild(len)?;
         }
         if self.forgive(len - self.sum(Tenant::permits)) {
             self.settle();

@@ -67,10 +67,14 @@ impl Permits {
         for _ in singles..before.1 {
             self.singles.pop_last().inspect(|&request| self.client.cancel(request));
         }
-        for _ in before.1..singles {
+        self.wait_for_at_least(singles);
+        before != (together, singles)
+    }
+
+    pub(super) fn wait_for_at_least(&mut self, singles: usize) {
+        for _ in self.singles.len()..singles {
             self.singles.insert(self.request(1));
         }
-        before != (together, singles)
     }
 
     /// Releases all but `len`, the most urgently recalled first. Says whether there were more.

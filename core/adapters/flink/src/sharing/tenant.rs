@@ -63,6 +63,8 @@ pub(super) struct Tenant {
     permits: Permits,
     preempted: usize,
     defeats: u8,
+    /// Whether it is a fixed job that has given up all its permits, and has been offered no slot since.
+    has_yielded: bool,
 }
 
 impl Tenant {
@@ -78,11 +80,16 @@ impl Tenant {
             permits,
             preempted: 0,
             defeats: 0,
+            has_yielded: false,
         })
     }
 
     pub(super) fn permits(&self) -> usize {
         self.permits.len()
+    }
+
+    pub(super) fn has_yielded(&self) -> bool {
+        self.has_yielded
     }
 
     pub(super) fn held(&self) -> usize {
@@ -92,7 +99,8 @@ impl Tenant {
     /// The slots that it has a use for among those that it holds. A new pool grants these first.
     pub(super) fn occupied(&self) -> usize {
         let Report { most, held, reserved, .. } = self.report;
-        reserved.max(held.min(if self.kind == Kind::Batch { self.permits() } else { most }))
+        let needs_permits = self.kind == Kind::Batch || self.has_yielded;
+        reserved.max(held.min(if needs_permits { self.permits() } else { most }))
     }
 
     /// Says whether the job has got ahead of its permits.
@@ -105,10 +113,16 @@ impl Tenant {
         self.preempted += recalled.min(old.reserved.saturating_sub(report.reserved));
         if self.kind == Kind::Batch {
             // It may well get them back, but only in its turn.
-            self.permits.truncate(self.permits().saturating_sub(report.ended).max(report.reserved));
+            let had = self.permits();
+            self.permits.truncate(had.saturating_sub(report.ended).max(report.reserved));
+            if self.permits() >= report.least {
+                self.permits
+                    .wait_for_at_least(had.min(self.needs().1).saturating_sub(self.permits()));
+            }
         }
         // A new leader is offered the old one's slots, and a job that ran in them should run again.
         let is_offered = self.kind == Kind::Fixed && report.held > old.held;
+        self.has_yielded &= !is_offered;
         self.permits() < if is_offered { self.occupied() } else { report.reserved }
     }
 
@@ -142,6 +156,9 @@ impl Tenant {
         let kept = self.permits.kept();
         let useful = if kept >= least || is_coming { wanted.min(kept) } else { 0 };
         let has_released = self.permits.truncate(useful.max(self.report.reserved));
+        if self.kind == Kind::Fixed && before > 0 && self.permits() == 0 && least > 0 {
+            self.has_yielded = true;
+        }
         if least > 1 && before >= least && self.permits() < least {
             self.defeats += 1;
             self.declare();
@@ -165,7 +182,7 @@ impl Tenant {
     pub(super) fn orders(&self, now: Timestamp, to_return: usize, is_crowded: bool) -> Orders {
         let kept = self.permits.kept();
         Orders {
-            share: self.permits.share(),
+            share: self.permits.share().min(self.report.most),
             permits: self.permits(),
             usable: if kept < self.report.least { 0 } else { kept },
             to_return,

@@ -180,6 +180,14 @@ fn a_batch_job_gives_up_slots_as_its_tasks_end() {
 }
 
 #[test]
+fn a_batch_job_whose_tasks_end_together_keeps_its_share() {
+    let mut cluster = Cluster::new(4, &[]);
+    let jobs = [(); 2].map(|()| cluster.submit(Kind::Batch, 0, 20, &[]));
+    cluster.end_tasks(jobs[0], 3);
+    assert_eq!(cluster.running(), [2, 2]);
+}
+
+#[test]
 fn more_batch_jobs_than_slots_take_turns() {
     let mut cluster = Cluster::new(1, &[]);
     let jobs = [(); 3].map(|()| cluster.submit(Kind::Batch, 0, 100, &[]));
@@ -216,6 +224,23 @@ fn fixed_jobs_are_admitted_whole_and_in_order() {
     assert_eq!((cluster.running(), cluster.unallocated()), (vec![6, 0, 0], 2));
     cluster.end(jobs[0]);
     assert_eq!(cluster.running(), [6, 0]);
+}
+
+#[test]
+fn a_fixed_job_keeps_its_place_while_there_is_no_room_for_it() {
+    for settings in [&[][..], &[GRACE]] {
+        for neighbour in [0, 4] {
+            let mut cluster = Cluster::new(neighbour + 4, settings);
+            cluster.submit(Kind::Fixed, neighbour, neighbour, &[]);
+            let jobs = [(); 3].map(|()| cluster.submit(Kind::Fixed, 3, 3, &[]));
+            cluster.lose_slot(Some(jobs[0]));
+            for capacity in [2, 4] {
+                cluster.resize(neighbour + capacity);
+                cluster.settle();
+            }
+            assert_eq!(cluster.running(), [neighbour, 3, 0, 0]);
+        }
+    }
 }
 
 #[test]

@@ -2,11 +2,16 @@ package slotwheel.flink;
 
 import java.time.Duration;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.SchedulerExecutionMode;
+import org.apache.flink.runtime.checkpoint.CheckpointException;
+import org.apache.flink.runtime.checkpoint.CheckpointFailureReason;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.JobResourceRequirements;
 import org.apache.flink.runtime.scheduler.SchedulerNG;
+import org.apache.flink.runtime.scheduler.VertexParallelismStore;
+import org.apache.flink.util.ExceptionUtils;
 
 /**
  * An adaptive job follows its share by having its upper bounds lowered. Its user and the autoscaler
@@ -21,6 +26,7 @@ final class AdaptiveConduct implements Conduct {
     private final Arbiter arbiter;
     private final Eviction eviction;
     private final JobGraph graph;
+    private final VertexParallelismStore maxima;
     /** Flink lets nobody set the bounds of such a job. It is alone in its cluster. */
     private final boolean isReactive;
     private final Optional<Duration> cooldown;
@@ -29,7 +35,8 @@ final class AdaptiveConduct implements Conduct {
     private int limit;
     private int lastReserved;
     private long startedAt;
-    private boolean hasAskedForCheckpoint;
+    /** The one that was asked for since the job or its limit last changed, or null. */
+    private CompletableFuture<?> checkpoint;
 
     AdaptiveConduct(JobContext job, SchedulerNG flinks, KernelSlotPool pool, Arbiter arbiter) {
         this.flinks = flinks;
@@ -37,10 +44,12 @@ final class AdaptiveConduct implements Conduct {
         this.arbiter = arbiter;
         this.eviction = new Eviction(job, flinks);
         this.graph = Internals.get(flinks, "jobGraph", JobGraph.class);
+        this.maxima =
+                Internals.get(flinks, "initialParallelismStore", VertexParallelismStore.class);
         this.isReactive = job.cluster.get(JobManagerOptions.SCHEDULER_MODE)
                 == SchedulerExecutionMode.REACTIVE;
         this.cooldown = Shims.cooldownBeforeCheckpoint(job.cluster);
-        this.bounds = new Bounds(graph, flinks.requestJobResourceRequirements());
+        this.bounds = new Bounds(graph, maxima, flinks.requestJobResourceRequirements());
         this.limit = bounds.most();
     }
 
@@ -80,9 +89,9 @@ final class AdaptiveConduct implements Conduct {
 
     @Override
     public void obey(Orders orders, int reserved, Alarm alarm) {
-        if (reserved > lastReserved) {
+        if (reserved != lastReserved) {
             startedAt = System.nanoTime();
-            hasAskedForCheckpoint = false;
+            checkpoint = null;
         }
         lastReserved = reserved;
         long unsettledMillis = reserved == 0 ? arbiter.millisToSettle() : 0;
@@ -93,30 +102,40 @@ final class AdaptiveConduct implements Conduct {
             applyLimit(orders.share);
         }
         eviction.follow(orders, reserved, alarm);
-        if (reserved > limit && !hasAskedForCheckpoint && cooldown.isPresent()) {
+        boolean canRescale = reserved > 0 && reserved != limit && pool.total(Kernel.HELD) >= limit;
+        if (canRescale && cooldown.isPresent() && (checkpoint == null || cameTooSoon(checkpoint))) {
             hasten(cooldown.get(), alarm);
         }
     }
 
     private void setBounds(JobResourceRequirements requirements) {
-        bounds = new Bounds(graph, requirements);
+        bounds = new Bounds(graph, maxima, requirements);
         applyLimit(limit);
         pool.ration().noteChange();
     }
 
     private void applyLimit(int slots) {
         limit = bounds.clamp(slots);
+        checkpoint = null;
         flinks.updateJobResourceRequirements(bounds.within(limit));
     }
 
-    /** Another job should not have to wait for this one's next periodic checkpoint. */
+    /** No slot should have to wait for the job's next periodic checkpoint. */
     private void hasten(Duration pause, Alarm alarm) {
         long millisLeft = pause.minusNanos(System.nanoTime() - startedAt).toMillis() + SLACK_MILLIS;
         if (millisLeft > 0) {
             alarm.setBy(millisLeft);
         } else {
-            hasAskedForCheckpoint = true;
-            Eviction.checkpoint(flinks);
+            checkpoint = Eviction.checkpoint(flinks);
         }
+    }
+
+    private static boolean cameTooSoon(CompletableFuture<?> checkpoint) {
+        Throwable failure = checkpoint.handle((result, cause) -> cause).getNow(null);
+        return ExceptionUtils.findThrowable(failure, CheckpointException.class)
+                .filter(it
+                        -> it.getCheckpointFailureReason()
+                                == CheckpointFailureReason.NOT_ALL_REQUIRED_TASKS_RUNNING)
+                .isPresent();
     }
 }

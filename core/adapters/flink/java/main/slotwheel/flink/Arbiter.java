@@ -41,11 +41,18 @@ final class Arbiter implements AutoCloseable {
     }
 
     synchronized void setCapacity(int slots) {
-        if (slots != capacity) {
-            capacity = slots;
-            settledAt = now() + SETTLING_MILLIS;
-            setCapacity(arbiter, slots);
+        if (slots == capacity) {
+            return;
+        }
+        boolean hasGrown = slots > capacity;
+        capacity = slots;
+        settledAt = now() + SETTLING_MILLIS;
+        setCapacity(arbiter, slots);
+        if (hasGrown) {
             decide(Kernel.NONE);
+        } else {
+            // Shrinking costs every slot, so losses that come together share one job's next report.
+            listeners.values().stream().findAny().ifPresent(Runnable::run);
         }
     }
 

@@ -6,6 +6,7 @@ import java.util.List;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
 import org.apache.flink.runtime.jobmaster.slotpool.SlotPoolService;
 import org.apache.flink.runtime.scheduler.SchedulerNG;
+import org.apache.flink.runtime.scheduler.adaptivebatch.AdaptiveBatchScheduler;
 
 /** A batch job starts no task beyond its permits, and a task that is preempted runs again. */
 final class BatchConduct implements Conduct {
@@ -16,15 +17,19 @@ final class BatchConduct implements Conduct {
     /** The most slots that one pipelined region has asked for since no request was waiting. */
     private int largestRegion;
 
-    BatchConduct(SchedulerNG scheduler, SlotPoolService service, KernelSlotPool pool) {
+    BatchConduct(
+            JobContext job, SchedulerNG scheduler, SlotPoolService service, KernelSlotPool pool) {
         this.scheduler = scheduler;
         this.service = service;
         this.pool = pool;
-        this.excuses = new Excuses(scheduler);
-        SlotPicker.wrapProvider(scheduler, provider -> new SlotProvider(provider, requests -> {
-            largestRegion = Math.max(largestRegion, requests.size());
-            return List.of(requests);
-        }));
+        this.excuses = new Excuses(job, scheduler);
+        // That one has no such regions. It asks for several slots at once only to speculate.
+        if (!(scheduler instanceof AdaptiveBatchScheduler)) {
+            SlotPicker.wrapProvider(scheduler, provider -> new SlotProvider(provider, requests -> {
+                largestRegion = Math.max(largestRegion, requests.size());
+                return List.of(requests);
+            }));
+        }
     }
 
     @Override
@@ -52,7 +57,7 @@ final class BatchConduct implements Conduct {
 
     @Override
     public void obey(Orders orders, int reserved, Alarm alarm) {
-        excuses.excuseWaiting(orders.isCrowded);
+        excuses.note(orders);
         if (orders.overdue == 0) {
             return;
         }

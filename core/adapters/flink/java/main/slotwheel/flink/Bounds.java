@@ -10,6 +10,8 @@ import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.JobResourceRequirements;
 import org.apache.flink.runtime.jobgraph.JobVertex;
 import org.apache.flink.runtime.jobgraph.JobVertexID;
+import org.apache.flink.runtime.jobgraph.JobVertexResourceRequirements;
+import org.apache.flink.runtime.scheduler.VertexParallelismStore;
 
 /** The bounds that a job's user has set on the parallelism of its vertices, counted in slots. */
 final class Bounds {
@@ -21,14 +23,16 @@ final class Bounds {
     }
 
     private final JobResourceRequirements asSet;
+    private final VertexParallelismStore maxima;
     /** Those with the least leeway first. */
     private final List<Group> groups;
 
-    Bounds(JobGraph graph, JobResourceRequirements asSet) {
+    Bounds(JobGraph graph, VertexParallelismStore maxima, JobResourceRequirements asSet) {
+        this.maxima = maxima;
         this.asSet = asSet;
         Map<SlotSharingGroupId, Group> byId = new LinkedHashMap<>();
         for (JobVertex vertex : graph.getVertices()) {
-            var own = asSet.getParallelism(vertex.getID());
+            var own = boundsOf(vertex.getID());
             Group group = byId.computeIfAbsent(
                     vertex.getSlotSharingGroup().getSlotSharingGroupId(), id -> new Group());
             group.vertices.add(vertex.getID());
@@ -66,11 +70,20 @@ final class Bounds {
             int more = Math.min(group.most - group.least, extra / groupsLeft--);
             extra -= more;
             for (JobVertexID vertex : group.vertices) {
-                var own = asSet.getParallelism(vertex);
+                var own = boundsOf(vertex);
                 lowered.setParallelismForJobVertex(vertex, own.getLowerBound(),
                         Math.min(own.getUpperBound(), group.least + more));
             }
         }
         return lowered.build();
+    }
+
+    /** A bound of -1 stands for the vertex's own limit. */
+    private JobVertexResourceRequirements.Parallelism boundsOf(JobVertexID vertex) {
+        var own = asSet.getParallelism(vertex);
+        int upper = own.getUpperBound() < 0 ? maxima.getParallelismInfo(vertex).getMaxParallelism()
+                                            : own.getUpperBound();
+        return new JobVertexResourceRequirements.Parallelism(
+                Math.max(1, own.getLowerBound()), upper);
     }
 }

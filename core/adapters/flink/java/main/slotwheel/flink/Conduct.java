@@ -23,7 +23,7 @@ interface Conduct {
         if (scheduler instanceof AdaptiveScheduler) {
             return new AdaptiveConduct(job, scheduler, pool, arbiter);
         }
-        return job.type == JobType.BATCH ? new BatchConduct(scheduler, service, pool)
+        return job.type == JobType.BATCH ? new BatchConduct(job, scheduler, service, pool)
                                          : new FixedConduct(job, scheduler);
     }
 

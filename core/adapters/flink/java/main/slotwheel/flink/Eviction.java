@@ -16,7 +16,7 @@ final class Eviction {
     Eviction(JobContext job, SchedulerNG scheduler) {
         this.job = job;
         this.scheduler = scheduler;
-        this.excuses = new Excuses(scheduler);
+        this.excuses = new Excuses(job, scheduler);
     }
 
     /** It fails if the job takes no checkpoints, or cannot just now. */
@@ -29,7 +29,7 @@ final class Eviction {
     }
 
     void follow(Orders orders, int reserved, Alarm alarm) {
-        excuses.excuseWaiting(orders.isCrowded && orders.preempted > 0);
+        excuses.note(orders);
         boolean isRecalled = orders.overdue > 0 || orders.millisToDeadline != Kernel.NONE;
         if (!isRecalled || reserved == 0 || scheduler.requestJobStatus() != JobStatus.RUNNING) {
             checkpoint = null;

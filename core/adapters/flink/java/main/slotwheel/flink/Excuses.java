@@ -1,5 +1,7 @@
 package slotwheel.flink;
 
+import java.time.Duration;
+import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.runtime.executiongraph.failover.RestartBackoffTimeStrategy;
 import org.apache.flink.runtime.jobmanager.scheduler.NoResourceAvailableException;
 import org.apache.flink.runtime.scheduler.SchedulerNG;
@@ -19,11 +21,15 @@ final class Excuses implements RestartBackoffTimeStrategy {
         }
     }
 
+    private final Duration patience;
     private RestartBackoffTimeStrategy flinks;
-    private boolean excusesWaiting;
+    private boolean isCrowded;
+    /** When it last ceased to be, or null. */
+    private Long uncrowdedAt;
     private boolean isExcused;
 
-    Excuses(SchedulerNG scheduler) {
+    Excuses(JobContext job, SchedulerNG scheduler) {
+        patience = job.cluster.get(JobManagerOptions.SLOT_REQUEST_TIMEOUT);
         Object owner = scheduler instanceof AdaptiveScheduler
                 ? scheduler
                 : Internals.get(scheduler, "executionFailureHandler", Object.class);
@@ -34,18 +40,33 @@ final class Excuses implements RestartBackoffTimeStrategy {
                 });
     }
 
-    /** Whether a request for slots that times out is simply made again. */
-    void excuseWaiting(boolean excuses) {
-        excusesWaiting = excuses;
+    /** A request that other jobs have kept waiting is simply made again when it times out. */
+    void note(Orders orders) {
+        if (isCrowded && !orders.isCrowded) {
+            uncrowdedAt = System.nanoTime();
+        }
+        isCrowded = orders.isCrowded;
     }
 
     @Override
     public boolean notifyFailure(Throwable cause) {
         isExcused = ExceptionUtils.findThrowable(cause, Preempted.class).isPresent()
-                || (excusesWaiting
-                        && ExceptionUtils.findThrowable(cause, NoResourceAvailableException.class)
-                                .isPresent());
+                || (wasKeptWaiting() && isLackOfSlots(cause));
         return isExcused || flinks.notifyFailure(cause);
+    }
+
+    private boolean wasKeptWaiting() {
+        return isCrowded
+                || (uncrowdedAt != null
+                        && Duration.ofNanos(System.nanoTime() - uncrowdedAt).compareTo(patience)
+                                < 0);
+    }
+
+    /** A batch request ends in a plain timeout, which only its message tells from a task's own. */
+    private static boolean isLackOfSlots(Throwable cause) {
+        return ExceptionUtils.findThrowable(cause, NoResourceAvailableException.class).isPresent()
+                || ExceptionUtils.findThrowableWithMessage(cause, "Pending slot request")
+                           .isPresent();
     }
 
     @Override

@@ -395,8 +395,11 @@ final class KernelSlotPool implements Shims.Pool, AutoCloseable {
     }
 
     private void returnToWorker(Slot slot, Exception cause) {
+        // A TaskManager has none of our classes.
+        Exception sent =
+                cause instanceof Excuses.Preempted ? new FlinkException(cause.getMessage()) : cause;
         var answer = slot.getTaskManagerGateway().freeSlot(
-                slot.getAllocationId(), cause, Shims.time(rpcTimeout));
+                slot.getAllocationId(), sent, Shims.time(rpcTimeout));
         answer.whenComplete((acknowledged, failure) -> {
             if (failure != null) {
                 // The next heartbeat tells the worker that the pool does not have it.

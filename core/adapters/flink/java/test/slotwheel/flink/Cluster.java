@@ -211,6 +211,9 @@ final class Cluster implements AutoCloseable {
         command.environment().putAll(variables);
         command.environment().put("FLINK_CONF_DIR", folder.resolve("conf").toString());
         command.environment().put("FLINK_IDENT_STRING", name);
+        if (name.startsWith("taskmanager")) {
+            command.environment().put("FLINK_LIB_DIR", flink.resolve("stock-lib").toString());
+        }
         var output = ProcessBuilder.Redirect.appendTo(log.resolve(name + ".out").toFile());
         return command.redirectErrorStream(true).redirectOutput(output).start();
     }

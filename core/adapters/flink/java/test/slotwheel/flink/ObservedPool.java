@@ -37,12 +37,16 @@ final class ObservedPool {
 
     ObservedPool(Function<Clock, DeclarativeSlotPoolFactory> factory, Duration idleTimeout,
             Duration quietPeriod) {
-        pool = TestShims.create(factory.apply(time.clock),
-                demand
-                -> signals.add("declared " + counterOf(demand)),
-                idleTimeout, quietPeriod, time.mainThread);
+        pool = TestShims.create(factory.apply(time.clock), this::noteDemand, idleTimeout,
+                quietPeriod, time.mainThread);
         pool.registerNewSlotsListener(free -> signals.add("free " + describe(free)));
         TestShims.onStable(pool, () -> signals.add("stable"));
+    }
+
+    /** Flink 1.20 declares half of a rebooking first. Only the last word counts. */
+    private void noteDemand(Collection<ResourceRequirement> demand) {
+        signals.removeIf(signal -> signal.startsWith("declared "));
+        signals.add("declared " + counterOf(demand));
     }
 
     /** Reserves a slot and puts a task in it that, like Flink's, calls the pool as it fails. */

@@ -83,6 +83,7 @@ final class SharingTests {
         heavy.awaitTasks(3);
         first.awaitTasks(5);
         Expect.equal(Set.of(3), heavy.upperBounds(), "the bounds that the user sees");
+        first.scaleTo(-1);
         heavy.cancel();
         first.awaitTasks(8);
         Expect.equal(0, first.failures() + heavy.failures(), "the failures");
@@ -132,7 +133,7 @@ final class SharingTests {
                         -> cluster.rest()
                                 .get("/jobs/" + first.id + "/exceptions")
                                 .toString()
-                                .contains("NoResourceAvailableException"));
+                                .contains("timed out"));
         urgent.cancel();
         first.awaitTasks(4);
         first.cancel();
@@ -151,13 +152,17 @@ final class SharingTests {
 
     private void fixedJobs() throws Exception {
         List<Submission> jobs = new ArrayList<>();
-        for (int count = 0; count < 3; count++) {
+        for (int count = 0; count < 2; count++) {
             jobs.add(Submission.streaming(cluster, 3, "restart-strategy.type=fixed-delay"));
         }
         jobs.get(0).awaitRunning(3);
         cluster.kill("taskmanager1");
         cluster.startTaskManager();
         jobs.get(0).awaitRestore();
+        jobs.get(0).awaitTasks(3);
+        // This one may not fail, and waits for longer than the timeout.
+        jobs.add(Submission.streaming(cluster, 3));
+        cluster.await("a timeout", () -> jobs.get(2).failures() > 0);
         for (int turn = 0; turn < jobs.size(); turn++) {
             jobs.get(turn).awaitTasks(3);
             for (Submission later : jobs.subList(turn + 1, jobs.size())) {

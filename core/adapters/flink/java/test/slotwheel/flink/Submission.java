@@ -176,7 +176,7 @@ final class Submission {
 
     void scaleTo(int parallelism) throws Exception {
         Map<String, Object> requirements = new HashMap<>();
-        var bounds = Map.of("parallelism", Map.of("lowerBound", 1, "upperBound", parallelism));
+        var bounds = Map.of("parallelism", Map.of("lowerBound", -1, "upperBound", parallelism));
         details()
                 .get("vertices")
                 .forEach(vertex -> requirements.put(vertex.get("id").asText(), bounds));
