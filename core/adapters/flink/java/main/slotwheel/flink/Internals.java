@@ -40,12 +40,17 @@ final class Internals {
     /** Calls a static method that has no overloads. */
     static <T> T call(Class<?> owner, String name, Class<T> type, Object... arguments)
             throws Exception {
+        return type.cast(invoke(method(owner, name), null, arguments));
+    }
+
+    /** One that has no overloads. */
+    static Method method(Class<?> owner, String name) {
         Method method = Stream.of(owner.getDeclaredMethods())
                                 .filter(it -> it.getName().equals(name))
                                 .findAny()
                                 .orElseThrow(() -> missing(owner, name, null));
         method.setAccessible(true);
-        return type.cast(invoke(method, null, arguments));
+        return method;
     }
 
     /** Wraps an interface whose other methods are many, and differ between releases. */
@@ -57,8 +62,7 @@ final class Internals {
                 Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, handler));
     }
 
-    private static Object invoke(Method method, Object target, Object[] arguments)
-            throws Exception {
+    static Object invoke(Method method, Object target, Object... arguments) throws Exception {
         try {
             return method.invoke(target, arguments);
         } catch (InvocationTargetException e) {

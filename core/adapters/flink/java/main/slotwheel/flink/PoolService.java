@@ -48,7 +48,7 @@ final class PoolService implements Shims.Service {
             context.metrics.gauge("idleSlots", () -> pool.total(Kernel.FREE));
             context.metrics.gauge("expiredSlots", () -> pool.total(Kernel.EXPIRED));
             tenant = sharing.admit(context, scheduler, flinks, pool).orElse(null);
-            return tenant == null ? scheduler : tenant.scheduler();
+            return RunningReports.install(tenant == null ? scheduler : tenant.scheduler(), context);
         } catch (Exception | Error e) {
             // The JobMaster's constructor fails with this, so nothing else will close the service.
             pool.close();

@@ -130,7 +130,8 @@ final class StandInJob implements AutoCloseable {
         graph.setJobType(JobType.STREAMING);
         long day = Duration.ofDays(1).toMillis();
         var checkpoints = CheckpointCoordinatorConfiguration.builder()
-                                  .setCheckpointInterval(Long.MAX_VALUE)
+                                  .setCheckpointInterval(day)
+                                  .setMinPauseBetweenCheckpoints(day)
                                   .setCheckpointTimeout(day)
                                   .build();
         graph.setSnapshotSettings(new JobCheckpointingSettings(checkpoints, null));
