@@ -7,7 +7,7 @@ import java.util.concurrent.Callable;
 /** Assertions. */
 final class Expect {
     /** Only a failing test waits this long, so it can allow for a very slow machine. */
-    static final Duration PATIENCE = Duration.ofSeconds(75);
+    static final Duration PATIENCE = Duration.ofMinutes(5);
 
     private Expect() {}
 
