@@ -1,6 +1,6 @@
 //! The native half of slotwheel's slot pool for Apache Flink.
 //!
-//! Each job has a [`slot_pool`], and [`sharing`] divides the cluster between jobs.
+//! Each job has a `slot_pool`, and `sharing` divides the cluster between jobs.
 //!
 //! The kernel holds the slots, their bookings, demand and the idle timers. Java keeps the objects
 //! that cannot cross the boundary, and names each slot's by a number, its *handle*. Nothing here
