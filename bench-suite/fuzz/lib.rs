@@ -5,16 +5,17 @@
 #[path = "../src/simulate/input/mod.rs"]
 mod input;
 
-use input::Input;
+use input::Reader;
 use input::workload::{MAX_TIME, Output, Time};
 use slotwheel::flink::Config;
 
 /// Reads `bytes` as `simulate` would, and checks what the simulator relies on.
 pub fn check_input(bytes: &[u8]) {
-    let Ok(input) = Input::read(bytes) else { return };
-    let Ok(workload) = input.workload(&Config::new()) else { return };
+    let mut reader = Reader::default();
+    let Ok((input, _)) = reader.read(bytes, None).and_then(|()| reader.finish()) else { return };
+    let Ok(workload) = input.workload(&Config::new(), None) else { return };
     assert!(!workload.jobs.is_empty());
-    for worker in &workload.recorded_workers {
+    for worker in &workload.recorded.workers {
         assert!(worker.slots > 0 && worker.joins <= worker.retires.unwrap_or(MAX_TIME));
     }
     for (position, job) in workload.jobs.iter().enumerate() {
@@ -22,6 +23,9 @@ pub fn check_input(bytes: &[u8]) {
         assert_eq!(job.costs.len(), job.graph.vertices().len());
         for &(earlier, vertex) in &job.after {
             assert!(earlier < position && vertex.index() < workload.jobs[earlier].costs.len());
+        }
+        if let Some((count, gap)) = job.follows {
+            assert!(gap <= MAX_TIME && workload.endings[..count].iter().all(|&it| it < position));
         }
         for cost in job.costs.iter() {
             if let Some(Time::Listed(times)) = &cost.time {

@@ -25,6 +25,14 @@ impl Axis {
         Self { ticks, ..Self::linear(0.0, most.next_multiple_of(step) as f64) }
     }
 
+    /// The same for an amount that may be below 1.
+    pub(super) fn amounts(most: f64) -> Self {
+        let unit = if most > 0.0 { 10_f64.powf(most.log10().floor() - 1.0) } else { 1.0 };
+        let Self { high, ticks, .. } = Self::counts(most / unit);
+        let ticks = ticks.into_iter().map(|(tick, _)| (tick * unit, text::amount(tick * unit)));
+        Self { low: 0.0, high: high * unit, is_logarithmic: false, ticks: ticks.collect() }
+    }
+
     pub(super) fn time(start: u64, end: u64) -> Self {
         let seconds =
             [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];

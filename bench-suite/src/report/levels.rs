@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::axis::Axis;
-use super::chart::{COLOURS, colour, legend};
+use super::chart::{colour, legend};
 use super::timeline::View;
 use crate::simulate::record::{Levels, Trace};
 
@@ -33,16 +33,22 @@ pub(super) fn queue(trace: &Trace, view: View) -> Option<Markup> {
 
 pub(super) fn parallelism(trace: &Trace, view: View) -> Markup {
     let columns = view.detail(COLUMNS);
-    let mut stacks = vec![vec![0.0; columns]; trace.lanes.len().min(COLOURS)];
+    let colours = trace.spans.iter().map(|span| view.colour_of(span) + 1).max();
+    let mut stacks = vec![vec![0.0; columns]; colours.unwrap_or(0)];
     for span in &trace.spans {
-        let stack = &mut stacks[span.lane as usize % COLOURS];
+        let stack = &mut stacks[view.colour_of(span)];
         view.cover((span.start, span.end), columns, |column, part| stack[column] += part);
     }
     for above in 1..stacks.len() {
         (0..columns).for_each(|column| stacks[above][column] += stacks[above - 1][column]);
     }
     let layers = stacks.into_iter().enumerate().rev().map(|(lane, tops)| (colour(lane), tops));
-    areas("Running tasks of each vertex over time", &Vec::from_iter(layers), view, 170.0)
+    areas(
+        &format!("Running tasks of each {} over time", view.subject()),
+        &Vec::from_iter(layers),
+        view,
+        170.0,
+    )
 }
 
 fn means(trace: &Trace, view: View, level: fn(&Levels) -> u32) -> Vec<f64> {

@@ -5,6 +5,7 @@
 mod axis;
 mod bench;
 mod chart;
+mod cost;
 mod levels;
 mod page;
 mod simulation;

@@ -1,23 +1,26 @@
 //! The report of `simulate`.
 
+use std::slice;
+
 use indexmap::IndexSet;
 use maud::{Markup, html};
 
 use super::chart::{COLOURS, colour, legend};
 use super::page::page;
 use super::timeline::{View, timeline};
-use super::{levels, text};
+use super::{cost, levels, text};
 use crate::simulate::record::{Kind, Record, Trace};
 use crate::simulate::summary::{self, Summary};
 
 const MOST_TABLE_ROWS: usize = 400;
+const MOST_JOB_ROWS: usize = 1000;
 const HEADLINES: [&str; 8] = [
+    "like",
     "scheduler",
     "state",
     "time to finish",
-    "tasks",
     "peak slots",
-    "slot-seconds used",
+    "slot-hours",
     "slot-seconds idle",
     "wait p99",
 ];
@@ -32,7 +35,9 @@ pub(crate) fn simulation(files: &[&str], runs: &[Summary], sections: &[Markup]) 
             (section)
             section { h2 { "All figures" } (comparison(runs)) }
         } @else {
+            section { h2 { "Cost against time " small { "slot-hours" } } (cost::against_time(runs)) }
             section { h2 { "Side by side" } (comparison(runs)) }
+            section { h2 { "Jobs" } (jobs(runs, MOST_JOB_ROWS / runs.len().div_ceil(8), false)) }
             @for (position, (run, section)) in runs.iter().zip(sections).enumerate() {
                 details.run open[position < 4] {
                     summary {
@@ -58,28 +63,35 @@ pub(crate) fn simulation(files: &[&str], runs: &[Summary], sections: &[Markup]) 
 pub(crate) fn run_section(run: &Summary, record: &Record, runs: usize) -> Option<Markup> {
     let trace = record.trace.as_ref()?;
     let start = run.jobs.iter().map(|job| job.arrival_ms).fold(run.makespan_ms, u64::min);
-    let view = View { start, end: run.makespan_ms, runs };
+    let view = View { start, end: run.makespan_ms, runs, is_by_job: run.jobs.len() > 1 };
     let figures = run.figures();
     let vertices = trace.lanes.iter().enumerate().map(|(lane, it)| (colour(lane), &it.vertex));
+    let names = run.jobs.iter().enumerate().map(|(job, it)| (colour(job), text::name(&it.name)));
     Some(html! {
         dl.headlines {
             @for (label, value) in figures.iter().filter(|(label, _)| HEADLINES.contains(label)) {
                 div { dt { (label) } dd { (value) } }
             }
         }
+        @if let Some(answer) = run.deadline { p { (answer.sentence()) } }
         @for trouble in run.troubles() { p.trouble { (trouble) } }
         section {
             h2 { "Timeline" }
-            @if trace.lanes.len() <= COLOURS { (legend(vertices)) }
+            @if view.is_by_job {
+                @if run.jobs.len() <= COLOURS { (legend(names)) }
+            } @else if trace.lanes.len() <= COLOURS { (legend(vertices)) }
             (timeline(trace, &record.row_ends, view))
             h2 { "Slots" }
             (levels::slots(trace, view))
-            h2 { "Parallelism " small { "running tasks, stacked by vertex" } }
+            h2 { "Parallelism " small { "running tasks, stacked by " (view.subject()) } }
             (levels::parallelism(trace, view))
             @if let Some(queue) = levels::queue(trace, view) {
                 h2 { "Queue " small { "attempts that wait for a slot" } }
                 (queue)
             }
+        }
+        @if runs == 1 {
+            section { h2 { "Jobs" } (jobs(slice::from_ref(run), MOST_JOB_ROWS, view.is_by_job)) }
         }
         div.cards {
             section { h2 { "Events" } (events(trace, view)) }
@@ -102,6 +114,24 @@ fn comparison(runs: &[Summary]) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn jobs(runs: &[Summary], most: usize, has_colours: bool) -> Markup {
+    let rows = summary::job_rows(runs, most);
+    html! {
+        div.scroll {
+            table {
+                tr { th { (rows[0][0]) } @for label in &rows[0][1..] { th.number { (label) } } }
+                @for (job, row) in rows[1..].iter().enumerate() {
+                    tr {
+                        td { @if has_colours { i class=(colour(job)) {} } (row[0]) }
+                        @for cell in &row[1..] { td.number { (cell) } }
+                    }
+                }
+            }
+        }
+        (left_out(runs[0].jobs.len().saturating_sub(most), "more job"))
     }
 }
 
@@ -156,7 +186,8 @@ fn lanes(trace: &Trace, view: View) -> Markup {
                 @for (number, (lane, extent)) in shown.iter().zip(extents).enumerate() {
                     tr {
                         td {
-                            i class=(colour(number)) {} (lane.vertex)
+                            @if !view.is_by_job { i class=(colour(number)) {} }
+                            (lane.vertex)
                             @if has_many_jobs { " " small { (lane.job) } }
                         }
                         td.number { (widths(&lane.widths)) }

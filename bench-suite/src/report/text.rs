@@ -47,6 +47,15 @@ pub(crate) fn count(count: u64) -> String {
     HumanCount(count).to_string()
 }
 
+/// To three digits, or whole if it has more.
+pub(crate) fn amount(amount: f64) -> String {
+    if amount >= 100.0 || amount <= 0.0 {
+        return count(amount.round() as u64);
+    }
+    let decimals = (2.0 - amount.log10().floor()) as usize;
+    format!("{amount:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
 pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
@@ -77,6 +86,12 @@ mod tests {
     fn times_round_into_the_next_unit() {
         let times = [999, 1504, 59_999, 90_400, 3_599_999, 5_400_000].map(time);
         assert_eq!(times, ["999 ms", "1.5 s", "1 min", "1 min 30 s", "60 min", "1 h 30 min"]);
+    }
+
+    #[test]
+    fn amounts_have_three_digits() {
+        let amounts = [0.0, 0.004_444, 1.0, 10.0, 12.345, 99.99, 1234.5].map(amount);
+        assert_eq!(amounts, ["0", "0.00444", "1", "10", "12.3", "100", "1,235"]);
     }
 
     #[test]

@@ -22,9 +22,20 @@ pub(super) struct View {
     pub(super) end: u64,
     /// How many runs the report has.
     pub(super) runs: usize,
+    /// Whether a colour stands for a job, and not for a vertex.
+    pub(super) is_by_job: bool,
 }
 
 impl View {
+    pub(super) fn subject(self) -> &'static str {
+        if self.is_by_job { "job" } else { "vertex" }
+    }
+
+    /// Below [`COLOURS`].
+    pub(super) fn colour_of(self, span: &Span) -> usize {
+        (if self.is_by_job { span.job } else { span.lane }) as usize % COLOURS
+    }
+
     pub(super) fn chart(self, y: Axis, height: f64) -> Chart {
         Chart { x: Axis::time(self.start, self.end), y, left: 76.0, width: 1080.0, height }
     }
@@ -67,7 +78,7 @@ pub(super) fn timeline(trace: &Trace, row_ends: &[u32], view: View) -> Markup {
     let incidents = trace.events.iter().filter(|event| event.1 == Kind::Incident);
     let marks = html! {
         (workers(&chart, row_ends, view))
-        @if has_bars { (bars(&chart, trace)) } @else { (cells(&chart, trace, rows, view)) }
+        @if has_bars { (bars(&chart, trace, view)) } @else { (cells(&chart, trace, rows, view)) }
         @for (at, _, what) in incidents {
             @let ends = [(*at as f64, 0.0), (*at as f64, -(rows as f64))];
             path.incident d=(chart.line(&ends)) { title { (what) } }
@@ -76,12 +87,12 @@ pub(super) fn timeline(trace: &Trace, row_ends: &[u32], view: View) -> Markup {
     html! {
         (chart.draw("The attempts in each slot over time", &marks))
         p.note {
-            "A row is a slot, and a colour a vertex. "
+            "A row is a slot, and a colour a " (view.subject()) ". "
             @if has_bars {
                 "Attempts that failed or were canceled are pale, and a speculative one that won is \
                  outlined. Point at an attempt for its details."
             } @else {
-                "At this size, each cell shows the vertex that ran longest in it."
+                "At this size, each cell shows the " (view.subject()) " that ran longest in it."
             }
             @if trace.event_counts[Kind::Incident as usize] > 0 {
                 " At a dashed line, workers fail or change speed."
@@ -113,7 +124,7 @@ fn workers(chart: &Chart, row_ends: &[u32], view: View) -> Markup {
     }
 }
 
-fn bars(chart: &Chart, trace: &Trace) -> Markup {
+fn bars(chart: &Chart, trace: &Trace, view: View) -> Markup {
     let mut spans = trace.spans.clone();
     spans.sort_by_key(|span| (span.row, span.start, span.lane));
     let mut bars = Vec::new();
@@ -131,13 +142,19 @@ fn bars(chart: &Chart, trace: &Trace) -> Markup {
         let top = |track: usize| -(f64::from(row[0].row) + 0.06 + share * track as f64);
         let placed = row.iter().zip(tracks);
         bars.extend(
-            placed.map(|(span, track)| bar(chart, trace, span, (top(track), top(track + 1)))),
+            placed
+                .map(|(span, track)| bar(chart, (trace, view), span, (top(track), top(track + 1)))),
         );
     }
     html! { @for bar in bars { (bar) } }
 }
 
-fn bar(chart: &Chart, trace: &Trace, span: &Span, (top, bottom): (f64, f64)) -> Markup {
+fn bar(
+    chart: &Chart,
+    (trace, view): (&Trace, View),
+    span: &Span,
+    (top, bottom): (f64, f64),
+) -> Markup {
     let (x, y) = (chart.x(span.start as f64), chart.y(top));
     let width = chart.x(span.end as f64) - x;
     let (style, ending) = match span.ending {
@@ -148,11 +165,13 @@ fn bar(chart: &Chart, trace: &Trace, span: &Span, (top, bottom): (f64, f64)) -> 
         Ending::StillRunning => ("", "still running"),
     };
     html! {
-        rect class={ (colour(span.lane as usize)) (style) } x=(x) y=(y)
+        rect class={ (colour(view.colour_of(span))) (style) } x=(x) y=(y)
             width=(tenths(if width > 3.0 { width - 0.6 } else { width.max(0.6) }))
             height=(tenths(chart.y(bottom) - y).max(0.2)) {
             title {
-                (trace.lanes[span.lane as usize].vertex) ", task " (span.index) ": "
+                @let lane = &trace.lanes[span.lane as usize];
+                @if view.is_by_job { (lane.job) ", " }
+                (lane.vertex) ", task " (span.index) ": "
                 (ending) " after " (text::time(span.end - span.start))
                 ", from " (text::time(span.start))
             }
@@ -165,7 +184,7 @@ fn cells(chart: &Chart, trace: &Trace, slots: usize, view: View) -> Markup {
     let mut grid = vec![[0.0; COLOURS]; rows * columns];
     for span in &trace.spans {
         let row = &mut grid[span.row as usize * rows / slots * columns..];
-        let add = |column: usize, part| row[column][span.lane as usize % COLOURS] += part;
+        let add = |column: usize, part| row[column][view.colour_of(span)] += part;
         view.cover((span.start, span.end), columns, add);
     }
     let longest = |cell: &[f64; COLOURS]| {

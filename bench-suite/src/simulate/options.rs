@@ -11,7 +11,7 @@ use super::input::workload::{MAX_SLOTS, MAX_WORKERS, Millis, parse_time};
 
 #[derive(Args, Clone)]
 pub(crate) struct Options {
-    /// Flink job details, plans or stream graphs, Spark event logs, or job files, on one pool
+    /// Flink archives, job details or plans, Spark event logs, or job files, on one cluster
     #[arg(value_name = "FILE", required = true)]
     pub(super) files: Vec<PathBuf>,
 
@@ -27,10 +27,18 @@ pub(crate) struct Options {
     #[arg(long, ignore_case = true)]
     pub(super) scheduler: Option<SchedulerName>,
 
-    /// One run for each value of a Flink key, or of scheduler, workers, slots-per-worker,
-    /// start-delay, task-time or seed; several sweeps multiply
+    /// The system that hands out the slots
+    #[arg(long, ignore_case = true, default_value = "slotwheel")]
+    pub(super) like: Like,
+
+    /// One run for each value of a Flink key, or of like, scheduler, workers, slots-per-worker,
+    /// start-delay, task-time, stragglers or seed; 1..8 is a range, and several sweeps multiply
     #[arg(long, value_name = "KEY=A,B,..")]
     pub(super) sweep: Vec<String>,
+
+    /// Find the fewest workers with which all batch jobs have finished by then
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with_all = ["workers", "elastic"])]
+    pub(super) deadline: Option<Millis>,
 
     /// Workers at the start [default: the recorded ones, or else just enough]
     #[arg(long, value_name = "N", value_parser = workers, help_heading = "Cluster")]
@@ -84,6 +92,16 @@ pub(crate) struct Options {
     #[arg(help_heading = "Where the input is silent")]
     pub(super) output_size: u64,
 
+    /// The slots on which Flink's job details were recorded [default: by their busy time]
+    #[arg(long, value_name = "N", value_parser = slots, allow_negative_numbers = true)]
+    #[arg(help_heading = "Where the input is silent")]
+    pub(super) recorded_slots: Option<u32>,
+
+    /// Why a recorded task was slow, which decides what a speculative attempt of it takes
+    #[arg(long, ignore_case = true, default_value = "data")]
+    #[arg(help_heading = "Where the input is silent")]
+    pub(super) stragglers: Stragglers,
+
     /// Seeds the spread of task times and the jitter of restarts
     #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
     pub(super) seed: u64,
@@ -95,6 +113,60 @@ pub(crate) struct Options {
     /// Print one JSON object a run instead of the table
     #[arg(long)]
     pub(super) json: bool,
+}
+
+impl Options {
+    pub(super) fn changes_the_cluster(&self) -> bool {
+        let Self { workers, slots_per_worker, elastic, scheduler, sweep, fail, join, slow, .. } =
+            self;
+        workers.or(*slots_per_worker).is_some()
+            || *elastic
+            || scheduler.is_some()
+            || sweep.len() + fail.len() + join.len() + slow.len() > 0
+    }
+
+    /// Those that replay the files as they were recorded.
+    pub(super) fn unchanged(&self) -> Self {
+        let (workers, slots_per_worker, elastic, scheduler, deadline, sweep, fail, join, slow) =
+            Default::default();
+        Self {
+            workers,
+            slots_per_worker,
+            elastic,
+            scheduler,
+            deadline,
+            sweep,
+            fail,
+            join,
+            slow,
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
+pub(super) enum Like {
+    /// All jobs share one pool
+    Slotwheel,
+    /// Stock Flink, with a pool for each job
+    Flink,
+}
+
+impl Like {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Slotwheel => "slotwheel",
+            Self::Flink => "flink",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Stragglers {
+    /// Its data was skewed, so any attempt takes as long
+    Data,
+    /// Its host was slow, so another attempt takes the median time of its vertex
+    Host,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,6 +1,6 @@
 //! What happened in a run: running totals, and for a report the whole trace.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use slotwheel::graph::VertexId;
 
 use super::input::workload::Millis;
@@ -19,6 +19,8 @@ pub(crate) struct Record {
     pub(crate) waiting: u32,
     pub(crate) failures: u64,
     pub(crate) restarts: u64,
+    /// Recorded attempts that were replayed as a part of another.
+    pub(crate) retries: u64,
     pub(crate) rescales: u64,
     pub(crate) speculative_wins: u64,
     /// The slots that were recalled from one job for another.
@@ -34,10 +36,17 @@ pub(crate) struct Record {
     pub(crate) row_ends: Vec<u32>,
     pub(crate) trace: Option<Trace>,
     /// By worker, and by the number of the slot on it.
-    occupants: Vec<Vec<u32>>,
+    occupants: Vec<Vec<Occupancy>>,
     used_slots: u32,
     /// By job, the lane of its first vertex.
     first_lanes: Vec<u32>,
+}
+
+/// The attempts in one slot, and since when it has had any.
+#[derive(Clone, Copy, Default)]
+struct Occupancy {
+    attempts: u32,
+    since: Millis,
 }
 
 #[derive(Default)]
@@ -58,6 +67,8 @@ pub(crate) struct Span {
     pub(crate) worker: u32,
     /// Among those of its worker, and once the run has ended among all.
     pub(crate) row: u32,
+    /// By position among the results.
+    pub(crate) job: u32,
     pub(crate) lane: u32,
     pub(crate) index: u32,
     pub(crate) start: Millis,
@@ -135,10 +146,19 @@ pub(crate) struct JobResult {
     pub(crate) state: State,
     pub(crate) tasks: u64,
     pub(crate) arrival_ms: Millis,
+    /// When its first task began.
+    pub(crate) start_ms: Option<Millis>,
     pub(crate) end_ms: Millis,
+    /// Those in which its tasks ran.
+    #[serde(rename = "slot_seconds", serialize_with = "as_seconds")]
+    pub(crate) slot_time: u128,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cause: Option<String>,
     pub(crate) vertices: Vec<VertexResult>,
+}
+
+fn as_seconds<S: Serializer>(millis: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(*millis as f64 / 1000.0)
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -165,10 +185,16 @@ impl JobResult {
             state,
             tasks: 0,
             arrival_ms,
+            start_ms: None,
             end_ms: arrival_ms,
+            slot_time: 0,
             cause: None,
             vertices: Vec::new(),
         }
+    }
+
+    pub(super) fn arrive(&mut self, now: Millis) {
+        (self.arrival_ms, self.end_ms) = (now, now);
     }
 }
 
@@ -214,26 +240,38 @@ impl Record {
     }
 
     pub(super) fn worker_joined(&mut self, now: Millis, slots: u32) {
-        self.occupants.push(vec![0; slots.max(1) as usize]);
+        self.occupants.push(vec![Occupancy::default(); slots.max(1) as usize]);
         let number = self.occupants.len();
         if now > 0 {
             self.tell(now, Kind::Worker, || format!("worker {number} joins"));
         }
     }
 
-    pub(super) fn attempt_started(&mut self, (worker, row): (u32, u32), waited: Millis) {
+    pub(super) fn attempt_started(
+        &mut self,
+        job: usize,
+        (worker, row): (u32, u32),
+        waited: Millis,
+    ) {
         let (rows, row) = (&mut self.occupants[worker as usize], row as usize);
-        rows.resize(rows.len().max(row + 1), 0);
-        self.used_slots += u32::from(rows[row] == 0);
-        rows[row] += 1;
+        rows.resize(rows.len().max(row + 1), Occupancy::default());
+        if rows[row].attempts == 0 {
+            self.used_slots += 1;
+            rows[row].since = self.now;
+        }
+        rows[row].attempts += 1;
+        self.jobs[job].start_ms.get_or_insert(self.now);
         self.peak_slots = self.peak_slots.max(self.used_slots);
         self.waits.push(waited);
     }
 
     pub(super) fn attempt_ended(&mut self, span: Span) {
-        let occupants = &mut self.occupants[span.worker as usize][span.row as usize];
-        *occupants -= 1;
-        self.used_slots -= u32::from(*occupants == 0);
+        let slot = &mut self.occupants[span.worker as usize][span.row as usize];
+        slot.attempts -= 1;
+        if slot.attempts == 0 {
+            self.used_slots -= 1;
+            self.jobs[span.job as usize].slot_time += u128::from(self.now - slot.since);
+        }
         if let Some(trace) = &mut self.trace {
             trace.spans.push(span);
         }

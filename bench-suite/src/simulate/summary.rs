@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::deadline::Answer;
 use super::input::workload::Millis;
 use super::record::{JobResult, Record, State};
 use super::scenario::Scenario;
@@ -12,6 +13,7 @@ use crate::report::text;
 pub(crate) struct Summary {
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) sweep: IndexMap<String, String>,
+    pub(crate) like: &'static str,
     pub(crate) scheduler: String,
     /// That of the job that fared worst.
     pub(crate) state: State,
@@ -20,10 +22,16 @@ pub(crate) struct Summary {
     pub(crate) workers: u64,
     pub(crate) peak_slots: u32,
     pub(crate) makespan_ms: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recorded_makespan_ms: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deadline: Option<Answer>,
     pub(crate) busy_ms: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) recorded_busy_ms: Option<Millis>,
     pub(crate) slot_seconds: SlotSeconds,
+    /// Of all slots on workers, used or not: what the run costs.
+    pub(crate) slot_hours: f64,
     pub(crate) wait_ms: Percentiles,
     pub(crate) restarts: u64,
     pub(crate) rescales: u64,
@@ -69,6 +77,7 @@ impl Summary {
     pub(super) fn new(
         scenario: &Scenario,
         swept: &[(String, String)],
+        deadline: Option<Answer>,
         record: &mut Record,
     ) -> Self {
         let schedulers =
@@ -78,13 +87,16 @@ impl Summary {
         let mut waits = std::mem::take(&mut record.waits);
         Self {
             sweep: swept.iter().cloned().collect(),
+            like: scenario.options.like.name(),
             scheduler: Vec::from_iter(schedulers).join("+"),
             state: record.jobs.iter().map(|job| job.state).fold(State::Finished, State::max),
             tasks: record.jobs.iter().map(|job| job.tasks).sum(),
-            attempts: waits.len() as u64,
+            attempts: waits.len() as u64 + record.retries,
             workers: record.row_ends.len() as u64,
             peak_slots: record.peak_slots,
             makespan_ms: record.now,
+            recorded_makespan_ms: scenario.recorded_time(),
+            deadline,
             busy_ms: record.busy,
             recorded_busy_ms: scenario.recorded_busy,
             slot_seconds: SlotSeconds {
@@ -92,6 +104,7 @@ impl Summary {
                 idle: seconds(pooled.saturating_sub(used)),
                 spare: seconds(on_workers.saturating_sub(pooled)),
             },
+            slot_hours: seconds(on_workers) / 3600.0,
             wait_ms: Percentiles::of(&mut waits),
             restarts: record.restarts,
             rescales: record.rescales,
@@ -110,19 +123,26 @@ impl Summary {
     /// The figures for people, by label.
     pub(crate) fn figures(&self) -> Vec<(&'static str, String)> {
         let Self { slot_seconds: slots, wait_ms: waits, .. } = self;
-        let recorded = self.recorded_busy_ms.map(|busy| ("recorded busy", text::time(busy)));
-        let times = [
+        let first = [
+            ("like", self.like.into()),
             ("scheduler", self.scheduler.clone()),
             ("state", <&str>::from(self.state).into()),
-            ("time to finish", text::time(self.makespan_ms)),
-            ("busy", text::time(self.busy_ms)),
         ];
+        let times = [
+            ("time to finish", Some(self.makespan_ms)),
+            ("recorded time", self.recorded_makespan_ms),
+            ("deadline", self.deadline.map(|deadline| deadline.time_ms)),
+            ("busy", Some(self.busy_ms)),
+            ("recorded busy", self.recorded_busy_ms),
+        ];
+        let times = times.into_iter().filter_map(|(label, time)| Some((label, text::time(time?))));
         let rest = [
             ("jobs", text::count(self.jobs.len() as u64)),
             ("tasks", text::count(self.tasks)),
             ("attempts", text::count(self.attempts)),
             ("workers", text::count(self.workers)),
             ("peak slots", text::count(self.peak_slots.into())),
+            ("slot-hours", text::amount(self.slot_hours)),
             ("slot-seconds used", text::count(slots.used.round() as u64)),
             ("slot-seconds idle", text::count(slots.idle.round() as u64)),
             ("slot-seconds spare", text::count(slots.spare.round() as u64)),
@@ -135,7 +155,15 @@ impl Summary {
             ("speculative wins", text::count(self.speculative_wins)),
         ];
         let preemptions = self.preemptions.map(|slots| ("slots preempted", text::count(slots)));
-        times.into_iter().chain(recorded).chain(rest).chain(preemptions).collect()
+        first.into_iter().chain(times).chain(rest).chain(preemptions).collect()
+    }
+
+    /// The swept keys and their values, as in `workers=2, seed=7`.
+    pub(crate) fn title(&self) -> String {
+        text::printable(
+            &Vec::from_iter(self.sweep.iter().map(|(key, value)| format!("{key}={value}")))
+                .join(", "),
+        )
     }
 
     /// Why jobs did not end well, a line each.
@@ -169,9 +197,45 @@ pub(crate) fn side_by_side<'a>(
         swept.chain(figures).for_each(|(label, value)| rows.entry(label).or_default().push(value));
     }
     let agree = |(asked, got): (&String, &String)| asked.replace('-', "").eq_ignore_ascii_case(got);
-    if rows.get("--scheduler").is_some_and(|asked| asked.iter().zip(&rows["scheduler"]).all(agree))
-    {
-        rows.shift_remove("--scheduler");
+    for (asked, got) in [("--like", "like"), ("--scheduler", "scheduler")] {
+        if rows.get(asked).is_some_and(|asked| asked.iter().zip(&rows[got]).all(agree)) {
+            rows.shift_remove(asked);
+        }
     }
     rows
+}
+
+/// A heading, and a row for each of the first so many jobs. Several runs get a column each, with the
+/// time from a job's arrival to its end.
+pub(crate) fn job_rows(runs: &[Summary], most: usize) -> Vec<Vec<String>> {
+    let took = |job: &JobResult| text::time(job.end_ms - job.arrival_ms);
+    let [first, ..] = runs else { return Vec::new() };
+    let jobs = first.jobs.iter().take(most);
+    if runs.len() == 1 && first.sweep.is_empty() {
+        let heading = ["job", "state", "arrives", "waits", "takes", "tasks", "slot-seconds"];
+        let rows = jobs.map(|job| {
+            vec![
+                text::name(&job.name),
+                <&str>::from(job.state).into(),
+                text::time(job.arrival_ms),
+                text::time(job.start_ms.unwrap_or(job.end_ms) - job.arrival_ms),
+                took(job),
+                text::count(job.tasks),
+                text::count(((job.slot_time + 500) / 1000) as u64),
+            ]
+        });
+        return [heading.map(String::from).into()].into_iter().chain(rows).collect();
+    }
+    let values = |run: &Summary| {
+        text::name(&Vec::from_iter(run.sweep.values().map(String::as_str)).join(", "))
+    };
+    let heading = ["job takes".into()].into_iter().chain(runs.iter().map(values));
+    let rows = jobs.enumerate().map(|(position, job)| {
+        let cells = runs.iter().map(|run| match &run.jobs[position] {
+            job if job.state == State::Finished => took(job),
+            job => <&str>::from(job.state).into(),
+        });
+        [text::name(&job.name)].into_iter().chain(cells).collect()
+    });
+    [heading.collect()].into_iter().chain(rows).collect()
 }

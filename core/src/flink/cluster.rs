@@ -52,9 +52,9 @@ impl Config {
         self.duration(keys::HEARTBEAT_INTERVAL).unwrap_or(Duration::from_secs(10))
     }
 
-    /// `taskmanager.numberOfTaskSlots`, if it is set. Flink's default is 1.
+    /// `taskmanager.numberOfTaskSlots`, if it is set. Flink's default is 1, which -1 means too.
     pub fn slots_per_worker(&self) -> Option<u32> {
-        self.count(keys::SLOTS_PER_WORKER)
+        self.value(keys::SLOTS_PER_WORKER).map(|_| self.count(keys::SLOTS_PER_WORKER).unwrap_or(1))
     }
 
     /// `resourcemanager.taskmanager-timeout`: how long a host that starts workers on demand

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::diagnostic::{Concern, ConfigError, Quoted, Warning};
 use super::file::{self, Content, Entry};
-use super::form::{LIST, Value};
+use super::form::{Form, LIST, Value};
 use super::keys::{self, Key};
 use super::queues::{QueueKey, Queues};
 
@@ -35,6 +35,8 @@ pub struct Config {
     /// By the key's current name.
     settings: BTreeMap<&'static str, Setting>,
     queues: Queues,
+    /// By vertex. Flink lets each entry of a map be a key of its own, as nested YAML makes it.
+    overrides: BTreeMap<String, String>,
     warnings: Vec<Warning>,
 }
 
@@ -111,10 +113,19 @@ impl Config {
 
     /// The value of a scheduling key as it was written, under whichever of its names.
     pub fn get(&self, key: &str) -> Option<&str> {
+        if let Some(vertex) = keys::overridden_vertex(key) {
+            return self.overrides.get(vertex).map(String::as_str);
+        }
         match QueueKey::find(key) {
             Some(key) => self.queues.get(&key.ok()?),
             None => Some(&self.settings.get(keys::find(key)?.0.name)?.text),
         }
+    }
+
+    /// The scheduling keys that are set, by their current names.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        let overrides = self.overrides.keys().map(|it| format!("{}.{it}", keys::OVERRIDES.name));
+        self.settings.keys().map(|&name| name.to_owned()).chain(self.queues.keys()).chain(overrides)
     }
 
     /// Near misses of keys, scheduling keys that have no effect, and lines that were skipped.
@@ -157,7 +168,7 @@ impl Config {
         Ok(config)
     }
 
-    /// The setting that `entry` makes, if any. One of a queue is made at once.
+    /// The setting that `entry` makes, if any. One of a queue or a vertex is made at once.
     fn check(&mut self, entry: Entry) -> Result<Option<(&'static Key, Setting)>, ConfigError> {
         let Entry { key: written, content, line } = entry;
         let text = match content {
@@ -169,6 +180,13 @@ impl Config {
         if let Some(key) = QueueKey::find(&written) {
             match key.and_then(|key| Ok((key, text?))) {
                 Ok((key, text)) => self.queues.set(key, text, line)?,
+                Err(concern) => self.warn(line, &written, concern),
+            }
+            return Ok(None);
+        }
+        if let Some(vertex) = keys::overridden_vertex(&written) {
+            match text {
+                Ok(text) => self.add_override(vertex, text, line)?,
                 Err(concern) => self.warn(line, &written, concern),
             }
             return Ok(None);
@@ -192,6 +210,33 @@ impl Config {
             self.warn(line, &written, Concern::OtherCase { meant: name });
         }
         Ok(Some((key, Setting { name, line, text, value })))
+    }
+
+    fn add_override(
+        &mut self,
+        vertex: &str,
+        text: String,
+        line: Option<usize>,
+    ) -> Result<(), ConfigError> {
+        match Form::Count(1).parse(&text) {
+            Ok(_) => _ = self.overrides.insert(vertex.to_owned(), text),
+            Err(expected) => {
+                return Err(ConfigError::BadValue {
+                    line,
+                    key: keys::OVERRIDES.name,
+                    value: text,
+                    expected,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that are set one by one.
+    pub(super) fn single_overrides(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.overrides
+            .iter()
+            .filter_map(|(vertex, text)| Some((&**vertex, text.trim().parse().ok()?)))
     }
 
     fn warn(&mut self, line: Option<usize>, key: &str, concern: Concern) {

@@ -22,6 +22,8 @@ pub(super) enum Form {
     Count(u32),
     /// A whole number from 1 up, or -1 to leave it open.
     CountOrOpen,
+    /// Names, each with a whole number from 1 up.
+    Counts,
     /// A finite number that passes the test, which the text describes.
     Real(fn(f64) -> bool, &'static str),
     /// One of these words, in any letter case.
@@ -71,6 +73,9 @@ impl Form {
             Self::Flag => Ok(Value::Flag(choose(text, &["true", "false"])? == "true")),
             Self::Count(least) => count(text, least),
             Self::CountOrOpen => count(text, 1).map_err(|e| e + ", or -1"),
+            Self::Counts => counts(text).map(|_| Value::Text).ok_or_else(|| {
+                "expected names with whole numbers from 1 up, as in a:4,b:8".to_owned()
+            }),
             Self::Real(allowed, range) => match text.parse::<f64>() {
                 Ok(real) if real.is_finite() && allowed(real) => Ok(Value::Real(real)),
                 _ => Err(format!("expected a number {range}, with a point for decimals")),
@@ -96,6 +101,18 @@ fn count(text: &str, least: u32) -> Result<Value, String> {
         Ok(count) if (least..=INT_MAX).contains(&count) => Ok(Value::Count(count)),
         _ => Err(format!("expected a whole number from {least} to {INT_MAX}")),
     }
+}
+
+/// A map as Flink writes it: `a:4,b:8`, or `{a: 4, b: 8}`.
+pub(super) fn counts(text: &str) -> Option<Vec<(&str, u32)>> {
+    let is_padding = |it: char| it.is_whitespace() || "{}'\"".contains(it);
+    let entries = text.split(',').filter(|entry| !entry.trim_matches(is_padding).is_empty());
+    let entries = entries.map(|entry| {
+        let (name, count) = entry.rsplit_once(':')?;
+        let count = count.trim_matches(is_padding).parse().ok()?;
+        (1..=INT_MAX).contains(&count).then_some((name.trim_matches(is_padding), count))
+    });
+    entries.collect()
 }
 
 fn choose(text: &str, words: &[&'static str]) -> Result<&'static str, String> {

@@ -35,6 +35,8 @@ keys! {
     FAILOVER = "jobmanager.execution.failover-strategy", Choice(&["region", "full"]);
     PARALLELISM = "parallelism.default", CountOrOpen;
     MAX_PARALLELISM = "pipeline.max-parallelism", CountOrOpen;
+    OVERRIDES = "pipeline.jobvertex-parallelism-overrides", Counts;
+    CHAINING = "pipeline.operator-chaining.enabled" was "pipeline.operator-chaining", Flag;
     CHECKPOINT_INTERVAL = "execution.checkpointing.interval", DurationOrNever;
     LOCAL_RECOVERY = "execution.state-recovery.from-local" was "state.backend.local-recovery", Flag;
 
@@ -44,9 +46,10 @@ keys! {
     HEARTBEAT_INTERVAL = "heartbeat.interval", PositiveDuration;
     LOAD_BALANCE = "taskmanager.load-balance.mode",
         Choice(&["NONE", "SLOTS", "MIN_RESOURCES", "TASKS"]);
-    SLOTS_PER_WORKER = "taskmanager.numberOfTaskSlots", Count(1);
+    SLOTS_PER_WORKER = "taskmanager.numberOfTaskSlots", CountOrOpen;
     WORKER_IDLE_TIMEOUT = "resourcemanager.taskmanager-timeout"
         was "slotmanager.taskmanager-timeout", Duration;
+    START_UP_TIME = "resourcemanager.standalone.start-up-time", DurationOrNever;
     MIN_SLOTS = "slotmanager.number-of-slots.min", Count(0);
     MAX_SLOTS = "slotmanager.number-of-slots.max", Count(1);
 
@@ -78,6 +81,7 @@ keys! {
         was "jobmanager.adaptive-batch-scheduler.speculative.max-concurrent-executions", Count(1);
     BLOCK_DURATION = "execution.batch.speculative.block-slow-node-duration"
         was "jobmanager.adaptive-batch-scheduler.speculative.block-slow-node-duration", Duration;
+    SPECULATE_SINKS = "slotwheel.speculate-sinks", Flag;
     CHECK_INTERVAL = "slow-task-detector.check-interval", PositiveDuration;
     SLOW_LOWER_BOUND = "slow-task-detector.execution-time.baseline-lower-bound", Duration;
     SLOW_RATIO = "slow-task-detector.execution-time.baseline-ratio",
@@ -114,6 +118,9 @@ keys! {
 
 const HOSTS_CONCERN: &str = "talking to workers is left to the host";
 const DROPPED_BY_FLINK: &str = "Flink 2 no longer applies it either";
+const NO_AUTOSCALER: &str = "slotwheel has no autoscaler";
+const IN_THE_PLAN: &str = "it shapes the plan, so it counts only in a plan that was made with it";
+const RESULTS_ON_WORKERS: &str = "the host says which results are lost";
 const NO_SUCH_SETTING: &str = "slotwheel has no such setting";
 
 /// Scheduling keys of Flink's that change nothing here, and why.
@@ -132,15 +139,30 @@ const NOT_HONOURED: &[(&str, &str)] = &[
     ),
     ("jobmanager.adaptive-scheduler.min-parallelism-increase", DROPPED_BY_FLINK),
     ("jobmanager.adaptive-scheduler.scaling-interval.max", DROPPED_BY_FLINK),
+    ("job.autoscaler.enabled", NO_AUTOSCALER),
+    ("kubernetes.operator.job.autoscaler.enabled", NO_AUTOSCALER),
+    ("table.exec.resource.default-parallelism", IN_THE_PLAN),
+    ("table.exec.shuffle-mode", IN_THE_PLAN),
+    ("fine-grained.shuffle-mode.all-blocking", IN_THE_PLAN),
+    ("table.optimizer.adaptive-broadcast-join.strategy", IN_THE_PLAN),
+    ("table.optimizer.skewed-join-optimization.strategy", IN_THE_PLAN),
+    ("shuffle-service-factory.class", RESULTS_ON_WORKERS),
+    ("taskmanager.network.hybrid-shuffle.remote.path", RESULTS_ON_WORKERS),
+    ("cluster.fine-grained-resource-management.enabled", "the graph says what a slot needs"),
+    ("external-resources", "the host says what a worker has"),
 ];
 
 /// Every key that starts with one of these is about scheduling.
 const SCHEDULING_PREFIXES: &[&str] = &[
     "execution.batch.adaptive.",
+    "execution.batch.job-recovery.",
     "execution.batch.speculative.",
     "jobmanager.adaptive-batch-scheduler.",
     "jobmanager.adaptive-scheduler.",
     "jobmanager.scheduler.",
+    "pipeline.operator-chaining.",
+    "resourcemanager.previous-worker.",
+    "resourcemanager.start-worker.",
     "restart-strategy.",
     "slot.",
     "slotmanager.",
@@ -159,6 +181,11 @@ fn names() -> impl Iterator<Item = (&'static Key, &'static str)> {
 /// The key that `written` names in any letter case, and the one of its names that it uses.
 pub(super) fn find(written: &str) -> Option<(&'static Key, &'static str)> {
     names().find(|(_, name)| name.eq_ignore_ascii_case(written))
+}
+
+/// The vertex that `written` names, if it is one entry of the [`OVERRIDES`].
+pub(super) fn overridden_vertex(written: &str) -> Option<&str> {
+    written.strip_prefix(OVERRIDES.name)?.strip_prefix('.')
 }
 
 /// What to say about a key that [`find`] does not know. An unrelated key gets nothing.

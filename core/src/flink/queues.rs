@@ -50,6 +50,10 @@ impl Queues {
         self.0.get(key).map(|(text, _)| &**text)
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = String> {
+        self.0.keys().map(|key| format!("{PREFIX}{}.{}", key.queue, SETTINGS[key.position].0))
+    }
+
     pub(super) fn set(
         &mut self,
         key: QueueKey,

@@ -2,7 +2,7 @@
 
 use super::config::Config;
 use super::diagnostic::ConfigError;
-use super::keys;
+use super::{form, keys};
 use crate::graph::{Exchange, JobType};
 
 /// The three values of `jobmanager.scheduler`.
@@ -46,6 +46,13 @@ impl Config {
     /// `pipeline.max-parallelism`, for the vertices of a graph that set none themselves.
     pub fn max_parallelism(&self) -> Option<u32> {
         self.count(keys::MAX_PARALLELISM)
+    }
+
+    /// `pipeline.jobvertex-parallelism-overrides`: ids of vertices, each with the parallelism that
+    /// the host should give it. If an id is repeated, the last counts.
+    pub fn parallelism_overrides(&self) -> Vec<(&str, u32)> {
+        let listed = self.get(keys::OVERRIDES.name).and_then(form::counts);
+        listed.into_iter().flatten().chain(self.single_overrides()).collect()
     }
 
     /// The scheduler that Flink would choose for a job of this type.

@@ -87,6 +87,10 @@ impl Context {
         self.parts.tasks.live().map(|(_, attempt)| attempt)
     }
 
+    pub(crate) fn has_regions_apart(&self) -> bool {
+        self.parts.options.regions_apart
+    }
+
     /// Whether the tasks of `vertex` may have several attempts at once, which none may before
     /// [`enable_concurrent_attempts`](Self::enable_concurrent_attempts).
     pub fn allows_concurrent_attempts(&self, vertex: VertexId) -> bool {

@@ -91,6 +91,15 @@ impl FailureCount {
         restart.map_or(Verdict::Fail, Verdict::Restart)
     }
 
+    /// What `blame` comes to where no failure is part of another.
+    pub(super) fn apart(&self, blame: Blame) -> Blame {
+        match blame {
+            Blame::Loss(worker) if self.losses.contains_key(&worker) => blame,
+            Blame::Loss(_) | Blame::Partition(_) | Blame::Arrangement => Blame::Job,
+            Blame::Job | Blame::Nobody | Blame::Fatal => blame,
+        }
+    }
+
     /// Has the loss of `worker` not count, unless it has been counted.
     pub(super) fn excuse(&mut self, worker: WorkerRef, now: Timestamp) {
         self.losses.entry(worker).or_insert(now + self.uncounted_delay);

@@ -32,6 +32,7 @@ pub enum Failover {
 pub struct JobOptions {
     pub(super) restart_strategy: RestartStrategy,
     pub(super) failover: Failover,
+    pub(super) regions_apart: bool,
     pub(super) request_timeout: Option<Duration>,
     pub(super) packing: Packing,
     pub(super) keep_slots: bool,
@@ -48,6 +49,7 @@ impl Default for JobOptions {
         Self {
             restart_strategy: RestartStrategy::none(),
             failover: Failover::default(),
+            regions_apart: false,
             request_timeout: None,
             packing: Packing::default(),
             keep_slots: true,
@@ -74,6 +76,14 @@ impl JobOptions {
     /// Which tasks restart after a failure.
     pub fn failover(self, failover: Failover) -> Self {
         Self { failover, ..self }
+    }
+
+    /// Whether each region asks for slots and fails by itself, as in Flink. Off by default.
+    ///
+    /// A lost worker then counts against the restart strategy once for each region that it takes
+    /// down, and a streaming job runs those regions for which there are slots.
+    pub fn regions_apart(self, regions_apart: bool) -> Self {
+        Self { regions_apart, ..self }
     }
 
     /// How long tasks wait while too few slots exist. The default is the pool's.

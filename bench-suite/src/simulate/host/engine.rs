@@ -1,26 +1,22 @@
 //! The loop: do all that is due, let the kernel settle, and jump to the next moment.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Wake, Waker};
 
 use anyhow::{Context, Result, bail, ensure};
-use slotwheel::Pool;
-use slotwheel::cluster::ClusterHost;
 use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
-use slotwheel::placement::AnyPlacement;
 use slotwheel::time::{ManualClock, Timestamp};
 
 use super::agenda::{Agenda, Happening};
-
+use super::job_pools::JobPools;
 use super::notes::Notes;
 use super::submission::{Submission, World};
-use super::workers::Workers;
+use super::succession::Succession;
+use super::woken::Woken;
+use super::workers::{SharedPool, Workers};
 use crate::report::text;
 use crate::simulate::input::workload::{DAY, MAX_TIME, Millis, millis};
-use crate::simulate::options::Incident;
+use crate::simulate::options::{Incident, Like};
 use crate::simulate::record::{JobResult, Kind, Record, State};
 use crate::simulate::scenario::Scenario;
 
@@ -43,6 +39,7 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         agenda: Agenda::default(),
         record,
         slowdowns: Default::default(),
+        lost_workers: Default::default(),
     };
     let mut engine = Engine::new(pool, workers, world);
 
@@ -54,7 +51,12 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
         }
         engine.settle()?;
         let next = engine.world.agenda.next_time();
-        let deadline = engine.workers.next_deadline();
+        let deadline = engine
+            .workers
+            .next_deadline()
+            .into_iter()
+            .chain(engine.job_pools.next_deadline())
+            .min();
         let deadline = deadline.filter(|&at| next.is_some() || at <= last_happening + PATIENCE);
         let Some(next) = next.into_iter().chain(deadline).min().filter(|_| engine.unfinished > 0)
         else {
@@ -72,7 +74,9 @@ pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result
 }
 
 struct Engine<'a> {
-    pool: Pool<ClusterHost, AnyPlacement>,
+    pool: SharedPool,
+    /// Empty unless the run is like Flink.
+    job_pools: JobPools,
     workers: Workers<'a>,
     world: World<'a>,
     incidents: Vec<&'a Incident>,
@@ -84,33 +88,12 @@ struct Engine<'a> {
     /// Submissions that have arrived, and wait for vertices of other jobs.
     held: BTreeSet<usize>,
     unfinished: usize,
-    woken: Arc<Woken>,
-}
-
-/// The submissions that have news.
-#[derive(Default)]
-struct Woken(Mutex<BTreeSet<usize>>);
-
-impl Woken {
-    fn with<R>(&self, access: impl FnOnce(&mut BTreeSet<usize>) -> R) -> R {
-        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-struct Alarm(Arc<Woken>, usize);
-
-impl Wake for Alarm {
-    fn wake(self: Arc<Self>) {
-        self.0.with(|woken| woken.insert(self.1));
-    }
+    succession: Succession<'a>,
+    woken: Woken,
 }
 
 impl<'a> Engine<'a> {
-    fn new(
-        pool: Pool<ClusterHost, AnyPlacement>,
-        workers: Workers<'a>,
-        mut world: World<'a>,
-    ) -> Self {
+    fn new(pool: SharedPool, workers: Workers<'a>, mut world: World<'a>) -> Self {
         let Scenario { options, jobs, fleet, .. } = world.scenario;
         for (position, worker) in fleet.workers.iter().enumerate() {
             world.agenda.plan(worker.joins, Happening::WorkerJoins(position));
@@ -123,7 +106,9 @@ impl<'a> Engine<'a> {
         for (spec, job) in jobs.iter().enumerate() {
             first_submissions.push(specs.len());
             for &at in &job.spec.arrivals {
-                world.agenda.plan(at, Happening::JobArrives(specs.len()));
+                if job.spec.follows.is_none() {
+                    world.agenda.plan(at, Happening::JobArrives(specs.len()));
+                }
                 world.record.jobs.push(JobResult::new(&job.name, job.queue(), at));
                 specs.push(spec);
             }
@@ -132,6 +117,8 @@ impl<'a> Engine<'a> {
         let unfinished = specs.len();
         Self {
             pool,
+            job_pools: JobPools::new(world.scenario),
+            succession: Succession::new(world.scenario),
             workers,
             world,
             incidents,
@@ -173,6 +160,7 @@ impl<'a> Engine<'a> {
                 self.strike(self.incidents[position]);
             }
             Happening::JobArrives(job) => {
+                record.jobs[job].arrive(*now);
                 self.held.insert(job);
             }
         }
@@ -182,7 +170,7 @@ impl<'a> Engine<'a> {
     fn visit(&mut self, job: usize, visit: impl FnOnce(&mut Submission, &mut World)) {
         if let Some(submission) = self.active.get_mut(&job) {
             visit(submission, &mut self.world);
-            self.woken.with(|woken| woken.insert(job));
+            self.woken.add(job);
         }
     }
 
@@ -220,8 +208,17 @@ impl<'a> Engine<'a> {
         self.world.record.tell(now, Kind::Incident, || format!("{who} lost"));
         for (worker, handle) in live {
             self.workers.remove(worker);
+            self.world.lost_workers.insert(worker, now);
             for &job in &jobs {
-                self.visit(job, |submission, _| submission.job.handle(Report::ResultsLost(handle)));
+                let known_as = match self.world.scenario.options.like {
+                    Like::Slotwheel => Some(handle),
+                    Like::Flink => self.job_pools.lose_worker(job, worker),
+                };
+                if let Some(handle) = known_as {
+                    self.visit(job, |submission, _| {
+                        submission.job.handle(Report::ResultsLost(handle))
+                    });
+                }
             }
         }
     }
@@ -230,9 +227,10 @@ impl<'a> Engine<'a> {
     fn settle(&mut self) -> Result<()> {
         let mut served = BTreeSet::new();
         self.workers.drop_unused(&mut self.world.agenda, &mut self.world.record);
+        self.job_pools.wake_due(self.world.now, &self.woken);
         loop {
             self.submit_held()?;
-            for job in self.woken.with(mem::take) {
+            for job in self.woken.take() {
                 let Some(submission) = self.active.get_mut(&job) else { continue };
                 submission.serve(&mut self.world);
                 served.insert(job);
@@ -240,14 +238,16 @@ impl<'a> Engine<'a> {
                     self.close(job, false);
                     self.submit_held()?;
                 }
+                self.job_pools.poll(job, &mut self.workers, self.world.now)?;
             }
             let failures = self.world.record.failures;
             ensure!(failures <= MAX_FAILURES, "the jobs fail more than {MAX_FAILURES} times");
             let World { agenda, record, .. } = &mut self.world;
-            if !self.workers.poll(POLL_BUDGET, agenda, record)
-                && self.woken.with(|woken| woken.is_empty())
-            {
-                break;
+            if !self.workers.poll(POLL_BUDGET, agenda, record) && self.woken.is_empty() {
+                self.job_pools.check(self.world.now, &self.workers, &self.woken);
+                if self.woken.is_empty() {
+                    break;
+                }
             }
         }
         for job in served {
@@ -280,12 +280,21 @@ impl<'a> Engine<'a> {
     fn submit(&mut self, number: usize) -> Result<()> {
         let (World { scenario, now, .. }, spec) = (&self.world, self.specs[number]);
         let (prepared, options, now) = (&scenario.jobs[spec], &scenario.options, *now);
-        let client = self.pool.client_in(prepared.queue(), prepared.client_options());
-        let client = client.with_context(|| prepared.path.to_string())?;
+        let path = &scenario.files[prepared.file].path;
+        let client = match options.like {
+            Like::Slotwheel => {
+                let (queue, claim) = scenario.claim(spec);
+                self.pool.client_in(&queue, claim).with_context(|| path.clone())?
+            }
+            Like::Flink => self.job_pools.open(number, (&self.workers, &self.pool), &self.woken)?,
+        };
         let start = || {
             let (graph, config) = (prepared.spec.graph.clone(), &prepared.config);
             let job_options = config.job_options(options.seed.wrapping_add(number as u64))?;
-            let job_options = job_options.request_timeout(config.request_timeout());
+            let mut job_options = job_options.request_timeout(config.request_timeout());
+            if options.like == Like::Flink {
+                job_options = job_options.regions_apart(true);
+            }
             let scheduler = prepared.scheduler.clone();
             anyhow::Ok(Job::with_options(graph, scheduler, client, job_options, Notes::default())?)
         };
@@ -295,14 +304,14 @@ impl<'a> Engine<'a> {
             Err(refusal) if !options.sweep.is_empty() => {
                 let result = &mut self.world.record.jobs[number];
                 (result.state, result.cause) = (State::Refused, Some(refusal.to_string()));
-                self.unfinished -= 1;
+                self.end(number);
                 return Ok(());
             }
-            Err(refusal) => return Err(refusal.context(prepared.path.to_string())),
+            Err(refusal) => return Err(refusal.context(path.clone())),
         };
-        job.set_waker(&Waker::from(Arc::new(Alarm(Arc::clone(&self.woken), number))));
-        self.active.insert(number, Submission::new(job, number, spec, now));
-        self.woken.with(|woken| woken.insert(number));
+        job.set_waker(&self.woken.waker(number));
+        self.active.insert(number, Submission::new(job, number, spec, &self.world));
+        self.woken.add(number);
         if prepared.spec.graph.job_type() == JobType::Streaming {
             self.world.agenda.plan(now + options.duration, Happening::TimeUp { job: number });
             self.plan_checkpoint(number);
@@ -335,7 +344,10 @@ impl<'a> Engine<'a> {
         };
         let result = &mut self.world.record.jobs[job];
         (result.state, result.end_ms) = (state, self.world.now);
-        result.tasks = submission.job.execution().task_count() as u64;
+        let retries =
+            self.world.scenario.jobs[self.specs[job]].spec.spark.map_or(0, |it| it.retries);
+        result.tasks = submission.job.execution().task_count() as u64 + retries;
+        self.world.record.retries += retries;
         result.cause = matches!(state, State::Failed | State::Stalled).then(|| does.clone());
         match state {
             State::Failed => {
@@ -344,7 +356,20 @@ impl<'a> Engine<'a> {
             _ => self.world.tell(self.specs[job], Kind::Job, || does),
         }
         submission.close(&mut self.world);
+        if !has_stalled {
+            self.end(job);
+        }
+    }
+
+    /// Lets the jobs come that follow this one.
+    fn end(&mut self, job: usize) {
+        self.job_pools.close(job);
         self.unfinished -= 1;
+        for (spec, gap) in self.succession.end(self.specs[job]) {
+            self.world
+                .agenda
+                .plan(self.world.now + gap, Happening::JobArrives(self.first_submissions[spec]));
+        }
     }
 
     fn finish(mut self) -> Record {
@@ -355,6 +380,11 @@ impl<'a> Engine<'a> {
             let result = &mut self.world.record.jobs[job];
             result.end_ms = self.world.now;
             result.cause = Some("needs a stage of another job that never finished".into());
+        }
+        for spec in self.succession.waiting() {
+            let result = &mut self.world.record.jobs[self.first_submissions[spec]];
+            result.arrive(self.world.now);
+            result.cause = Some("follows a job that never ended".into());
         }
         for late in self.incidents.iter().filter(|incident| incident.at > self.world.now) {
             let (at, end) = (text::time(late.at), text::time(self.world.now));

@@ -4,11 +4,15 @@
 //! and reports back when the time has come.
 
 mod agenda;
-
 mod engine;
+mod job_pool;
+mod job_pools;
 mod notes;
+mod spark_tasks;
 mod submission;
+mod succession;
 mod tasks;
+mod woken;
 mod workers;
 
 pub(super) use self::engine::run;

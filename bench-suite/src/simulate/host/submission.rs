@@ -6,15 +6,19 @@ use std::mem;
 use hashbrown::HashMap;
 use slotwheel::cluster::ClusterHost;
 use slotwheel::graph::{JobType, TaskId, VertexId};
-use slotwheel::job::{Action, AttemptId, AttemptState, Deployment, Failure, Job, Report, Restart};
+use slotwheel::job::{
+    Action, AttemptId, AttemptState, Deployment, Failure, Fault, Job, Report, Restart,
+};
 use slotwheel::placement::AnyPlacement;
 use slotwheel::scheduler::AnyScheduler;
 
 use super::agenda::{Agenda, Happening};
 use super::notes::{Note, Notes};
+use super::spark_tasks::SparkTasks;
 use super::tasks;
 use crate::report::text;
-use crate::simulate::input::workload::Millis;
+use crate::simulate::input::workload::{Millis, Time};
+use crate::simulate::options::Stragglers;
 use crate::simulate::record::{Ending, Kind, Record, Span, VertexResult};
 use crate::simulate::scenario::Scenario;
 
@@ -28,6 +32,8 @@ pub(super) struct World<'a> {
     pub(super) record: Record,
     /// By worker, for those that are not at their usual speed.
     pub(super) slowdowns: HashMap<usize, f64>,
+    /// When each was lost.
+    pub(super) lost_workers: HashMap<usize, Millis>,
 }
 
 pub(super) struct Submission {
@@ -44,6 +50,10 @@ pub(super) struct Submission {
     down_since: Option<Millis>,
     vertices: Vec<VertexResult>,
     checkpoints: u64,
+    /// The median time of each vertex that has had a speculative attempt.
+    medians: HashMap<VertexId, Millis>,
+    /// For a Spark job, in a run in which workers fail.
+    spark: Option<SparkTasks>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +67,9 @@ struct Running {
 }
 
 impl Submission {
-    pub(super) fn new(job: HostedJob, number: usize, spec: usize, now: Millis) -> Self {
+    pub(super) fn new(job: HostedJob, number: usize, spec: usize, world: &World) -> Self {
+        let World { scenario, now, .. } = *world;
+        let spark = scenario.jobs[spec].spec.spark.filter(|_| !scenario.options.fail.is_empty());
         let graph = job.context().graph().clone();
         Self {
             down_since: (graph.job_type() == JobType::Streaming).then_some(now),
@@ -72,6 +84,8 @@ impl Submission {
             running: BTreeMap::new(),
             starved: BTreeSet::new(),
             checkpoints: 0,
+            medians: HashMap::new(),
+            spark: spark.map(|job| SparkTasks::new(job.max_failures)),
         }
     }
 
@@ -106,25 +120,52 @@ impl Submission {
         // Without a lease, the attempt has ended while this action was queued.
         let Some(lease) = self.job.lease(attempt) else { return };
         let (worker, row) = (*lease.worker_id() as u32, lease.payload().number());
+        let siblings = AttemptId::new(task, 0)..=AttemptId::new(task, u32::MAX);
+        let is_speculative = self.running.range(siblings).next().is_some();
         let end = (!self.is_streaming()).then(|| {
-            let (time, _) = world.scenario.cost(self.spec, task.vertex());
-            let seed = world.scenario.options.seed;
-            let usual = tasks::time(&time, task, deployment.parallelism(), seed, self.number);
-            now + world.slowdown(worker).map_or(usual, |factor| tasks::scaled(usual, factor))
+            let graph = self.job.context().graph();
+            let left = self
+                .spark
+                .as_mut()
+                .and_then(|it| it.time_left(task, now, graph, &world.lost_workers));
+            now + left.unwrap_or_else(|| {
+                let usual = self.usual_time(&deployment, is_speculative, world.scenario);
+                world.slowdown(worker).map_or(usual, |factor| tasks::scaled(usual, factor))
+            })
         });
         if let Some(end) = end {
             world.agenda.plan(end, Happening::WorkDone { job: self.number, attempt });
         }
-        let siblings = AttemptId::new(task, 0)..=AttemptId::new(task, u32::MAX);
-        let is_speculative = self.running.range(siblings).next().is_some();
         self.running.insert(attempt, Running { worker, row, start: now, end, is_speculative });
 
         let scheduled_at = self.stop_waiting(attempt, world).unwrap_or(now);
         world.record.attempt_started(
+            self.number,
             (worker, row),
             now - self.down_since.unwrap_or(scheduled_at).min(scheduled_at),
         );
         self.job.handle(Report::Running(attempt));
+    }
+
+    /// What an attempt takes on a healthy worker.
+    fn usual_time(
+        &mut self,
+        deployment: &Deployment,
+        is_speculative: bool,
+        scenario: &Scenario,
+    ) -> Millis {
+        let task = deployment.task();
+        let (time, _) = scenario.cost(self.spec, task.vertex());
+        let own =
+            tasks::time(&time, task, deployment.parallelism(), scenario.options.seed, self.number);
+        match &*time {
+            Time::Listed(times)
+                if is_speculative && scenario.options.stragglers == Stragglers::Host =>
+            {
+                own.min(*self.medians.entry(task.vertex()).or_insert_with(|| tasks::median(times)))
+            }
+            _ => own,
+        }
     }
 
     fn stop_waiting(&mut self, attempt: AttemptId, world: &mut World) -> Option<Millis> {
@@ -252,6 +293,16 @@ impl Submission {
             world.tell(self.spec, Kind::Speculation, text);
         }
         self.record_end(attempt, &running, ending, world);
+        if let (Some(spark), Some(end)) = (&mut self.spark, running.end) {
+            if ending != Ending::Failed {
+                spark.note_progress(attempt.task(), running.worker as usize, end);
+            } else if spark.note_failure(attempt.task()) {
+                self.give_up(format!(
+                    "{} failed too often (spark.task.maxFailures)",
+                    self.name_of(attempt.task())
+                ));
+            }
+        }
         if self.is_streaming() && self.runs_nothing() {
             self.down_since = Some(world.now);
         }
@@ -270,6 +321,7 @@ impl Submission {
         vertex.end_ms = Some(world.now);
         let lane = world.record.lane(self.spec, task.vertex());
         world.record.attempt_ended(Span {
+            job: self.number as u32,
             worker,
             row,
             lane,
@@ -280,8 +332,18 @@ impl Submission {
         });
     }
 
-    fn failed(&self, failure: &Failure, restart: Option<Restart>, world: &mut World) {
+    fn give_up(&mut self, cause: String) {
+        self.job.handle_as(Report::GlobalFailure { number: 0, cause }, Fault::Unrecoverable);
+    }
+
+    fn failed(&mut self, failure: &Failure, restart: Option<Restart>, world: &mut World) {
         world.record.failures += 1;
+        // A Spark job may restart without limit, and would ask for ever for what no worker has.
+        if matches!(failure, Failure::Request(_))
+            && world.scenario.jobs[self.spec].spec.spark.is_some()
+        {
+            return self.give_up(failure.to_string());
+        }
         if let Some(Restart { delay, new_attempt: true, .. }) = restart {
             world.record.restarts += 1;
             let delay = text::time(delay.as_millis() as Millis);
@@ -303,6 +365,7 @@ impl Submission {
                     self.name_of(*producer)
                 )
             }
+            Failure::Global(cause) => cause.clone(),
             other => other.to_string(),
         }
     }

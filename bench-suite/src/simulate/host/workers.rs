@@ -8,14 +8,18 @@ use slotwheel::cluster::{
     BestFit, Cluster, ClusterEvent, ClusterHost, Kind as ClusterKind, Resource, Room, Spread,
     WorkerChoice, WorkerSpec,
 };
+use slotwheel::flink::Config;
 use slotwheel::placement::AnyPlacement;
-use slotwheel::time::ManualClock;
-use slotwheel::{Event, Pool, WorkerRef};
+use slotwheel::time::{ManualClock, Timestamp};
+use slotwheel::{DefaultHost, Event, Mode, Pool, PoolBuilder, Registration, Resources, WorkerRef};
 
 use super::agenda::{Agenda, Happening};
 use crate::simulate::input::workload::{MAX_SLOTS, MAX_TIME, MAX_WORKERS, Millis, WorkerKind};
+use crate::simulate::options::Like;
 use crate::simulate::record::{Kind, Record};
 use crate::simulate::scenario::Scenario;
+
+pub(super) type SharedPool = Pool<ClusterHost, AnyPlacement>;
 
 /// Which worker a slot is cut from.
 enum Choice {
@@ -43,9 +47,10 @@ impl WorkerChoice for Choice {
 pub(super) struct Workers<'a> {
     scenario: &'a Scenario,
     cluster: Cluster<u64, Choice, AnyPlacement>,
+    clock: ManualClock,
     workers: Vec<Worker>,
-    /// Those on their way, with their default slots. All take equally long.
-    starting: VecDeque<(WorkerSpec, u32)>,
+    /// Those on their way, each with its kind and the time of its coming. All take equally long.
+    starting: VecDeque<(WorkerSpec, usize, Millis)>,
     /// The default slots of the workers that are there now, and of all that ever were or will be.
     live_slots: u32,
     all_slots: u32,
@@ -54,20 +59,30 @@ pub(super) struct Workers<'a> {
 struct Worker {
     /// `None` once it has gone.
     handle: Option<WorkerRef>,
+    kind: usize,
     slots: u32,
     takes_no_work: bool,
 }
 
 fn spec_of(kind: &WorkerKind, slots: u32) -> WorkerSpec {
-    let spec = WorkerSpec::new(kind.capacity.clone()).default_slots(slots);
+    let cores =
+        kind.slot_cpus.map(|cpus| Resources::new().with_cpu_millis(cpus * u64::from(slots)));
+    let spec = WorkerSpec::new(cores.unwrap_or_else(|| kind.capacity.clone())).default_slots(slots);
     kind.labels.iter().fold(spec, |spec, (label, value)| spec.label(label, value))
 }
 
+/// A pool with none of the policies that stock Flink lacks, in which nothing times out.
+fn flink_pool(config: &Config, clock: ManualClock) -> PoolBuilder<DefaultHost, AnyPlacement> {
+    let pool = Pool::builder().mode(Mode::Declared).placement(config.placement());
+    pool.request_timeout(Duration::MAX)
+        .heartbeat_timeout(Duration::MAX)
+        .queue_limit(usize::MAX)
+        .clock(clock)
+        .shards(1)
+}
+
 impl<'a> Workers<'a> {
-    pub(super) fn new(
-        scenario: &'a Scenario,
-        clock: ManualClock,
-    ) -> Result<(Pool<ClusterHost, AnyPlacement>, Self)> {
+    pub(super) fn new(scenario: &'a Scenario, clock: ManualClock) -> Result<(SharedPool, Self)> {
         let Scenario { options, config, fleet, .. } = scenario;
         let kinds = fleet.kinds.iter().map(|kind| {
             let (min, max) =
@@ -83,8 +98,15 @@ impl<'a> Workers<'a> {
             (true, true) => Choice::Spread,
         };
         let most = config.max_slots().unwrap_or(MAX_SLOTS).min(MAX_SLOTS);
-        // A failure is noticed at once, so heartbeats would add nothing.
-        let pool = config.pool_builder().heartbeat_timeout(Duration::MAX).clock(clock).shards(1);
+        let pool = match options.like {
+            // A failure is noticed at once, so heartbeats would add nothing.
+            Like::Slotwheel => config
+                .pool_builder()
+                .heartbeat_timeout(Duration::MAX)
+                .clock(clock.clone())
+                .shards(1),
+            Like::Flink => flink_pool(config, clock.clone()),
+        };
         let builder = (Cluster::elastic(kinds).choice(choice).pool(|_| pool))
             .total_slots(config.min_slots().min(most).into()..=most.into())
             .start_timeout(Duration::MAX)
@@ -92,7 +114,39 @@ impl<'a> Workers<'a> {
         let (pool, cluster) =
             if has_sizes { builder } else { builder.default_slots_only() }.build()?;
         let (workers, starting) = Default::default();
-        Ok((pool, Self { scenario, cluster, workers, starting, live_slots: 0, all_slots: 0 }))
+        Ok((
+            pool,
+            Self { scenario, cluster, clock, workers, starting, live_slots: 0, all_slots: 0 },
+        ))
+    }
+
+    /// A pool for one job, beside the shared one.
+    pub(super) fn job_pool(&self) -> PoolBuilder<ClusterHost, AnyPlacement> {
+        let config = &self.scenario.config;
+        flink_pool(config, self.clock.clone()).idle_timeout(config.idle_timeout()).host()
+    }
+
+    pub(super) fn idle_timeout(&self) -> Duration {
+        self.scenario.config.idle_timeout()
+    }
+
+    /// How the worker introduces itself to the pool of a job.
+    pub(super) fn registration(&self, worker: usize) -> Registration {
+        let labels = &self.scenario.fleet.kinds[self.workers[worker].kind].labels;
+        labels.iter().fold(Registration::new(), |it, (label, value)| it.label(label, value))
+    }
+
+    /// With `None`, lifts the block.
+    pub(super) fn block(&mut self, worker: u64, until: Option<Timestamp>) {
+        match until {
+            Some(until) => self.cluster.driver_mut().block_worker(worker, until),
+            None => _ = self.cluster.driver_mut().unblock_worker(&worker),
+        }
+    }
+
+    /// When the next of the workers that are starting comes.
+    pub(super) fn next_start(&self) -> Option<Millis> {
+        self.starting.front().map(|&(.., at)| at)
     }
 
     pub(super) fn live_slots(&self) -> u32 {
@@ -111,17 +165,24 @@ impl<'a> Workers<'a> {
         self.cluster.driver().now().as_millis()
     }
 
-    pub(super) fn join(&mut self, kind: usize, slots: u32, record: &mut Record) -> Result<usize> {
-        let kind = &self.scenario.fleet.kinds[kind];
+    pub(super) fn join(
+        &mut self,
+        position: usize,
+        slots: u32,
+        record: &mut Record,
+    ) -> Result<usize> {
+        let kind = &self.scenario.fleet.kinds[position];
         let spec = spec_of(kind, slots);
         self.all_slots += slots;
         let spec = if self.scenario.options.elastic { spec.kind(&kind.name) } else { spec };
-        self.add(spec, slots, record).with_context(|| format!("worker kind {:?}", kind.name))
+        self.add(spec, (position, slots), record)
+            .with_context(|| format!("worker kind {:?}", kind.name))
     }
 
     pub(super) fn finish_start(&mut self, record: &mut Record) -> Result<()> {
-        let (spec, slots) = self.starting.pop_front().expect("one was started");
-        self.add(spec, slots, record).map(drop)
+        let (spec, kind, _) = self.starting.pop_front().expect("one was started");
+        let slots = self.scenario.fleet.kinds[kind].slots.unwrap_or(1);
+        self.add(spec, (kind, slots), record).map(drop)
     }
 
     pub(super) fn remove(&mut self, worker: usize) {
@@ -188,21 +249,27 @@ impl<'a> Workers<'a> {
     /// One that would take the run past its limits never comes.
     fn start(&mut self, kind: &str, spec: WorkerSpec, agenda: &mut Agenda) {
         let Scenario { fleet, options, .. } = self.scenario;
-        let slots =
-            fleet.kinds.iter().find(|it| it.name == kind).and_then(|it| it.slots).unwrap_or(1);
+        let kind =
+            fleet.kinds.iter().position(|it| it.name == kind).expect("it is one of the fleet's");
+        let (slots, at) = (fleet.kinds[kind].slots.unwrap_or(1), self.now() + options.start_delay);
         if self.all_slots + slots <= MAX_SLOTS
             && self.workers.len() + self.starting.len() < MAX_WORKERS as usize
         {
             self.all_slots += slots;
-            self.starting.push_back((spec, slots));
-            agenda.plan(self.now() + options.start_delay, Happening::WorkerStarted);
+            self.starting.push_back((spec, kind, at));
+            agenda.plan(at, Happening::WorkerStarted);
         }
     }
 
-    fn add(&mut self, spec: WorkerSpec, slots: u32, record: &mut Record) -> Result<usize> {
+    fn add(
+        &mut self,
+        spec: WorkerSpec,
+        (kind, slots): (usize, u32),
+        record: &mut Record,
+    ) -> Result<usize> {
         let position = self.workers.len();
         let handle = Some(self.cluster.add_worker(position as u64, spec)?);
-        self.workers.push(Worker { handle, slots, takes_no_work: false });
+        self.workers.push(Worker { handle, kind, slots, takes_no_work: false });
         self.live_slots += slots;
         record.worker_joined(self.now(), slots);
         Ok(position)

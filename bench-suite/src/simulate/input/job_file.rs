@@ -1,20 +1,18 @@
 //! Our own job file, in TOML. `docs/simulate.md` describes it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-
+use serde::de::IntoDeserializer;
 use slotwheel::flink::Config;
 use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
 use toml::{Table, Value};
 
 use super::sizes::{Amounts, ConstraintEntry, GroupSize, KindEntry, MAX_LISTED, Size};
+use super::toml_text::TomlText;
 use super::workload::{self, Cost, JobSpec, MAX_WORKERS, Millis, Output, Time, Workload};
 
-const MAX_BYTES: u64 = 16 << 20;
 /// The key that marks a job file, and whose value is the version of the format.
 const MARK: &str = "slotwheel-job";
 const VERSION: i64 = 1;
@@ -128,26 +126,18 @@ impl<T: Named> TryFrom<String> for Word<T> {
 
 impl JobFile {
     /// `None` if the text is not marked as a job file.
-    pub(super) fn read(reader: impl Read) -> Result<Option<Self>> {
-        let mut bytes = Vec::new();
-        reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        let mut text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-        // Pasting from a web page turns spaces into no-break spaces.
-        text = text.replace('\u{a0}', " ");
-        let is_mark =
-            |line: &str| line.trim_start().trim_start_matches(['"', '\'']).starts_with(MARK);
-        if !text.lines().any(is_mark) {
+    pub(super) fn read(text: &TomlText) -> Result<Option<Self>> {
+        if !text.has_line_with_key(MARK) {
             return Ok(None);
         }
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "a job file may have at most 16 MiB");
-        let explain = |error: toml::de::Error| {
-            let Range { start, .. } = error.span().unwrap_or_default();
-            let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            anyhow!("line {line}: {}", error.message())
-        };
+        let explain = |error| text.explain(&error);
+        let table = text.parse()?;
         // The version comes first, since a later format may have other keys.
-        match text.parse::<Table>().map_err(explain)?.get(MARK) {
-            Some(Value::Integer(VERSION)) => Ok(Some(toml::from_str(&text).map_err(explain)?)),
+        let version = table.get_ref().get(MARK).cloned().map(IntoDeserializer::into_deserializer);
+        match version.map(Value::deserialize).transpose().map_err(explain)? {
+            Some(Value::Integer(VERSION)) => {
+                Ok(Some(Self::deserialize(table.into_deserializer()).map_err(explain)?))
+            }
             Some(other) => bail!("{MARK} is {other}, but this slotwheel reads format {VERSION}"),
             None => bail!("{MARK} must come before the first table"),
         }

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, Read};
 use anyhow::{Result, ensure};
 
 const MAX_BYTES: usize = 64 << 20;
+/// It has some kilobytes for each task.
+const MAX_ARCHIVE_BYTES: usize = 256 << 20;
 const MAX_DEPTH: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,7 +109,9 @@ impl<R: BufRead> Values<R> {
 
             let (line, size) = (self.first_line, self.text.len());
             ensure!(scan.depth <= MAX_DEPTH, "line {line}: JSON may nest {MAX_DEPTH} deep at most");
-            ensure!(size <= MAX_BYTES, "line {line}: a plan or an event may have at most 64 MiB");
+            let fits = size <= MAX_BYTES || is_archive(&self.text);
+            ensure!(fits, "line {line}: a plan or an event may have at most 64 MiB");
+            ensure!(size <= MAX_ARCHIVE_BYTES, "an archive may have at most 256 MiB");
             if end.is_some() {
                 return Ok(Next::Value);
             }
@@ -128,6 +132,10 @@ fn fill<'a>(reader: &'a mut impl BufRead, is_frame_cut: &mut bool) -> io::Result
         }
         filled => filled,
     }
+}
+
+fn is_archive(text: &[u8]) -> bool {
+    text[1..text.len().min(100)].trim_ascii_start().starts_with(b"\"archive\"")
 }
 
 fn line_ends(bytes: &[u8]) -> usize {

@@ -178,7 +178,16 @@ impl KindEntry {
         let &Self { slots, workers, min_workers, max_workers, .. } = self;
         let (name, capacity, labels) =
             (self.name.clone(), self.resources.resources(), self.labels.clone());
-        Ok(WorkerKind { name, capacity, labels, slots, workers, min_workers, max_workers })
+        Ok(WorkerKind {
+            name,
+            capacity,
+            labels,
+            slots,
+            slot_cpus: None,
+            workers,
+            min_workers,
+            max_workers,
+        })
     }
 
     fn check(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! What any input comes to: jobs, what their tasks take, and perhaps a cluster.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,15 +22,36 @@ pub(crate) const MAX_SLOTS: u32 = 1 << 24;
 #[derive(Clone, Default)]
 pub(crate) struct Workload {
     pub(crate) jobs: Vec<JobSpec>,
+    /// The jobs that others follow, by position, in the order in which they ended.
+    pub(crate) endings: Vec<usize>,
     /// Flink keys that hold unless the user sets them.
     pub(crate) defaults: Vec<(String, String)>,
-    /// The workers that the jobs ran on, in order of joining.
-    pub(crate) recorded_workers: Vec<WorkerSpec>,
     pub(crate) workers: Option<u32>,
     pub(crate) kinds: Vec<WorkerKind>,
-    pub(crate) recorded_busy: Option<Millis>,
+    /// If vertices ask for cpus, the thousandths of a core that a worker has for each of its slots.
+    pub(crate) slot_cpus: Option<u64>,
+    pub(crate) recorded: Recorded,
     pub(crate) assumptions: Vec<String>,
+    /// It holds only while the recorded workers are used.
+    pub(crate) cluster_assumption: Option<&'static str>,
     pub(crate) warnings: Vec<String>,
+}
+
+/// What a file says of a real run.
+#[derive(Clone, Default)]
+pub(crate) struct Recorded {
+    /// In order of joining.
+    pub(crate) workers: Vec<WorkerSpec>,
+    /// Those of `workers`, if other files may name the same ones.
+    pub(crate) worker_names: Vec<String>,
+    pub(crate) slots: Option<u32>,
+    /// The times of its tasks depend on a number of slots that the file does not give.
+    pub(crate) lacks_slots: bool,
+    /// Its time to finish.
+    pub(crate) time: Option<Millis>,
+    pub(crate) busy: Option<Millis>,
+    /// In milliseconds since 1970, if other files may have run beside it.
+    pub(crate) span: Option<Range<u64>>,
 }
 
 #[derive(Clone)]
@@ -39,6 +61,9 @@ pub(crate) struct JobSpec {
     pub(crate) arrivals: Vec<Millis>,
     /// Vertices that must finish first, of earlier jobs that arrive once, by position.
     pub(crate) after: Vec<(usize, VertexId)>,
+    /// Instead of at its one arrival, it comes so long after the first so many of the `endings`.
+    pub(crate) follows: Option<(usize, Millis)>,
+    pub(crate) spark: Option<SparkJob>,
     /// What the input says of these three beats the configuration, which may be the whole cluster's.
     pub(crate) weight: Option<u32>,
     pub(crate) priority: Option<i32>,
@@ -49,9 +74,29 @@ pub(crate) struct JobSpec {
 
 impl JobSpec {
     pub(crate) fn new(graph: JobGraph, costs: Vec<Cost>) -> Self {
-        let (after, weight, priority, queue) = Default::default();
-        Self { graph, arrivals: vec![0], after, weight, priority, queue, costs: costs.into() }
+        let (after, follows, spark, weight, priority, queue) = Default::default();
+        Self {
+            graph,
+            arrivals: vec![0],
+            after,
+            follows,
+            spark,
+            weight,
+            priority,
+            queue,
+            costs: costs.into(),
+        }
     }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SparkJob {
+    /// The number of its pool, under the fair scheduler. Within a pool, earlier jobs go first.
+    pub(crate) pool: Option<usize>,
+    /// Recorded attempts that are part of the task whose failure they followed.
+    pub(crate) retries: u64,
+    /// The job fails when one task has failed so often.
+    pub(crate) max_failures: u32,
 }
 
 /// What the tasks of one vertex take and write. `None` is left to a flag.
@@ -84,6 +129,8 @@ pub(crate) struct WorkerKind {
     pub(crate) labels: BTreeMap<String, String>,
     /// Its default slots.
     pub(crate) slots: Option<u32>,
+    /// Instead of `capacity`, so many thousandths of a core for each of them.
+    pub(crate) slot_cpus: Option<u64>,
     /// At the start.
     pub(crate) workers: Option<u32>,
     pub(crate) min_workers: Option<u32>,

@@ -9,6 +9,7 @@ use super::error::PlanError;
 use crate::Profile;
 use crate::flink::config::{Apply, Config};
 use crate::flink::diagnostic::Quoted;
+use crate::flink::keys;
 use crate::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub(super) struct Step {
     pub(super) parallelism: Option<u32>,
     pub(super) max_parallelism: Option<u32>,
     pub(super) group: Option<String>,
+    pub(super) has_sink: bool,
     pub(super) links: Vec<Link>,
     pub(super) recorded: Recorded,
 }
@@ -47,20 +49,21 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(producer: usize, input: &Input) -> Result<Self, PlanError> {
-        let exchange = input.exchange.as_deref().map(exchange).transpose()?;
+        let exchange = input.exchange.as_ref().or(input.exchange_mode.as_ref());
+        let exchange = exchange.map(|name| self::exchange(name)).transpose()?;
         Ok(Self { producer, partitioning: partitioning(input), exchange })
     }
 }
 
 pub(super) fn partitioning(input: &Input) -> Option<Partitioning> {
-    // SQL jobs append the keys, as in `HASH[country, category]`.
-    let strategy = input.ship_strategy.as_deref()?.split('[').next()?;
-    Some(match strategy.trim().to_ascii_uppercase().as_str() {
+    // The keys may follow, as in `HASH[country, category]` or `Hash Partition on [0]`.
+    let strategy = input.ship_strategy.as_deref()?.trim().split(['[', ' ']).next()?;
+    Some(match strategy.to_ascii_uppercase().as_str() {
         "FORWARD" => Partitioning::Forward,
         "RESCALE" => Partitioning::Rescale,
-        "REBALANCE" | "SHUFFLE" => Partitioning::Rebalance,
+        "REBALANCE" | "SHUFFLE" | "REDISTRIBUTE" => Partitioning::Rebalance,
         "BROADCAST" => Partitioning::Broadcast,
-        "HASH" | "GLOBAL" | "CUSTOM" => Partitioning::Hash,
+        "HASH" | "RANGE" | "GLOBAL" | "CUSTOM" => Partitioning::Hash,
         _ => return None,
     })
 }
@@ -68,10 +71,22 @@ pub(super) fn partitioning(input: &Input) -> Option<Partitioning> {
 fn exchange(name: &str) -> Result<Exchange, PlanError> {
     Ok(match name.trim().to_ascii_lowercase().as_str() {
         "pipelined" | "pipelined_bounded" | "pipelined_approximate" => Exchange::Pipelined,
-        "blocking" | "blocking_persistent" => Exchange::Blocking,
+        "pipeline_with_batch_fallback" => Exchange::Pipelined,
+        "blocking" | "blocking_persistent" | "batch" => Exchange::Blocking,
         "hybrid_full" => Exchange::HybridFull,
         "hybrid_selective" => Exchange::HybridSelective,
         _ => return Err(PlanError::Malformed(format!("unknown exchange {}", Quoted(name)))),
+    })
+}
+
+/// Whether a chain of operators has a sink, going by the names that Flink gives to sinks.
+pub(super) fn names_a_sink(chain: &str) -> bool {
+    let mut operators = chain.split(" -> ").map(|it| it.trim_matches(['(', ')', ' ']));
+    operators.any(|operator| {
+        let mut words = operator.split(|it: char| !it.is_ascii_alphabetic());
+        let first = words.find(|word| !word.is_empty()).unwrap_or_default();
+        ["Sink", "DataSink"].iter().any(|sink| first.eq_ignore_ascii_case(sink))
+            || [", Sink:", ": Writer", ": Committer"].iter().any(|mark| operator.contains(mark))
     })
 }
 
@@ -89,6 +104,14 @@ impl Outline {
             self.assume("an edge with no known ship strategy is all-to-all, by key");
         }
 
+        let races_sinks = config.flag(keys::SPECULATE_SINKS) == Some(true);
+        if config.flag(keys::SPECULATION) == Some(true)
+            && !races_sinks
+            && self.steps.iter().any(|step| step.has_sink)
+        {
+            self.assume("no sink supports speculative attempts (slotwheel.speculate-sinks)");
+        }
+
         let mut graph = JobGraph::builder(self.name, job_type);
         let mut groups = HashMap::new();
         for (position, step) in (0..).zip(self.steps) {
@@ -97,6 +120,7 @@ impl Outline {
                 *groups.entry(name.clone()).or_insert_with_key(add)
             });
             let vertex = Vertex::new(step.name)
+                .with_concurrent_attempts(races_sinks || !step.has_sink)
                 .apply(step.uid, Vertex::with_uid)
                 .apply(step.parallelism, Vertex::with_parallelism)
                 .apply(

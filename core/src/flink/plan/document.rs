@@ -31,6 +31,7 @@ pub(super) struct Node {
     /// The operator's name, in a stream graph.
     #[serde(rename = "type")]
     pub(super) operator: Option<String>,
+    pub(super) pact: Option<String>,
     pub(super) description: Option<String>,
     #[serde(alias = "predecessors")]
     inputs: Option<Vec<Input>>,
@@ -42,6 +43,8 @@ pub(super) struct Input {
     pub(super) id: Id,
     pub(super) ship_strategy: Option<String>,
     pub(super) exchange: Option<String>,
+    /// Only the DataSet API writes this.
+    pub(super) exchange_mode: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,20 +67,47 @@ pub(super) struct Metrics {
     pub(super) bytes_written: Option<i64>,
 }
 
-/// A parallelism, which is -1 until it is decided.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "i64")]
+/// A parallelism, which is -1 until it is decided. The DataSet API writes it as text.
+#[derive(Clone, Copy)]
 pub(super) struct Count(pub(super) Option<u32>);
 
-impl TryFrom<i64> for Count {
-    type Error = String;
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
 
-    fn try_from(number: i64) -> Result<Self, String> {
-        match u32::try_from(number) {
-            Ok(count) => Ok(Self(Some(count))),
-            Err(_) if number == -1 => Ok(Self(None)),
-            Err(_) => Err(format!("{number} is not a possible parallelism")),
+        impl de::Visitor<'_> for Visitor {
+            type Value = Count;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a parallelism")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Count, E> {
+                match text.trim().parse() {
+                    Ok(number) => self.visit_i128(number),
+                    Err(_) if text == "default" => Ok(Count(None)),
+                    Err(_) => Err(E::invalid_type(de::Unexpected::Str(text), &self)),
+                }
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Count, E> {
+                self.visit_i128(number.into())
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Count, E> {
+                self.visit_i128(number.into())
+            }
+
+            fn visit_i128<E: de::Error>(self, number: i128) -> Result<Count, E> {
+                match u32::try_from(number) {
+                    Ok(count) => Ok(Count(Some(count))),
+                    Err(_) if number == -1 => Ok(Count(None)),
+                    Err(_) => Err(E::custom(format!("{number} is not a possible parallelism"))),
+                }
+            }
         }
+
+        deserializer.deserialize_any(Visitor)
     }
 }
 

@@ -64,7 +64,9 @@ impl Plan {
     ///
     /// `config` supplies the job type, the exchanges and the max parallelism where the input has
     /// none. Flink's id of a vertex becomes its [`uid`](crate::graph::Vertex::uid), and a
-    /// parallelism of -1 is left open.
+    /// parallelism of -1 is left open. `pipeline.operator-chaining.enabled` applies to a stream
+    /// graph. A vertex with a sink allows no concurrent attempts, unless
+    /// `slotwheel.speculate-sinks` is set.
     ///
     /// # Errors
     /// See [`PlanError`].
@@ -76,7 +78,7 @@ impl Plan {
         let mut document = Document::parse(&decode(input))?;
         let scheduler = document.scheduler.take();
         let (format, outline): (_, Outline) = if document.is_stream_graph() {
-            (PlanFormat::StreamGraph, chains::outline(document.nodes.unwrap_or_default())?)
+            (PlanFormat::StreamGraph, chains::outline(document.nodes.unwrap_or_default(), config)?)
         } else if document.vertices.is_some() {
             (PlanFormat::JobDetails, rest::outline(document)?)
         } else {

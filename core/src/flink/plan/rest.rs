@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
-use super::assemble::{Link, Outline, Recorded, Step};
+use super::assemble::{Link, Outline, Recorded, Step, names_a_sink};
 use super::document::{self, Details, Document, Node};
 use super::error::PlanError;
 
@@ -17,6 +17,10 @@ pub(super) fn outline(mut document: Document) -> Result<Outline, PlanError> {
     };
     let mut nodes = nodes.ok_or(PlanError::UnknownFormat)?;
     let vertices = document.vertices.unwrap_or_default();
+    if nodes.is_empty() && !vertices.is_empty() {
+        let cause = "plan.nodes is empty, so nothing says how the vertices are joined";
+        return Err(PlanError::Malformed(cause.into()));
+    }
     let mut outline = Outline { name: name.unwrap_or_default(), job_type, ..Outline::default() };
     if let Some(pending @ 1..) = document.pending_operators {
         outline
@@ -60,6 +64,7 @@ fn step(node: &Node, details: Option<&Details>, producers: &[usize]) -> Result<S
     let name = details.and_then(|details| details.name.clone()).filter(|name| !name.is_empty());
     let name = name.or_else(|| node.description.as_deref().map(name_from));
     Ok(Step {
+        has_sink: name.as_deref().is_some_and(names_a_sink),
         name: name.filter(|name| !name.is_empty()).unwrap_or_else(|| node.id.text.clone()),
         uid: Some(node.id.text.clone()),
         parallelism: details.and_then(|details| details.parallelism?.0).or(node.parallelism.0),

@@ -38,6 +38,24 @@ impl Incident {
 
 /// Ends attempts for one incident. Those that were being canceled end as canceled, and do not count.
 pub(super) fn fail_attempts(parts: &mut Parts, ids: &[AttemptId], incident: Incident) {
+    if !parts.options.regions_apart {
+        return fail_together(parts, ids, incident);
+    }
+    let mut by_region = Vec::from_iter(ids.iter().map(|&id| (parts.tasks.leader(id.task()), id)));
+    by_region.sort_unstable();
+    // A region that restarts for an earlier one is being canceled by its turn, and does not count.
+    for region in by_region.chunk_by(|a, b| a.0 == b.0) {
+        let ids = Vec::from_iter(region.iter().map(|&(_, id)| id));
+        let failure = match incident.failure {
+            Failure::SlotLost { worker, .. } => Failure::SlotLost { attempt: ids[0], worker },
+            ref other => other.clone(),
+        };
+        let blame = parts.count.apart(incident.blame);
+        fail_together(parts, &ids, Incident::new(failure, blame));
+    }
+}
+
+fn fail_together(parts: &mut Parts, ids: &[AttemptId], incident: Incident) {
     let mut failed = Vec::new();
     for &id in ids {
         let Some(key) = parts.tasks.find(id) else { continue };

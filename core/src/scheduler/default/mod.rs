@@ -12,7 +12,7 @@ use crate::job::{Attempt, Context, HookResult, Produced, Scheduler, TaskState};
 /// A region is scheduled once every partition that it reads from outside itself can be read: a
 /// blocking one when its producer has finished, a hybrid one when its producer is deployed. It
 /// takes its slots all or none, and shares them as the sharing groups say. The regions of a streaming
-/// job take theirs together.
+/// job take theirs together, unless they are [apart](crate::job::JobOptions::regions_apart).
 ///
 /// It refuses a graph with an open parallelism. See [`Job`](crate::job::Job) for an example.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,7 @@ impl Scheduler for DefaultScheduler {
     fn start(&mut self, cx: &mut Context) -> HookResult {
         cx.lay_out_as_configured()?;
         self.readiness = Readiness::new(cx.execution());
-        self.asks_as_one = cx.graph().job_type() == JobType::Streaming;
+        self.asks_as_one = cx.graph().job_type() == JobType::Streaming && !cx.has_regions_apart();
         cx.execution().regions().for_each(|region| self.readiness.consider(region));
         self.schedule_ready(cx)
     }

@@ -1,10 +1,11 @@
 //! The events that bear on scheduling, under Spark's names for their fields.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Result;
+use serde_json::{Result, Value};
 
 /// Milliseconds since 1970.
 pub(super) type Instant = u64;
@@ -12,6 +13,7 @@ pub(super) type Instant = u64;
 pub(super) enum Event {
     Environment(Environment),
     ApplicationStart(ApplicationStart),
+    ProfileAdded(ProfileAdded),
     ExecutorAdded(ExecutorChange),
     ExecutorRemoved(ExecutorChange),
     JobStart(JobStart),
@@ -40,6 +42,7 @@ pub(super) fn parse(json: &[u8]) -> Result<Event> {
     Ok(match &*from_str::<Kind>(json)?.name {
         "SparkListenerEnvironmentUpdate" => Event::Environment(from_str(json)?),
         "SparkListenerApplicationStart" => Event::ApplicationStart(from_str(json)?),
+        "SparkListenerResourceProfileAdded" => Event::ProfileAdded(from_str(json)?),
         "SparkListenerExecutorAdded" => Event::ExecutorAdded(from_str(json)?),
         "SparkListenerExecutorRemoved" => Event::ExecutorRemoved(from_str(json)?),
         "SparkListenerJobStart" => Event::JobStart(from_str(json)?),
@@ -63,13 +66,22 @@ pub(super) fn flaw_before_end(json: &[u8]) -> Option<serde_json::Error> {
 #[derive(Deserialize)]
 pub(super) struct Environment {
     #[serde(rename = "Spark Properties", default)]
-    pub(super) properties: Properties,
+    pub(super) properties: BTreeMap<String, Value>,
 }
 
-#[derive(Default, Deserialize)]
-pub(super) struct Properties {
-    #[serde(rename = "spark.task.cpus")]
-    pub(super) task_cpus: Option<String>,
+#[derive(Deserialize)]
+pub(super) struct ProfileAdded {
+    #[serde(rename = "Resource Profile Id")]
+    pub(super) id: u64,
+    /// By the name of a resource.
+    #[serde(rename = "Task Resource Requests", default)]
+    pub(super) task_needs: BTreeMap<String, Need>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Need {
+    #[serde(rename = "Amount")]
+    pub(super) amount: f64,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +104,8 @@ pub(super) struct ExecutorChange {
 pub(super) struct ExecutorInfo {
     #[serde(rename = "Total Cores")]
     pub(super) cores: u32,
+    #[serde(rename = "Resource Profile Id", default)]
+    pub(super) profile: u64,
 }
 
 #[derive(Deserialize)]
@@ -104,6 +118,14 @@ pub(super) struct JobStart {
     pub(super) stage_ids: Vec<u64>,
     #[serde(rename = "Stage Infos", default)]
     pub(super) stages: Vec<StageInfo>,
+    #[serde(rename = "Properties")]
+    pub(super) properties: Option<JobProperties>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct JobProperties {
+    #[serde(rename = "spark.scheduler.pool")]
+    pub(super) pool: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -112,6 +134,20 @@ pub(super) struct JobEnd {
     pub(super) id: u64,
     #[serde(rename = "Completion Time")]
     pub(super) at: Option<Instant>,
+    #[serde(rename = "Job Result")]
+    result: Option<JobResult>,
+}
+
+impl JobEnd {
+    pub(super) fn has_failed(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.name == "JobFailed")
+    }
+}
+
+#[derive(Deserialize)]
+struct JobResult {
+    #[serde(rename = "Result")]
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -130,12 +166,28 @@ pub(super) struct StageInfo {
     pub(super) parents: Vec<u64>,
     #[serde(rename = "Submission Time")]
     pub(super) submitted: Option<Instant>,
+    #[serde(rename = "Number of Tasks")]
+    pub(super) tasks: Option<u64>,
+    #[serde(rename = "Resource Profile Id")]
+    pub(super) profile: Option<u64>,
+    #[serde(rename = "RDD Info", default)]
+    pub(super) datasets: Vec<Dataset>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Dataset {
+    #[serde(rename = "RDD ID")]
+    pub(super) id: Option<u64>,
+    #[serde(rename = "Barrier", default)]
+    pub(super) is_barrier: bool,
 }
 
 #[derive(Deserialize)]
 pub(super) struct TaskEnd {
     #[serde(rename = "Stage ID")]
     pub(super) stage: u64,
+    #[serde(rename = "Stage Attempt ID", default)]
+    pub(super) run: i32,
     #[serde(rename = "Task End Reason")]
     reason: Option<Reason>,
     #[serde(rename = "Task Info")]
@@ -144,10 +196,23 @@ pub(super) struct TaskEnd {
     metrics: Option<Metrics>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ending {
+    Success,
+    /// Shuffle output that it reads has been lost.
+    FetchFailed,
+    Other,
+}
+
 impl TaskEnd {
-    /// Spark repeats the end of a finished task whose output it has lost.
-    pub(super) fn is_repeat(&self) -> bool {
-        self.reason.as_ref().is_some_and(|reason| reason.name == "Resubmitted")
+    /// `None` where Spark repeats the end of a finished task, whose output it has lost.
+    pub(super) fn ending(&self) -> Option<Ending> {
+        match self.reason.as_ref().map(|reason| &*reason.name) {
+            Some("Resubmitted") => None,
+            Some("Success") | None => Some(Ending::Success),
+            Some("FetchFailed") => Some(Ending::FetchFailed),
+            Some(_) => Some(Ending::Other),
+        }
     }
 
     pub(super) fn shuffle_bytes(&self) -> u64 {
@@ -166,6 +231,8 @@ struct Reason {
 pub(super) struct TaskInfo {
     #[serde(rename = "Task ID", default)]
     pub(super) id: i64,
+    #[serde(rename = "Index")]
+    pub(super) index: Option<i64>,
     #[serde(rename = "Launch Time")]
     pub(super) launched: Instant,
     #[serde(rename = "Finish Time")]
