@@ -37,7 +37,7 @@ pub(crate) struct Record {
     pub(crate) trace: Option<Trace>,
     /// By worker, and by the number of the slot on it.
     occupants: Vec<Vec<Occupancy>>,
-    used_slots: u32,
+    pub(super) used_slots: u32,
     /// By job, the lane of its first vertex.
     first_lanes: Vec<u32>,
 }

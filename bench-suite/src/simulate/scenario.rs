@@ -242,7 +242,7 @@ impl Scenario {
         let options =
             job.spec.weight.into_iter().fold(job.config.client_options(), ClientOptions::weight);
         let options = job.spec.priority.into_iter().fold(options, ClientOptions::priority);
-        let Some(spark) = job.spec.spark.filter(|_| self.jobs.len() > 1) else {
+        let Some(spark) = job.spec.spark.as_ref().filter(|_| self.jobs.len() > 1) else {
             return (job.queue().to_owned(), options);
         };
         // Spark serves earlier jobs first, but only within an application, and there within a pool.

@@ -14,6 +14,11 @@ pub(super) enum Happening {
         job: usize,
         attempt: AttemptId,
     },
+    /// An attempt that was being canceled.
+    Stopped {
+        job: usize,
+        attempt: AttemptId,
+    },
     Checkpoint {
         job: usize,
     },

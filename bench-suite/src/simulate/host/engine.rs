@@ -7,15 +7,16 @@ use slotwheel::graph::JobType;
 use slotwheel::job::{Job, JobState, Outcome, Report};
 use slotwheel::time::{ManualClock, Timestamp};
 
-use super::agenda::{Agenda, Happening};
+use super::agenda::Happening;
 use super::job_pools::JobPools;
 use super::notes::Notes;
-use super::submission::{Submission, World};
+use super::submission::Submission;
 use super::succession::Succession;
 use super::woken::Woken;
 use super::workers::{SharedPool, Workers};
+use super::world::World;
 use crate::report::text;
-use crate::simulate::input::workload::{DAY, MAX_TIME, Millis, millis};
+use crate::simulate::input::workload::{DAY, MAX_TIME, Millis, SparkJob, millis};
 use crate::simulate::options::{Incident, Like};
 use crate::simulate::record::{JobResult, Kind, Record, State};
 use crate::simulate::scenario::Scenario;
@@ -32,16 +33,7 @@ const POLL_BUDGET: usize = 1 << 16;
 pub(in crate::simulate) fn run(scenario: &Scenario, keeps_trace: bool) -> Result<Record> {
     let clock = ManualClock::new();
     let (pool, workers) = Workers::new(scenario, clock.clone())?;
-    let record = Record::new(scenario, keeps_trace);
-    let world = World {
-        scenario,
-        now: 0,
-        agenda: Agenda::default(),
-        record,
-        slowdowns: Default::default(),
-        lost_workers: Default::default(),
-    };
-    let mut engine = Engine::new(pool, workers, world);
+    let mut engine = Engine::new(pool, workers, World::new(scenario, keeps_trace));
 
     let mut last_happening = 0;
     for _ in 0..MAX_MOMENTS {
@@ -84,7 +76,7 @@ struct Engine<'a> {
     specs: Vec<usize>,
     /// By job, its first submission.
     first_submissions: Vec<usize>,
-    active: BTreeMap<usize, Submission>,
+    active: BTreeMap<usize, Submission<'a>>,
     /// Submissions that have arrived, and wait for vertices of other jobs.
     held: BTreeSet<usize>,
     unfinished: usize,
@@ -136,6 +128,9 @@ impl<'a> Engine<'a> {
         match happening {
             Happening::WorkDone { job, attempt } => {
                 self.visit(job, |submission, world| submission.work_done(attempt, world));
+            }
+            Happening::Stopped { job, attempt } => {
+                self.visit(job, |submission, _| submission.job.handle(Report::Canceled(attempt)));
             }
             Happening::Checkpoint { job } => {
                 if self.active.contains_key(&job) {
@@ -227,6 +222,7 @@ impl<'a> Engine<'a> {
     fn settle(&mut self) -> Result<()> {
         let mut served = BTreeSet::new();
         self.workers.drop_unused(&mut self.world.agenda, &mut self.world.record);
+        self.world.live_slots = self.workers.live_slots();
         self.job_pools.wake_due(self.world.now, &self.woken);
         loop {
             self.submit_held()?;
@@ -344,8 +340,8 @@ impl<'a> Engine<'a> {
         };
         let result = &mut self.world.record.jobs[job];
         (result.state, result.end_ms) = (state, self.world.now);
-        let retries =
-            self.world.scenario.jobs[self.specs[job]].spec.spark.map_or(0, |it| it.retries);
+        let spark = self.world.scenario.jobs[self.specs[job]].spec.spark.as_ref();
+        let retries = spark.map_or(0, SparkJob::retries);
         result.tasks = submission.job.execution().task_count() as u64 + retries;
         self.world.record.retries += retries;
         result.cause = matches!(state, State::Failed | State::Stalled).then(|| does.clone());

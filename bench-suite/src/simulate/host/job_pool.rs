@@ -131,8 +131,7 @@ impl JobPool {
                     Event::Returned(slot) if slot.cause == Cause::Idle => self.expire(slot.id),
                     Event::Returned(slot) => self.give_back(slot.id),
                     Event::LeaseLost(lease) => self.give_back(lease.id),
-                    Event::WorkerBlocked { id, until, .. } => workers.block(id, Some(until)),
-                    Event::WorkerUnblocked { id, .. } => workers.block(id, None),
+                    Event::WorkerBlocked { id, until, .. } => workers.block(id, until),
                     _ => {}
                 }
             }
@@ -201,8 +200,8 @@ impl JobPool {
 
     /// Says whether the job's pool has taken the slot.
     fn offer(&mut self, id: u64, workers: &Workers) -> Result<bool> {
-        let Some((lease, line)) = self.leases.get(&id) else { return Ok(false) };
-        let (profile, _) = self.lines.get_index(*line).expect("lines stay");
+        let Some((lease, _)) = self.leases.get(&id) else { return Ok(false) };
+        let profile = &self.pool.profile((*lease.profile()).clone())?;
         let worker = *lease.worker_id();
         let is_taken = !lease.is_lost() && {
             let handle = self.driver.register(worker, workers.registration(worker as usize))?;

@@ -8,11 +8,14 @@ mod engine;
 mod job_pool;
 mod job_pools;
 mod notes;
+mod retries;
 mod spark_tasks;
 mod submission;
 mod succession;
 mod tasks;
+mod timing;
 mod woken;
 mod workers;
+mod world;
 
 pub(super) use self::engine::run;

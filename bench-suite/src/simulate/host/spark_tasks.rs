@@ -1,7 +1,8 @@
 //! What Spark makes of a lost worker.
 //!
 //! The kernel restarts every task that has read from a producer that must run again. Spark leaves
-//! those alone, so here such a task keeps the progress that it had made.
+//! those alone, so here such a task keeps the progress that it had made. Spark also misses the lost
+//! output only when a slot comes free for a task that reads it.
 
 use hashbrown::HashMap;
 use slotwheel::graph::{JobGraph, TaskId};
@@ -22,13 +23,15 @@ impl SparkTasks {
 
     /// Says whether that was one failure too many.
     pub(super) fn note_failure(&mut self, task: TaskId) -> bool {
+        self.progress.remove(&task);
         let failures = self.failures.entry(task).or_default();
         *failures += 1;
         *failures >= self.max_failures
     }
 
+    /// The first word on an attempt stands.
     pub(super) fn note_progress(&mut self, task: TaskId, worker: usize, end: Millis) {
-        self.progress.insert(task, (worker, end));
+        self.progress.entry(task).or_insert((worker, end));
     }
 
     /// What is left of `task` at `now`, unless it must start over.

@@ -3,40 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use hashbrown::HashMap;
 use slotwheel::cluster::ClusterHost;
 use slotwheel::graph::{JobType, TaskId, VertexId};
 use slotwheel::job::{
-    Action, AttemptId, AttemptState, Deployment, Failure, Fault, Job, Report, Restart,
+    Action, AttemptId, AttemptState, Deployment, Failure, Fault, Job, JobState, Report, Restart,
 };
 use slotwheel::placement::AnyPlacement;
 use slotwheel::scheduler::AnyScheduler;
 
-use super::agenda::{Agenda, Happening};
+use super::agenda::Happening;
 use super::notes::{Note, Notes};
-use super::spark_tasks::SparkTasks;
 use super::tasks;
+use super::timing::{Start, Timing};
+use super::world::World;
 use crate::report::text;
-use crate::simulate::input::workload::{Millis, Time};
-use crate::simulate::options::Stragglers;
-use crate::simulate::record::{Ending, Kind, Record, Span, VertexResult};
-use crate::simulate::scenario::Scenario;
+use crate::simulate::input::workload::Millis;
+use crate::simulate::record::{Ending, Kind, Span, VertexResult};
 
 pub(super) type HostedJob = Job<AnyScheduler, Notes, ClusterHost, AnyPlacement>;
 
-/// What all submissions have in common.
-pub(super) struct World<'a> {
-    pub(super) scenario: &'a Scenario,
-    pub(super) now: Millis,
-    pub(super) agenda: Agenda,
-    pub(super) record: Record,
-    /// By worker, for those that are not at their usual speed.
-    pub(super) slowdowns: HashMap<usize, f64>,
-    /// When each was lost.
-    pub(super) lost_workers: HashMap<usize, Millis>,
-}
-
-pub(super) struct Submission {
+pub(super) struct Submission<'a> {
     pub(super) job: HostedJob,
     /// Its position among the submissions, and that of its job in the scenario.
     number: usize,
@@ -50,10 +36,7 @@ pub(super) struct Submission {
     down_since: Option<Millis>,
     vertices: Vec<VertexResult>,
     checkpoints: u64,
-    /// The median time of each vertex that has had a speculative attempt.
-    medians: HashMap<VertexId, Millis>,
-    /// For a Spark job, in a run in which workers fail.
-    spark: Option<SparkTasks>,
+    timing: Timing<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,10 +49,9 @@ struct Running {
     is_speculative: bool,
 }
 
-impl Submission {
-    pub(super) fn new(job: HostedJob, number: usize, spec: usize, world: &World) -> Self {
+impl<'a> Submission<'a> {
+    pub(super) fn new(job: HostedJob, number: usize, spec: usize, world: &World<'a>) -> Self {
         let World { scenario, now, .. } = *world;
-        let spark = scenario.jobs[spec].spec.spark.filter(|_| !scenario.options.fail.is_empty());
         let graph = job.context().graph().clone();
         Self {
             down_since: (graph.job_type() == JobType::Streaming).then_some(now),
@@ -84,8 +66,7 @@ impl Submission {
             running: BTreeMap::new(),
             starved: BTreeSet::new(),
             checkpoints: 0,
-            medians: HashMap::new(),
-            spark: spark.map(|job| SparkTasks::new(job.max_failures)),
+            timing: Timing::new(number, spec, scenario),
         }
     }
 
@@ -103,12 +84,13 @@ impl Submission {
 
     /// Carries out all that the job wants done now.
     pub(super) fn serve(&mut self, world: &mut World) {
+        let mut next_free = None;
         loop {
             let action = self.job.poll();
             self.read_notes(world);
             match action {
                 Some(Action::Deploy(deployment)) => self.deploy(deployment, world),
-                Some(Action::Cancel { attempt, .. }) => self.job.handle(Report::Canceled(attempt)),
+                Some(Action::Cancel { attempt, .. }) => self.cancel(attempt, &mut next_free, world),
                 Some(_) => {}
                 None => return,
             }
@@ -122,17 +104,9 @@ impl Submission {
         let (worker, row) = (*lease.worker_id() as u32, lease.payload().number());
         let siblings = AttemptId::new(task, 0)..=AttemptId::new(task, u32::MAX);
         let is_speculative = self.running.range(siblings).next().is_some();
-        let end = (!self.is_streaming()).then(|| {
-            let graph = self.job.context().graph();
-            let left = self
-                .spark
-                .as_mut()
-                .and_then(|it| it.time_left(task, now, graph, &world.lost_workers));
-            now + left.unwrap_or_else(|| {
-                let usual = self.usual_time(&deployment, is_speculative, world.scenario);
-                world.slowdown(worker).map_or(usual, |factor| tasks::scaled(usual, factor))
-            })
-        });
+        let start = Start { task, parallelism: deployment.parallelism(), worker, is_speculative };
+        let end = (!self.is_streaming())
+            .then(|| now + self.timing.time(start, self.job.context().graph(), world));
         if let Some(end) = end {
             world.agenda.plan(end, Happening::WorkDone { job: self.number, attempt });
         }
@@ -147,25 +121,23 @@ impl Submission {
         self.job.handle(Report::Running(attempt));
     }
 
-    /// What an attempt takes on a healthy worker.
-    fn usual_time(
-        &mut self,
-        deployment: &Deployment,
-        is_speculative: bool,
-        scenario: &Scenario,
-    ) -> Millis {
-        let task = deployment.task();
-        let (time, _) = scenario.cost(self.spec, task.vertex());
-        let own =
-            tasks::time(&time, task, deployment.parallelism(), scenario.options.seed, self.number);
-        match &*time {
-            Time::Listed(times)
-                if is_speculative && scenario.options.stragglers == Stragglers::Host =>
-            {
-                own.min(*self.medians.entry(task.vertex()).or_insert_with(|| tasks::median(times)))
-            }
-            _ => own,
-        }
+    /// After a loss, Spark's tasks stay until a slot is free. `next_free` remembers when that is.
+    fn cancel(&mut self, attempt: AttemptId, next_free: &mut Option<Millis>, world: &mut World) {
+        let is_full = world.record.used_slots >= world.live_slots;
+        let running = self
+            .running
+            .get(&attempt)
+            .copied()
+            .filter(|_| is_full && self.job.state() == JobState::Restarting);
+        let (Some(spark), Some(Running { worker, end: Some(end), .. })) =
+            (self.timing.losses(), running)
+        else {
+            return self.job.handle(Report::Canceled(attempt));
+        };
+        spark.note_progress(attempt.task(), worker as usize, end);
+        let ends = self.running.values().filter_map(|running| running.end);
+        let at = *next_free.get_or_insert_with(|| ends.fold(end, Millis::min));
+        world.agenda.plan(at, Happening::Stopped { job: self.number, attempt });
     }
 
     fn stop_waiting(&mut self, attempt: AttemptId, world: &mut World) -> Option<Millis> {
@@ -182,8 +154,15 @@ impl Submission {
 
     pub(super) fn work_done(&mut self, attempt: AttemptId, world: &mut World) {
         // A slowdown moves the end, and leaves the old one on the agenda.
-        if self.running.get(&attempt).is_none_or(|running| running.end != Some(world.now)) {
+        let Some(running) = self.running.get_mut(&attempt).filter(|it| it.end == Some(world.now))
+        else {
             return;
+        };
+        if let Some(more) = self.timing.more_time(attempt.task(), running.worker, world) {
+            running.end = Some(world.now + more);
+            return world
+                .agenda
+                .plan(world.now + more, Happening::WorkDone { job: self.number, attempt });
         }
         self.starved.insert(attempt);
         let mut candidates = vec![attempt];
@@ -293,7 +272,7 @@ impl Submission {
             world.tell(self.spec, Kind::Speculation, text);
         }
         self.record_end(attempt, &running, ending, world);
-        if let (Some(spark), Some(end)) = (&mut self.spark, running.end) {
+        if let (Some(spark), Some(end)) = (self.timing.losses(), running.end) {
             if ending != Ending::Failed {
                 spark.note_progress(attempt.task(), running.worker as usize, end);
             } else if spark.note_failure(attempt.task()) {
@@ -373,17 +352,5 @@ impl Submission {
     fn name_of(&self, task: TaskId) -> String {
         let vertex = self.job.context().graph().vertex(task.vertex());
         format!("task {} of {}", task.index(), text::name(vertex.name()))
-    }
-}
-
-impl World<'_> {
-    pub(super) fn slowdown(&self, worker: u32) -> Option<f64> {
-        self.slowdowns.get(&(worker as usize)).copied()
-    }
-
-    /// Records what a job does.
-    pub(super) fn tell(&mut self, spec: usize, kind: Kind, does: impl FnOnce() -> String) {
-        let name = &self.scenario.jobs[spec].name;
-        self.record.tell(self.now, kind, || format!("{} {}", text::name(name), does()));
     }
 }

@@ -22,10 +22,6 @@ pub(super) fn time(time: &Time, task: TaskId, parallelism: u32, seed: u64, job: 
     }
 }
 
-pub(super) fn median(times: &[Millis]) -> Millis {
-    *times.to_vec().select_nth_unstable((times.len() - 1) / 2).1
-}
-
 pub(super) fn scaled(time: Millis, factor: f64) -> Millis {
     (time as f64 * factor).round() as Millis
 }

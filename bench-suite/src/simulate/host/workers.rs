@@ -136,12 +136,8 @@ impl<'a> Workers<'a> {
         labels.iter().fold(Registration::new(), |it, (label, value)| it.label(label, value))
     }
 
-    /// With `None`, lifts the block.
-    pub(super) fn block(&mut self, worker: u64, until: Option<Timestamp>) {
-        match until {
-            Some(until) => self.cluster.driver_mut().block_worker(worker, until),
-            None => _ = self.cluster.driver_mut().unblock_worker(&worker),
-        }
+    pub(super) fn block(&mut self, worker: u64, until: Timestamp) {
+        self.cluster.driver_mut().block_worker(worker, until);
     }
 
     /// When the next of the workers that are starting comes.

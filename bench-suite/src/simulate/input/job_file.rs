@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use slotwheel::flink::Config;
 use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
+use toml::de::DeValue;
 use toml::{Table, Value};
 
 use super::sizes::{Amounts, ConstraintEntry, GroupSize, KindEntry, MAX_LISTED, Size};
@@ -37,6 +38,12 @@ pub(crate) struct JobFile {
     vertices: Vec<VertexEntry>,
     #[serde(default, rename = "worker-kind")]
     kinds: Vec<KindEntry>,
+}
+
+/// Some of the vertices of a long file.
+#[derive(Deserialize)]
+struct Piece {
+    vertex: Vec<VertexEntry>,
 }
 
 #[derive(Deserialize)]
@@ -125,20 +132,38 @@ impl<T: Named> TryFrom<String> for Word<T> {
 }
 
 impl JobFile {
+    pub(super) const MAX_BYTES: usize = 16 << 20;
+
     /// `None` if the text is not marked as a job file.
-    pub(super) fn read(text: &TomlText) -> Result<Option<Self>> {
+    pub(super) fn read(bytes: &[u8]) -> Result<Option<Self>> {
+        let mut text = TomlText::new(bytes);
         if !text.has_line_with_key(MARK) {
             return Ok(None);
         }
-        let explain = |error| text.explain(&error);
-        let table = text.parse()?;
+        ensure!(bytes.len() <= Self::MAX_BYTES, "a job file may have at most 16 MiB");
+        let pieces = text.take_pieces("vertex");
+        let mut file = Self::from_text(&text)?;
+        ensure!(pieces.is_empty() || file.vertices.is_empty(), "vertex is defined twice");
+        for piece in pieces {
+            let table = piece.parse()?.into_deserializer();
+            file.vertices
+                .extend(Piece::deserialize(table).map_err(|it| piece.explain(&it))?.vertex);
+        }
+        Ok(Some(file))
+    }
+
+    fn from_text(text: &TomlText) -> Result<Self> {
+        let (table, explain) = (text.parse()?, |error| text.explain(&error));
         // The version comes first, since a later format may have other keys.
-        let version = table.get_ref().get(MARK).cloned().map(IntoDeserializer::into_deserializer);
-        match version.map(Value::deserialize).transpose().map_err(explain)? {
-            Some(Value::Integer(VERSION)) => {
-                Ok(Some(Self::deserialize(table.into_deserializer()).map_err(explain)?))
+        match table.get_ref().get(MARK).map(|value| (value.get_ref(), value.span())) {
+            Some((DeValue::Integer(version), _))
+                if i64::from_str_radix(version.as_str(), version.radix()) == Ok(VERSION) =>
+            {
+                Self::deserialize(table.into_deserializer()).map_err(explain)
             }
-            Some(other) => bail!("{MARK} is {other}, but this slotwheel reads format {VERSION}"),
+            Some((_, span)) => {
+                bail!("{MARK} is {}, but this slotwheel reads format {VERSION}", text.at(span))
+            }
             None => bail!("{MARK} must come before the first table"),
         }
     }

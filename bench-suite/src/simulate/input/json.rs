@@ -138,6 +138,6 @@ fn is_archive(text: &[u8]) -> bool {
     text[1..text.len().min(100)].trim_ascii_start().starts_with(b"\"archive\"")
 }
 
-fn line_ends(bytes: &[u8]) -> usize {
+pub(super) fn line_ends(bytes: &[u8]) -> usize {
     bytes.iter().filter(|&&byte| byte == b'\n').count()
 }

@@ -23,7 +23,6 @@ use self::disk::{Plain, Unpacker};
 use self::flink::FlinkFile;
 use self::job_file::JobFile;
 use self::json::{Next, Values};
-use self::toml_text::TomlText;
 use self::workload::Workload;
 
 const UNKNOWN: &str = "unknown format: expected Flink's job details, archive, job plan or stream \
@@ -129,8 +128,8 @@ impl Content {
 /// Text that does not begin as JSON.
 fn read_other(text: impl Read) -> Result<Input> {
     let mut bytes = Vec::new();
-    text.take(TomlText::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if let Some(file) = JobFile::read(&TomlText::new(&bytes))? {
+    text.take(JobFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if let Some(file) = JobFile::read(&bytes)? {
         return Ok(Input::Job(file));
     }
     match FlinkFile::explained(&bytes)? {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use slotwheel::Resources;
 use slotwheel::flink::{Config, parse_duration};
-use slotwheel::graph::{JobGraph, VertexId};
+use slotwheel::graph::{JobGraph, TaskId, VertexId};
 
 /// Virtual time, and spans of it.
 pub(crate) type Millis = u64;
@@ -89,14 +89,22 @@ impl JobSpec {
     }
 }
 
-#[derive(Clone, Copy)]
+/// For each task that failed and was tried again, the times of all its attempts.
+pub(crate) type Retried = BTreeMap<TaskId, Vec<Millis>>;
+
+#[derive(Clone)]
 pub(crate) struct SparkJob {
     /// The number of its pool, under the fair scheduler. Within a pool, earlier jobs go first.
     pub(crate) pool: Option<usize>,
-    /// Recorded attempts that are part of the task whose failure they followed.
-    pub(crate) retries: u64,
+    pub(crate) retried: Arc<Retried>,
     /// The job fails when one task has failed so often.
     pub(crate) max_failures: u32,
+}
+
+impl SparkJob {
+    pub(crate) fn retries(&self) -> u64 {
+        self.retried.values().map(|attempts| attempts.len() as u64 - 1).sum()
+    }
 }
 
 /// What the tasks of one vertex take and write. `None` is left to a flag.

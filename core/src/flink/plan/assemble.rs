@@ -63,7 +63,7 @@ pub(super) fn partitioning(input: &Input) -> Option<Partitioning> {
         "RESCALE" => Partitioning::Rescale,
         "REBALANCE" | "SHUFFLE" | "REDISTRIBUTE" => Partitioning::Rebalance,
         "BROADCAST" => Partitioning::Broadcast,
-        "HASH" | "RANGE" | "GLOBAL" | "CUSTOM" => Partitioning::Hash,
+        "HASH" | "GLOBAL" | "CUSTOM" => Partitioning::Hash,
         _ => return None,
     })
 }

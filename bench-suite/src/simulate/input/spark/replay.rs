@@ -1,9 +1,10 @@
 //! From a log to jobs. Each run of a stage becomes a vertex.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, Vertex, VertexId};
+use slotwheel::graph::{Exchange, JobGraph, JobType, Partitioning, TaskId, Vertex, VertexId};
 
 use super::super::workload::{
     Cost, JobSpec, MAX_TIME, Millis, Output, Recorded, SparkJob, Time, Workload,
@@ -192,7 +193,7 @@ impl<'a> Homes<'a> {
             self.homes[run] = vertices.last().map(|&vertex| (position, vertex));
         }
         let mut after = Vec::new();
-        for (&run, consumer) in own.iter().zip(vertices) {
+        for (&run, consumer) in own.iter().zip(vertices.iter().copied()) {
             for (job, producer) in self.runs[run].parents.iter().filter_map(|&run| self.homes[run])
             {
                 if job == position {
@@ -207,9 +208,14 @@ impl<'a> Homes<'a> {
             time: Some(Time::Listed(run.times.clone())),
             output: Some(Output::ByTask(run.bytes.clone())),
         });
+        let retried = runs().zip(vertices).flat_map(|(run, vertex)| {
+            run.retried
+                .iter()
+                .map(move |(&task, times)| (TaskId::new(vertex, task as u32), times.clone()))
+        });
         let spark = Some(SparkJob {
             pool: self.log.settings.is_fair.then_some(submission.pool),
-            retries: runs().map(|run| run.retries).sum(),
+            retried: Arc::new(retried.collect()),
             max_failures: self.log.settings.max_failures,
         });
         Ok(JobSpec { after, spark, ..JobSpec::new(graph.build()?, costs.collect()) })

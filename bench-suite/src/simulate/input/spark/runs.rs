@@ -19,7 +19,8 @@ pub(super) struct Run {
     /// By task, in launch order. A task has the time of its failed attempts too.
     pub(super) times: Vec<Millis>,
     pub(super) bytes: Vec<u64>,
-    pub(super) retries: u64,
+    /// For the tasks that had several attempts, the time of each.
+    pub(super) retried: BTreeMap<usize, Vec<Millis>>,
     /// Earlier runs, by position.
     pub(super) parents: Vec<usize>,
     missed_input: bool,
@@ -47,14 +48,19 @@ impl Run {
         let (mut times, mut bytes) = (Vec::<Millis>::new(), Vec::new());
         // By index, the task whose last attempt has failed, and when.
         let mut failed = BTreeMap::<u32, (usize, Instant)>::new();
+        let mut retried = BTreeMap::new();
         for attempt in attempts {
             let earlier = attempt.index.and_then(|index| failed.remove(&index));
             // One that began before the failure was a speculative attempt.
             let task =
                 earlier.filter(|&(_, at)| at <= attempt.launched).map_or(times.len(), |it| it.0);
+            let time = attempt.finished - attempt.launched;
+            if let Some(&first) = times.get(task) {
+                retried.entry(task).or_insert_with(|| vec![first]).push(time);
+            }
             times.resize(times.len().max(task + 1), 0);
             bytes.resize(times.len(), 0);
-            times[task] += attempt.finished - attempt.launched;
+            times[task] += time;
             bytes[task] = attempt.bytes;
             if attempt.ending != Ending::Success {
                 failed.extend(attempt.index.map(|index| (index, (task, attempt.finished))));
@@ -65,7 +71,7 @@ impl Run {
             number,
             launched: attempts[0].launched,
             finished: attempts.iter().map(|attempt| attempt.finished).fold(0, Instant::max),
-            retries: (attempts.len() - times.len()) as u64,
+            retried,
             times,
             bytes,
             parents: Vec::new(),
