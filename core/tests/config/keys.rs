@@ -108,3 +108,22 @@ fn messages_escape_and_shorten_what_they_quote() {
     let message = Config::new().set("slot.idle.timeout", &value).unwrap_err().to_string();
     assert!(message.contains(r"\u{1b}[2J\n") && message.len() < 400, "{message}");
 }
+
+#[test]
+fn parallelism_overrides_are_read_in_each_form() {
+    let key = "pipeline.jobvertex-parallelism-overrides";
+    for value in [
+        "a1:4,b2:8",
+        "'a1: 4, b2: 8'",
+        "{a1: 4, 'b2': '8'}",
+        "'{a1: 4, b2: 8}'",
+        "\n  a1: 4\n  b2: 8",
+    ] {
+        let config = Config::parse(format!("{key}: {value}")).unwrap();
+        assert_eq!(config.parallelism_overrides(), [("a1", 4), ("b2", 8)], "{value}");
+        assert!(config.keys().all(|it| it.starts_with(key)) && config.warnings().is_empty());
+    }
+    for value in ["a1", "a1:0", "\n  a1: many"] {
+        assert!(Config::parse(format!("{key}: {value}")).unwrap_err().to_string().contains(key));
+    }
+}

@@ -84,6 +84,31 @@ fn a_lost_worker_is_one_failure() {
     assert_eq!(job.outcome(), Some(&Outcome::Finished));
 }
 
+#[test]
+fn regions_that_are_apart_each_count_a_lost_worker() {
+    // With one region there is one failure, however many of its tasks are lost.
+    for (graph, failures) in [(parallel(&[3, 3]), 3), (keyed(&[3, 3]), 1), (shuffled(&[3]), 3)] {
+        for allowed in [failures - 1, failures] {
+            let mut cluster = Cluster::new(0, 0);
+            let doomed = cluster.add_worker(3, Profile::Any);
+            let mut job = cluster.submit(graph.clone(), restarting(allowed).regions_apart(true));
+            cluster.step(&mut job);
+            cluster.driver.remove_worker(doomed);
+            cluster.settle(&mut job);
+            assert_eq!(job.state().is_terminal(), allowed < failures);
+        }
+    }
+}
+
+#[test]
+fn regions_that_are_apart_run_where_there_are_slots() {
+    for (are_apart, deployed) in [(false, 0), (true, 2)] {
+        let mut cluster = Cluster::new(2, 1);
+        let mut job = cluster.submit(parallel(&[3]), restarting(0).regions_apart(are_apart));
+        assert_eq!(cluster.settle(&mut job).deployed.len(), deployed);
+    }
+}
+
 /// FLINK-19142.
 #[test]
 fn a_restarting_region_does_not_take_the_slot_of_another() {

@@ -1,4 +1,4 @@
-//! Our own job file, in TOML. `docs/simulate.md` describes it.
+//! Our own job file, in TOML. `docs/inputs.md` describes it.
 
 use std::collections::BTreeMap;
 
