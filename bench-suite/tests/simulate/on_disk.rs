@@ -14,13 +14,15 @@ const SECOND: &[u8] = include_bytes!("files/what-if/eventlog_v2_toy/events_2_toy
 const FIGURES: [&str; 3] = ["tasks", "workers", "makespan_ms"];
 const WHOLE: [u64; 3] = [24, 1, 120_000];
 
+type Files<'a> = [(&'a str, &'a [u8])];
+
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
 
-fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+fn zip(files: &Files<'_>) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
         zip.start_file(*name, SimpleFileOptions::default()).unwrap();
@@ -54,7 +56,7 @@ fn the_parts_of_a_rolling_log_are_one_application() {
 #[test]
 fn parts_are_read_in_the_order_of_their_names() {
     let packed = zstd::encode_all(SECOND, 1).unwrap();
-    let cases: [(&[(&str, &[u8])], &str); 4] = [
+    let cases: [(&Files<'_>, &str); 4] = [
         (
             &[
                 ("events_10_a.zstd", &packed),
