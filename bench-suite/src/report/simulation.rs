@@ -102,13 +102,16 @@ pub(crate) fn run_section(run: &Summary, record: &Record, runs: usize) -> Option
 
 fn comparison(runs: &[Summary]) -> Markup {
     let rows = summary::side_by_side(runs.iter());
-    let swept = runs.first().map_or(0, |run| run.sweep.len());
+    let is_swept = |label: &str| {
+        runs[0].sweep.contains_key(label.trim_start_matches("--"))
+            && !rows.contains_key(&format!("--{label}"))
+    };
     html! {
         div.wide {
             table.figures {
-                @for (row, (label, values)) in rows.iter().enumerate() {
+                @for (label, values) in &rows {
                     @let is_same = runs.len() > 1 && values.iter().all(|it| *it == values[0]);
-                    tr.swept[row < swept].same[is_same] {
+                    tr.swept[is_swept(label)].same[is_same] {
                         th { (label) } @for value in values { td { (value) } }
                     }
                 }
