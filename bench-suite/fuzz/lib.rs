@@ -1,7 +1,7 @@
 //! What the targets share.
 
 // The simulator is a binary, so its readers are compiled in from their source.
-#[allow(dead_code, reason = "only the simulator reads all of a workload")]
+#[allow(dead_code, unused_imports, reason = "only the simulator uses all of it")]
 #[path = "../src/simulate/input/mod.rs"]
 mod input;
 
