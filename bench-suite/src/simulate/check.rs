@@ -26,7 +26,7 @@ impl Check {
         sources: &[Source],
         scenario: &Scenario,
         record: &Record,
-    ) -> Result<Vec<String>> {
+    ) -> Vec<String> {
         // Without its slots there is no unchanged replay of a file, and any difference may be an error.
         let vague = differences(scenario, record).filter(|(file, ..)| file.lacks_slots);
         let mut warnings = Vec::from_iter(vague.map(|(File { path, .. }, recorded, here)| {
@@ -41,16 +41,18 @@ impl Check {
         let is_shown_right = !options.changes_the_cluster()
             && differences(scenario, record).all(|it| it.0.lacks_slots);
         if is_shown_right || !scenario.files.iter().any(is_comparable) {
-            return Ok(warnings);
+            return warnings;
         }
-        if !self.0.contains_key(&options.like) {
+        warnings.extend_from_slice(self.0.entry(options.like).or_insert_with(|| {
             let recorded = sources.iter().zip(&scenario.files).filter(|it| is_comparable(it.1));
             let settings = Settings::new(options.unchanged(), Config::new(), Vec::new());
-            let replay = Scenario::new(recorded.map(|(source, _)| source), &settings)?;
-            self.0.insert(options.like, replay_warnings(&replay)?);
-        }
-        warnings.extend_from_slice(&self.0[&options.like]);
-        Ok(warnings)
+            let replay = Scenario::new(recorded.map(|(source, _)| source), &settings);
+            // The user's flags may be just what makes the files run.
+            replay.and_then(|replay| replay_warnings(&replay)).unwrap_or_else(|error| {
+                vec![format!("there is no unchanged replay to check against: {error:#}")]
+            })
+        }));
+        warnings
     }
 }
 

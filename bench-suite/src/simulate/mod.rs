@@ -86,7 +86,7 @@ fn one_run(
     let answer = deadline.map(|time| deadline::search(sources, settings, time)).transpose()?;
     let scenario = Scenario::new(sources, settings)?;
     let mut record = host::run(&scenario, keeps_trace)?;
-    let doubts = check.warnings(sources, &scenario, &record).context("the unchanged replay")?;
+    let doubts = check.warnings(sources, &scenario, &record);
     record.warnings.extend(doubts);
     Ok((Summary::new(&scenario, &settings.swept, answer, &mut record), record))
 }

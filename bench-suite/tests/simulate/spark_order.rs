@@ -187,3 +187,11 @@ fn properties_that_are_not_modelled_get_a_warning() {
         Log::new(1, &properties).job((0, 1), &[stage(0, &[])]).tasks(0, 1, (0, 1)).folder().run("");
     assert_eq!(warnings(&run).matches("is not modelled").count(), 2);
 }
+
+#[test]
+fn a_log_that_cannot_be_replayed_unchanged_still_runs_on_other_workers() {
+    let log = Log::new(u32::MAX, &json!({})).job((0, 1), &[stage(0, &[])]).tasks(0, 1, (0, 1));
+    let run = log.folder().run("--workers 1 --slots-per-worker 2");
+    assert_eq!(time(&run), 1);
+    assert!(warnings(&run).contains("no unchanged replay"));
+}
