@@ -34,7 +34,17 @@ pub(crate) mod control {
 
     pub(crate) fn note(_: String) {}
 
-    pub(crate) fn steps() -> Option<Vec<String>> {
+    pub(crate) fn fold_kernel() {}
+
+    pub(crate) fn hook<R>(call: impl FnOnce() -> R) -> (R, (usize, usize)) {
+        (call(), (0, 0))
+    }
+
+    pub(crate) fn is_racing() -> bool {
+        false
+    }
+
+    pub(crate) fn steps(_: Option<&str>) -> Option<Vec<String>> {
         None
     }
 

@@ -11,6 +11,7 @@
 //! |---|---|
 //! | a `Placement` | [`check_placement`], or a [`PlacementCheck`] with invariants of your own |
 //! | a `Scheduler` | [`check_scheduler`], or a [`SchedulerCheck`] |
+//! | a cluster's `WorkerChoice`, which needs no loom | [`check_worker_choice`], or a [`WorkerChoiceCheck`] |
 //! | your own code around a pool | a [`Model`], with [`race`] and [`audit()`] |
 //!
 //! Plain `cargo test` is enough. The first check builds its test binary again, with
@@ -24,20 +25,25 @@
 //! | Environment variable | Effect |
 //! |---|---|
 //! | `SLOTWHEEL_LOOM_DEEPER` | is added to the preemption bound of every model |
+//! | `SLOTWHEEL_LOOM_TRACE` | if `all`, a failure shows the kernel's steps as well as yours |
 //! | `SLOTWHEEL_LOOM_CARGO_ARGS` | further arguments for the second build, such as `--features x` |
 
 mod audit;
-#[cfg(not(slotwheel_loom))]
-mod build;
 mod child;
+mod choice;
 mod engine;
+mod explore;
 mod model;
 mod placement;
+#[cfg(not(slotwheel_loom))]
+mod rebuild;
 #[doc(hidden)]
 pub mod rig;
 mod scheduler;
+mod survey;
 
 pub use audit::audit;
+pub use choice::{Decision, WorkerChoiceCheck, check_worker_choice};
 pub use engine::note;
 pub use model::{Model, race, race3};
 pub use placement::{PlacementCheck, Snapshot, check_placement};

@@ -1,19 +1,12 @@
-//! One model: its bound, its outcomes, and the report of its failure.
+//! One model: its bound, its outcomes and its race.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Debug;
-use std::panic::{self, PanicHookInfo};
-use std::sync::{Arc, Mutex, Once};
-use std::{env, process};
+use std::sync::{Arc, Mutex};
 
-use crate::child::{self, PASSED};
+use crate::child;
 use crate::engine::control;
-
-/// A number, which may be negative, to add to the preemption bound of every model.
-const DEEPER: &str = "SLOTWHEEL_LOOM_DEEPER";
-
-thread_local!(static RUNNING: RefCell<Option<String>> = const { RefCell::new(None) });
+use crate::explore::{self, Failure, explore};
 
 /// A check of your own code, together with the pool that it uses, in every interleaving.
 ///
@@ -80,25 +73,26 @@ impl Model {
             return;
         }
         let sets = Arc::new(Mutex::new((BTreeSet::from_iter(outcomes), BTreeSet::new())));
-        let bound = self.preemptions.saturating_add_signed(deeper()).max(self.preemptions.min(1));
-        let executions = explore(&self.name, bound, {
+        let bound = explore::bound(self.preemptions);
+        let executions = explore_or_fail(&self.name, bound, {
             let sets = Arc::clone(&sets);
-            Arc::new(move || {
+            move || {
                 let outcome = model();
                 let (allowed, reached) = &mut *sets.lock().expect("a panic ends the model");
                 assert!(allowed.contains(&outcome), "{outcome:?} is not one of {allowed:?}");
                 reached.insert(outcome);
-            })
+            }
         });
+        let name = self.name;
         if executions == 1 {
-            fail(&self.name, ONE_EXECUTION);
+            child::fail(&format!("{name}\n{ONE_EXECUTION}"));
         }
         let (allowed, reached) = &*sets.lock().expect("a panic ends the model");
         if bound >= self.preemptions && allowed != reached {
             let missed: Vec<_> = allowed.difference(reached).collect();
-            fail(&self.name, &format!("none of its {executions} executions reached {missed:?}"));
+            child::fail(&format!("{name}\nnone of its {executions} executions reached {missed:?}"));
         }
-        eprintln!("{PASSED}{} ({executions} executions, bound {bound})", self.name);
+        child::pass(&format!("{name} ({executions} executions, bound {bound})"));
     }
 }
 
@@ -136,54 +130,12 @@ fn racer<'a, R>(
     Box::new(move || *result = Some(body()))
 }
 
-fn deeper() -> i8 {
-    env::var(DEEPER).map_or(0, |text| {
-        text.parse().unwrap_or_else(|_| panic!("{DEEPER} must be a small number, not {text:?}"))
-    })
-}
-
-/// Gives the number of executions. A panic in any of them is reported, and ends the process.
-pub(crate) fn explore(name: &str, bound: u8, model: Arc<dyn Fn() + Send + Sync>) -> usize {
-    static HOOK: Once = Once::new();
-
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| match RUNNING.take() {
-            Some(name) => fail(&name, &describe(panic)),
-            None => usual(panic),
-        }));
-    });
-    RUNNING.set(Some(name.into()));
-    let executions = control::explore(bound.into(), model);
-    RUNNING.set(None);
-    executions
-}
-
-fn describe(panic: &PanicHookInfo<'_>) -> String {
-    let message = panic.payload_as_str().unwrap_or("a panic without a message");
-    let mut text = if message.contains("Causality violation") {
-        "promise 1 (a slot has one holder) is broken, or other memory is not safely handed over: \
-         two threads use it, and nothing orders them"
-            .into()
-    } else if message.starts_with("deadlock") {
-        "promise 5 (no lost wake-up) is broken, or locks deadlock: every thread waits".into()
-    } else {
-        message.to_owned()
-    };
-    if let Some(at) = panic.location() {
-        text.push_str(&format!("\n  at {}:{}", at.file(), at.line()));
-    }
-    text.push_str("\n\nThe steps that led to it (#n is an atomic that the threads share):");
-    for same in control::steps().unwrap_or_default().chunk_by(|a, b| a == b) {
-        text.push_str(&format!("\n  {}", same[0]));
-        if same.len() > 1 {
-            text.push_str(&format!(" ({} times)", same.len()));
-        }
-    }
-    text
-}
-
-fn fail(name: &str, why: &str) -> ! {
-    eprintln!("model failed: {name}\n{why}");
-    process::exit(1)
+/// Gives the number of executions. A panic in any of them fails the test.
+pub(crate) fn explore_or_fail(
+    name: &str,
+    bound: u8,
+    model: impl Fn() + Send + Sync + 'static,
+) -> usize {
+    explore(bound, model)
+        .unwrap_or_else(|Failure { why, trace }| child::fail(&format!("{name}\n{why}\n{trace}")))
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::sync::begin_step;
 use crate::table::geometry::CAPACITY;
 use crate::table::{Bitmap, Pages};
 
@@ -72,6 +73,7 @@ impl WorkerSet {
     ///
     /// If `worker` is beyond the most workers that a pool can have.
     pub fn set(&self, worker: usize, is_member: bool) {
+        begin_step();
         let worker = member(worker);
         if is_member {
             self.0.insert(worker);
@@ -87,6 +89,7 @@ impl WorkerSet {
         start: usize,
         mut visit: impl FnMut(usize) -> Option<R>,
     ) -> Option<R> {
+        begin_step();
         let start = start.min(CAPACITY as usize) as u32;
         let mut visit = |worker| visit(worker as usize);
         self.0.find(start..CAPACITY, &mut visit).or_else(|| self.0.find(0..start, visit))

@@ -48,7 +48,8 @@ pub trait Placement: Send + Sync + 'static {
     fn on_register(&self, worker: usize, attributes: &Attributes) {}
 
     /// The worker is gone. Its leased slots get their last hooks when their leases end, and only
-    /// then is the index reused.
+    /// then is the index reused. But the `on_release` of a slot that was free again before its
+    /// worker left can come after that: do not reset here, or in `on_register`, a count that it lowers.
     fn on_unregister(&self, worker: usize) {}
 
     /// A slot is about to become free for the first time.

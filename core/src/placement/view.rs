@@ -5,6 +5,7 @@ use std::fmt;
 use super::hint::Hint;
 use super::shortlist::Shortlist;
 use crate::ids::{SlotRef, WorkerRef};
+use crate::sync::begin_step;
 use crate::table::{Cell, Claim, ClassId, Home, Scope, Search, Table};
 
 /// A group of slots that serve the same requests: they have one profile, and are booked to one.
@@ -103,6 +104,7 @@ impl<'a> FreeSlots<'a> {
 
     /// Whichever of them is nearest to hand.
     pub fn first(&self) -> Option<SlotRef> {
+        begin_step();
         let index = match self.filter {
             None => self.search().first(),
             Some(Filter::Only(shortlist)) => return shortlist.first(),
@@ -114,6 +116,7 @@ impl<'a> FreeSlots<'a> {
     /// Whether `slot` is one of them.
     #[inline(never)]
     pub fn contains(&self, slot: SlotRef) -> bool {
+        begin_step();
         if let Some(shortlist) = self.shortlist() {
             return shortlist.contains(slot);
         }
@@ -126,6 +129,7 @@ impl<'a> FreeSlots<'a> {
 
     /// One of them on the worker that has this [index](WorkerRef::index).
     pub fn on_worker(&self, worker: usize) -> Option<SlotRef> {
+        begin_step();
         if let Some(shortlist) = self.shortlist() {
             return shortlist.on_worker(worker);
         }
@@ -135,6 +139,7 @@ impl<'a> FreeSlots<'a> {
 
     /// The index of `worker`, unless it may have passed to another worker.
     pub fn index_of(&self, worker: WorkerRef) -> Option<usize> {
+        begin_step();
         let is_current = worker.pool == self.table.id
             && self.table.workers.generation(worker.index) == Some(worker.generation);
         is_current.then(|| worker.index())
@@ -143,6 +148,7 @@ impl<'a> FreeSlots<'a> {
     /// Calls `visit` with each class that the request can be served from. It may leave out those
     /// that have no free slot.
     pub fn for_each_class(&self, mut visit: impl FnMut(Class)) {
+        begin_step();
         match self.shortlist() {
             Some(shortlist) => shortlist.classes().for_each(visit),
             None => self.search().each_class(|class| visit(Class(class))),

@@ -22,7 +22,8 @@ pub use primitives::{
     AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, OnceLock, fence,
 };
 pub(crate) use primitives::{
-    Homes, LazyBox, UnsafeCell, UnseenLock, catch_panic, park, read_still, unparker,
+    AtomicWaker, Homes, LazyBox, UnsafeCell, UnseenLock, begin_step, catch_panic, park, read_still,
+    unparker,
 };
 pub use std::sync::atomic::Ordering;
 

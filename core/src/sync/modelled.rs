@@ -13,9 +13,14 @@ pub mod control;
 mod execution;
 #[path = "modelled/locks.rs"]
 mod locks;
+#[path = "modelled/steps.rs"]
+mod steps;
 #[path = "modelled/word.rs"]
 mod word;
 
+use std::task::Waker;
+
+use super::Ordering::{AcqRel, Relaxed};
 pub use atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub use locks::{Mutex, MutexGuard, OnceLock};
 pub(crate) use locks::{UnseenLock, park, unparker};
@@ -43,6 +48,36 @@ impl<T> UnsafeCell<T> {
     }
 }
 
+/// A place for one waker. Each call is one step, and orders memory as the real one does.
+#[derive(Default)]
+pub(crate) struct AtomicWaker {
+    is_armed: AtomicBool,
+    /// Changes together with the flag, since threads switch only before a step.
+    waker: std::sync::Mutex<Option<Waker>>,
+}
+
+impl AtomicWaker {
+    #[track_caller]
+    pub(crate) fn register(&self, waker: &Waker) {
+        self.replace(Some(waker.clone()));
+    }
+
+    #[track_caller]
+    pub(crate) fn wake(&self) {
+        self.replace(None).into_iter().for_each(Waker::wake);
+    }
+
+    #[track_caller]
+    fn replace(&self, new: Option<Waker>) -> Option<Waker> {
+        self.is_armed.swap(new.is_some(), AcqRel);
+        std::mem::replace(&mut self.waker.lock().expect("a panic ends the model"), new)
+    }
+}
+
+pub(crate) fn begin_step() {
+    execution::change_place(|place| place.is_in_step = false);
+}
+
 /// Lets a panic through: it is how loom, and a strategy's own assertion, fail a model.
 pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
     Some(call())
@@ -55,7 +90,7 @@ pub(crate) fn catch_panic<R>(call: impl FnOnce() -> R) -> Option<R> {
 /// As in an ordinary build.
 #[track_caller]
 pub(crate) unsafe fn read_still(word: &AtomicU32) -> u32 {
-    word.load(super::Ordering::Relaxed)
+    word.load(Relaxed)
 }
 
 /// Gives the threads of a race the shards in turn. The first shares with the model's own thread.

@@ -1,7 +1,6 @@
 //! The primitives of an ordinary build.
 
 use std::any::Any;
-
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -11,6 +10,8 @@ pub use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::task::{Wake, Waker};
 use std::thread::Thread;
 pub(crate) use std::thread::park;
+
+pub(crate) use atomic_waker::AtomicWaker;
 
 pub(crate) use super::homes::Homes;
 pub(crate) use super::lazy::LazyBox;
@@ -45,6 +46,11 @@ impl UnseenLock {
         locking_call()
     }
 }
+
+/// Begins a call that a strategy makes. When a strategy is checked, the kernel runs in long steps, and
+/// this lets another thread in between two such calls. Here it is nothing.
+#[inline(always)]
+pub(crate) fn begin_step() {}
 
 /// Runs the host's code, and gives `None` if it panics. It never unwinds.
 #[inline(always)]

@@ -7,15 +7,13 @@
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use atomic_waker::AtomicWaker;
-
 use crate::sync::Ordering::{Relaxed, SeqCst};
-use crate::sync::{AtomicBool, Gauge, catch_panic};
+use crate::sync::{AtomicBool, AtomicWaker, Gauge, catch_panic};
 
 #[derive(Default)]
 pub(crate) struct Signal {
     raised: AtomicBool,
-    /// Wait-free. Loom does not see inside it; `raised` carries all the ordering.
+    /// Wait-free. It orders only its own hand-over; `raised` orders the work.
     waker: AtomicWaker,
     /// How often the host's wakers, strategy, ids and payloads have panicked.
     pub(crate) panics: Gauge,

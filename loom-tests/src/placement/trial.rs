@@ -1,88 +1,138 @@
-//! One execution of a standard race, and what the user's invariants see of it.
+//! One execution of a standard race.
+//!
+//! The pool has only the one or two slots that the race is about, and those that are to be held are
+//! reserved by name. So the race takes place whatever the placement picks.
 
-use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
-use slotwheel::placement::Placement;
-use slotwheel::{Counts, Mode, SlotState};
+use slotwheel::placement::Hint;
+use slotwheel::{Mode, ProfileRef, Registration, SlotRef};
 
-use crate::rig::{self, Operator, Users};
+use super::races::{Call, Race, Slots};
+use super::scene::Scene;
+use super::snapshot::Snapshot;
+use super::watched::Watched;
+use crate::engine::{control, note};
+use crate::rig::{self, Held, Operator, Users};
 
-/// The truth about a pool in which no call is under way, to hold a placement's own records against.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    counts: Counts,
-    workers: BTreeMap<usize, Load>,
+/// Runs `race`. `check` is called whenever the pool is at rest, with words for that moment.
+pub(super) fn run(
+    race: Race,
+    scene: &Scene,
+    placement: &Arc<Watched>,
+    check: impl Fn(&Snapshot, &str),
+) {
+    let (users, mut host) = rig::build(placement.clone(), Mode::OnRequest, 2);
+    let rest = |host: &mut Operator, when| {
+        host.rest();
+        let snapshot = Snapshot::of(&users, host, &placement.attributes());
+        check(&snapshot, when);
+    };
+    let mut parts = [0, 1].map(|thread| Part::new(race, scene, thread, &users));
+    let is_late =
+        |slot| matches!(race.calls[1], Call::Offer | Call::AddWorker) && slot == parts[1].slot;
+    for part in &parts[..if race.slots == Slots::Same { 1 } else { 2 }] {
+        if !is_late(part.slot) {
+            part.add_worker(&mut host);
+        } else if race.calls[1] == Call::Offer {
+            host.register(part.worker(), part.registration.clone());
+        }
+    }
+    parts.iter_mut().for_each(|part| part.prepare(&users, &host, scene.is_aimed));
+    rest(&mut host, "before the race");
+
+    control::fold_kernel();
+    let [first, second] = parts;
+    let profiles = [first.profile, second.profile];
+    let taken = crate::race(|| first.play(&users, None), || second.play(&users, Some(&mut host)));
+    // The placement counts a lease that is lost until it is dropped, and the pool does not.
+    let held = <[_; 2]>::from(taken).map(|lease| lease.filter(|lease| !lease.is_lost()));
+    rest(&mut host, "after the race");
+
+    // A record that the race has spoiled may show only in later calls.
+    let take_all = |profile| iter::from_fn(|| users.acquire_as(profile, &scene.hints[0])).collect();
+    let others: [Vec<_>; 2] = profiles.map(take_all);
+    rest(&mut host, "once all slots are taken after the race");
+    drop((held, others));
+    rest(&mut host, "once all slots are released after the race");
+    host.finish(&users);
+    rest(&mut host, "once all slots have expired after the race");
+    for worker in Vec::from_iter(host.driver.workers()) {
+        host.driver.remove_worker(worker);
+    }
+    rest(&mut host, "once all workers have left after the race");
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Load {
-    slots: usize,
-    leased: usize,
+/// What one thread of the race does, and to what.
+struct Part<'a> {
+    call: Call,
+    slot: u64,
+    profile: &'a ProfileRef,
+    registration: &'a Registration,
+    hint: Hint,
+    handle: Option<SlotRef>,
+    held: Option<Held>,
 }
 
-impl Snapshot {
-    /// The whole pool in numbers.
-    pub fn counts(&self) -> Counts {
-        self.counts
-    }
-
-    /// The [index](slotwheel::WorkerRef::index) of each registered worker.
-    pub fn workers(&self) -> impl Iterator<Item = usize> {
-        self.workers.keys().copied()
-    }
-
-    /// How many slots `worker` has.
-    pub fn slots(&self, worker: usize) -> usize {
-        self.workers.get(&worker).map_or(0, |load| load.slots)
-    }
-
-    /// How many of them are leased.
-    pub fn leased(&self, worker: usize) -> usize {
-        self.workers.get(&worker).map_or(0, |load| load.leased)
-    }
-}
-
-pub(super) struct Trial<'a> {
-    pub(super) users: Users,
-    pub(super) host: Operator,
-    invariants: &'a dyn Fn(&Snapshot),
-}
-
-impl<'a> Trial<'a> {
-    pub(super) fn new(
-        placement: Arc<dyn Placement>,
-        mode: Mode,
-        invariants: &'a dyn Fn(&Snapshot),
-    ) -> Self {
-        let (users, host) = rig::build(placement, mode, 2);
-        Self { users, host, invariants }
-    }
-
-    pub(super) fn start_with(&mut self, slots: &[u64]) {
-        self.host.offer(slots);
-        self.rest();
-    }
-
-    /// Lets the driver finish its work, and checks the invariants. No lost lease may be held,
-    /// since the placement still counts it and the pool does not.
-    pub(super) fn rest(&mut self) {
-        self.host.rest();
-        let driver = &self.host.driver;
-        let load = |worker| {
-            let leased = driver.slots_of(worker).filter(|slot| slot.state == SlotState::Leased);
-            (
-                worker.index(),
-                Load { slots: driver.slots_of(worker).count(), leased: leased.count() },
-            )
+impl<'a> Part<'a> {
+    fn new(race: Race, scene: &'a Scene, thread: usize, users: &'a Users) -> Self {
+        let (slot, profile) = match (thread, race.slots) {
+            (0, _) | (_, Slots::Same) => (0, &users.cpu),
+            (_, Slots::OneWorker) => (1, &users.cpu),
+            (_, Slots::TwoProfiles) => (1, &users.gpu),
+            (_, Slots::TwoWorkers) => (10, &users.cpu),
         };
-        let workers = driver.workers().map(load).collect();
-        (self.invariants)(&Snapshot { counts: self.users.pool.counts(), workers });
+        let (registration, hint) = (&scene.workers[thread], scene.hints[thread].clone());
+        Self {
+            call: race.calls[thread],
+            slot,
+            profile,
+            registration,
+            hint,
+            handle: None,
+            held: None,
+        }
     }
 
-    pub(super) fn finish(mut self) {
-        self.rest();
-        self.host.finish(&self.users);
-        self.rest();
+    fn worker(&self) -> u64 {
+        self.slot / 10
+    }
+
+    fn add_worker(&self, host: &mut Operator) {
+        host.register(self.worker(), self.registration.clone());
+        host.offer_as(self.profile, &[self.slot]);
+    }
+
+    fn prepare(&mut self, users: &Users, host: &Operator, is_aimed: bool) {
+        self.handle = users.pool.find(&self.slot);
+        self.held = (self.call == Call::Release).then(|| users.hold(self.slot));
+        if let Some(slot) = self.handle.filter(|_| is_aimed) {
+            let near = self.hint.clone().with_preferred_worker(host.worker(self.worker()));
+            self.hint = near.with_previous_slot(slot);
+        }
+    }
+
+    /// Makes the call, and gives the lease that it keeps. Only the second thread has the driver.
+    fn play(mut self, users: &Users, host: Option<&mut Operator>) -> Option<Held> {
+        let host = || host.expect("the driver's calls are the second thread's");
+        match self.call {
+            Call::Acquire => return users.acquire_as(self.profile, &self.hint),
+            Call::AcquireAndRelease => drop(users.acquire_as(self.profile, &self.hint)),
+            Call::Release => self.held = None,
+            Call::Offer | Call::AddWorker => self.add_worker(host()),
+            Call::RemoveSlot => {
+                note(format_args!("removes slot {}", self.slot));
+                host().driver.remove_slot(self.handle.expect("the slot was offered"));
+            }
+            Call::RemoveWorker => host().remove_worker(self.worker()),
+            Call::ReplaceWorker => {
+                let host = host();
+                host.remove_worker(self.worker());
+                self.slot = 10;
+                self.add_worker(host);
+            }
+        }
+        None
     }
 }

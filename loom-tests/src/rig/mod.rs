@@ -16,9 +16,9 @@ use slotwheel::placement::{FirstFree, Placement};
 use slotwheel::time::ManualClock;
 use slotwheel::{Mode, Pool, Resources};
 
-use crate::child::{self, PASSED};
+use crate::child;
 use crate::engine::control;
-use crate::model::explore;
+use crate::model::explore_or_fail;
 pub use erased::Erased;
 pub use operator::{Alarm, Operator, TIMEOUT};
 pub use seat::{Held, Ids};
@@ -72,10 +72,10 @@ pub fn at_each_step(name: &str, trial: impl Fn(usize) -> bool + Send + Sync + 's
         while was_frozen.load(Relaxed) {
             let (trial, was_frozen) = (Arc::clone(&trial), Arc::clone(&was_frozen));
             let run = move || was_frozen.store(trial(steps), Relaxed);
-            explore(&format!("{name}, frozen after {steps} steps"), 0, Arc::new(run));
+            explore_or_fail(&format!("{name}, frozen after {steps} steps"), 0, run);
             steps += 1;
         }
         assert!(steps > 1, "{name} has no step at which to be frozen");
-        eprintln!("{PASSED}{name} (frozen at {} steps)", steps - 1);
+        child::pass(&format!("{name} (frozen at {} steps)", steps - 1));
     }
 }

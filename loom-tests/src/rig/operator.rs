@@ -63,6 +63,12 @@ impl Operator {
         Self { driver, returned, lost, pool, clock, cpu, alarm, has_work: false, offered: 0 }
     }
 
+    /// Registers a worker, unless it is there already.
+    pub fn register(&mut self, id: u64, registration: Registration) -> WorkerRef {
+        let known = self.driver.worker(&id);
+        known.unwrap_or_else(|| self.driver.register(id, registration).expect("there is room"))
+    }
+
     /// Offers CPU slots, and registers their workers. Slots 10 to 19 are those of worker 1.
     pub fn offer(&mut self, slots: &[u64]) {
         self.offer_as(&self.cpu.clone(), slots);
@@ -72,8 +78,7 @@ impl Operator {
     pub fn offer_as(&mut self, profile: &ProfileRef, slots: &[u64]) {
         note(format_args!("offers slots {slots:?}"));
         for own in slots.chunk_by(|a, b| a / 10 == b / 10) {
-            let registration = Registration::new().machine("the machine");
-            let worker = self.driver.register(own[0] / 10, registration).expect("there is room");
+            let worker = self.register(own[0] / 10, Registration::new().machine("the machine"));
             let seats = own.iter().map(|&id| (id, Seat::new(id, self.clock.clone())));
             self.driver.offer(worker, profile, seats).expect("the slots are wanted");
         }

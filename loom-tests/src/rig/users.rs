@@ -29,8 +29,13 @@ impl Users {
 
     /// Acquires a CPU slot, with a hint.
     pub fn acquire_with(&self, hint: &Hint) -> Option<Held> {
+        self.acquire_as(&self.cpu, hint)
+    }
+
+    /// Acquires a slot for `profile`.
+    pub fn acquire_as(&self, profile: &ProfileRef, hint: &Hint) -> Option<Held> {
         note("acquires");
-        self.pool.try_acquire_with(&self.cpu, hint).map(|lease| Held::new(lease.into_owned()))
+        self.pool.try_acquire_with(profile, hint).map(|lease| Held::new(lease.into_owned()))
     }
 
     /// Reserves a slot by its handle.

@@ -2,14 +2,18 @@
 
 mod races;
 mod runner;
+mod watched;
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use slotwheel::graph::JobGraph;
 use slotwheel::job::{Context, Scheduler};
 
-use crate::model::Model;
+use crate::child;
+use crate::explore::{self, Failure, explore};
+use crate::survey::{Survey, Verdict};
 use races::{Second, Setting};
 use runner::Invariant;
 
@@ -48,14 +52,15 @@ pub fn check_scheduler<S: Scheduler + Send + 'static>(
 pub struct SchedulerCheck<S> {
     setting: Setting<S>,
     preemptions: u8,
+    is_strict: bool,
 }
 
 impl<S: Scheduler + Send + 'static> SchedulerCheck<S> {
     /// A check that calls `make` for each job of each execution.
     pub fn new(make: impl Fn() -> S + Send + Sync + 'static) -> Self {
-        let setting =
-            Setting { make: Box::new(make), invariants: Vec::new(), graph: None, slots: 1 };
-        Self { setting, preemptions: 4 }
+        let (invariants, graph, calls) = Default::default();
+        let setting = Setting { make: Box::new(make), invariants, graph, slots: 1, calls };
+        Self { setting, preemptions: 4, is_strict: false }
     }
 
     /// Sets the graph of both jobs, and how many slots each worker has. One worker's must be
@@ -85,31 +90,62 @@ impl<S: Scheduler + Send + 'static> SchedulerCheck<S> {
         self
     }
 
-    /// Sets the [bound](Model::preemptions), at least 3, which is otherwise 4. The races in which
+    /// Sets the [bound](crate::Model::preemptions), at least 3, which is otherwise 4. The races in which
     /// each job has its own thread get two less.
     pub fn preemptions(mut self, bound: u8) -> Self {
         self.preemptions = bound.max(3);
         self
     }
 
-    /// Runs every race.
+    /// Fails the check, where it would otherwise warn, if the loss never takes one of its three
+    /// courses: that it comes too late to matter, that it takes a lease, and that a task runs again.
+    pub fn strict(mut self) -> Self {
+        self.is_strict = true;
+        self
+    }
+
+    /// Runs every race, and prints a line for each and the hooks that none called.
     ///
     /// # Panics
     ///
-    /// At the first broken promise or invariant, with its name and the steps that led to it.
+    /// If any breaks a promise or an invariant, with the steps that led to the shortest failure.
     #[track_caller]
     pub fn run(self) {
-        let setting = Arc::new(self.setting);
+        if !child::is_ours_to_run() {
+            return;
+        }
+        let (mut survey, setting) = (Survey::of::<S>(self.is_strict), Arc::new(self.setting));
         let (deep, shallow) = (self.preemptions, self.preemptions - 2);
-        for (name, role, bound) in [
+        for (name, role, preemptions) in [
             ("two jobs on one thread against loss", Second::FinishesOnTheSameThread, deep),
             ("two jobs on two threads against loss", Second::Finishes, shallow),
             ("a job and the start of another against loss", Second::Starts, shallow),
         ] {
-            let setting = Arc::clone(&setting);
-            let model = Model::new(name).preemptions(bound);
-            model.reaches(races::OUTCOMES, move || races::lose_a_worker(&setting, role));
+            survey.add(name, judge(Arc::clone(&setting), role, preemptions));
         }
+        survey.end(watched::HOOKS, &setting.calls);
+    }
+}
+
+fn judge<S: Scheduler + Send + 'static>(
+    setting: Arc<Setting<S>>,
+    role: Second,
+    preemptions: u8,
+) -> Verdict {
+    let unreached = Arc::new(Mutex::new(BTreeSet::from(races::OUTCOMES)));
+    let (bound, to_reach) = (explore::bound(preemptions), Arc::clone(&unreached));
+    let verdict = explore(bound, move || {
+        let outcome = races::lose_a_worker(&setting, role);
+        to_reach.lock().expect("nothing panics under this lock").remove(outcome);
+    });
+    let unreached = unreached.lock().expect("nothing panics under this lock");
+    match verdict {
+        Ok(executions) if bound >= preemptions && !unreached.is_empty() => {
+            let why = format!("none of its {executions} executions reached {unreached:?}");
+            Verdict::Warned(Failure { why, trace: String::new() })
+        }
+        Ok(executions) => Verdict::Passed { executions },
+        Err(failure) => Verdict::Failed(failure),
     }
 }
 

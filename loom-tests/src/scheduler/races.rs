@@ -6,8 +6,10 @@ use slotwheel::graph::{JobGraph, JobType, Vertex};
 use slotwheel::job::{Job, JobOptions, RestartStrategy, Scheduler};
 
 use super::runner::{Invariant, Runner};
+use super::watched::Watched;
 use crate::model::{race, race3};
 use crate::rig::{self, Operator, TIMEOUT, Users};
+use crate::survey::Calls;
 
 /// What the loss of its worker does to the first job.
 pub(super) const OUTCOMES: [&str; 3] = ["nothing", "a lease is lost", "a task runs again"];
@@ -19,6 +21,7 @@ pub(super) struct Setting<S> {
     pub(super) invariants: Vec<Invariant<S>>,
     pub(super) graph: Option<JobGraph>,
     pub(super) slots: usize,
+    pub(super) calls: Calls,
 }
 
 /// What the second job does in the race. The first finishes its running tasks.
@@ -77,7 +80,8 @@ fn submit<'a, S: Scheduler>(
     let start = |graph| {
         let restart = RestartStrategy::fixed_delay(u32::MAX, Duration::from_millis(1));
         let options = JobOptions::new().restart_strategy(restart);
-        Job::with_options(graph, (setting.make)(), users.pool.client(1), options, ())
+        let scheduler = Watched { scheduler: (setting.make)(), calls: setting.calls.clone() };
+        Job::with_options(graph, scheduler, users.pool.client(1), options, ())
     };
     let job = match &setting.graph {
         Some(graph) => start(graph.clone()),

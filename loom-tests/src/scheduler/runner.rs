@@ -6,6 +6,7 @@ use std::task::Waker;
 use slotwheel::WorkerRef;
 use slotwheel::job::{Action, Context, Deployment, Job, Outcome, Produced, Report, Scheduler};
 
+use super::watched::Watched;
 use crate::engine::note;
 use crate::rig::{Alarm, Erased, Ids};
 
@@ -21,7 +22,7 @@ pub(super) struct Invariant<S> {
 
 pub(super) struct Runner<'a, S> {
     name: &'static str,
-    job: Job<S, (), Ids, Erased>,
+    job: Job<Watched<S>, (), Ids, Erased>,
     invariants: &'a [Invariant<S>],
     alarm: Arc<Alarm>,
     running: Vec<Deployment>,
@@ -32,7 +33,7 @@ pub(super) struct Runner<'a, S> {
 impl<'a, S: Scheduler> Runner<'a, S> {
     pub(super) fn new(
         name: &'static str,
-        mut job: Job<S, (), Ids, Erased>,
+        mut job: Job<Watched<S>, (), Ids, Erased>,
         invariants: &'a [Invariant<S>],
     ) -> Self {
         note(format_args!("starts {name}"));
@@ -143,7 +144,7 @@ impl<'a, S: Scheduler> Runner<'a, S> {
 
     fn check_invariants(&self) {
         for Invariant { name, holds } in self.invariants {
-            let holds = holds(self.job.scheduler(), self.job.context());
+            let holds = holds(&self.job.scheduler().scheduler, self.job.context());
             assert!(holds, "the invariant \"{name}\" is broken in {}", self.name);
         }
     }

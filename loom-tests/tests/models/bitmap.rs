@@ -3,6 +3,8 @@
 //! Under loom a leaf has two members and a summary four leaves, with one more level above.
 
 use slotwheel::placement::WorkerSet;
+use slotwheel::sync::AtomicBool;
+use slotwheel::sync::Ordering::{Acquire, SeqCst};
 use slotwheel_loom::{Model, race, race3};
 
 fn set_of(members: &[usize]) -> WorkerSet {
@@ -77,5 +79,26 @@ fn two_clears_against_an_insert() {
             race3(|| set.set(0, false), || set.set(2, false), || insert_and_find(&set, 1));
         assert_eq!(members(&set), [1]);
         found
+    });
+}
+
+/// This is how a cell's bit comes to agree with its word: whoever clears the bit then reads the word.
+/// The kernel's read is `SeqCst`, which a model never lets see a stale value, so here it is weaker.
+#[test]
+fn a_remove_that_undoes_an_insert_sees_what_came_before_it() {
+    Model::new("remove and read against write and insert").reaches([false, true], || {
+        // The other member keeps the leaf from emptying, since a prune would order the threads.
+        let (set, is_free) = (set_of(&[0, 1]), AtomicBool::new(false));
+        let free = || {
+            is_free.store(true, SeqCst);
+            set.set(0, true);
+        };
+        let unlist = || {
+            set.set(0, false);
+            is_free.load(Acquire)
+        };
+        let ((), puts_it_back) = race(free, unlist);
+        assert!(puts_it_back || members(&set) == [0, 1], "a free cell is hidden");
+        puts_it_back
     });
 }

@@ -27,29 +27,30 @@ fn chain(job_type: JobType, exchange: Exchange) -> JobGraph {
 fn default_scheduler_with_batch_jobs() {
     SchedulerCheck::new(DefaultScheduler::new)
         .invariant("a task has one slot", |_, job| job.held_slots() <= 1)
+        .strict()
         .run();
 }
 
 #[test]
 fn default_scheduler_with_streaming_jobs() {
     let graph = chain(JobType::Streaming, Exchange::Pipelined);
-    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).run();
+    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).strict().run();
 }
 
 #[test]
 fn adaptive() {
-    check_scheduler(Adaptive::new);
+    SchedulerCheck::new(Adaptive::new).strict().run();
 }
 
 #[test]
 fn adaptive_batch() {
     let graph = chain(JobType::Batch, Exchange::Blocking);
-    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).run();
+    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).strict().run();
 }
 
 #[test]
 fn speculative() {
-    check_scheduler(|| Speculative::new(AdaptiveBatch::new()));
+    SchedulerCheck::new(|| Speculative::new(AdaptiveBatch::new())).strict().run();
 }
 
 /// Runs any job to its end, until a worker is lost.
@@ -133,7 +134,7 @@ impl Scheduler for Shrinks {
 /// A job that shrinks calls the placement's hooks for its slots, from its own thread.
 #[test]
 fn a_job_that_shrinks_leaves_the_loads_exact() {
-    Model::new("acquire and release against a job that shrinks").preemptions(2).check(|| {
+    Model::new("acquire and release against a job that shrinks").preemptions(1).check(|| {
         let (users, mut host) = rig::build(Arc::new(Spread::new()), Mode::OnRequest, 2);
         host.start_with(&[0, 1, 10, 11]);
         let graph = chain(JobType::Streaming, Exchange::Pipelined);

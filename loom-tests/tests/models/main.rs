@@ -12,6 +12,7 @@ mod parking;
 mod placement;
 mod preemption;
 mod reuse;
+mod standard;
 mod stock;
 mod table;
 mod tokens;

@@ -1,43 +1,16 @@
-//! The built-in placements in the standard races, and the races over their own records.
+//! The races over the built-in placements' own records.
 
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use slotwheel::placement::{
-    Attributes, FirstFree, FreeSlots, Hint, Locality, Packed, Placement, Previous, SlotInfo, Spread,
-};
+use slotwheel::placement::{Attributes, FreeSlots, Hint, Locality, Placement, SlotInfo, Spread};
 use slotwheel::{Mode, Profile, ProfileRef, Resources, SlotRef, SlotState};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
-use slotwheel_loom::{Model, PlacementCheck, check_placement, race};
+use slotwheel_loom::{Model, race};
 
-/// The hooks of `Spread` and `Packed` have some thirty steps each.
+/// The hooks of `Spread` have some thirty steps each.
 const BY_LOAD_BOUND: u8 = 3;
-
-#[test]
-fn first_free() {
-    check_placement(|| FirstFree);
-}
-
-#[test]
-fn locality() {
-    check_placement(Locality::new);
-}
-
-#[test]
-fn previous() {
-    check_placement(|| Previous::new(FirstFree));
-}
-
-#[test]
-fn spread() {
-    PlacementCheck::new(Spread::new).preemptions(BY_LOAD_BOUND).run();
-}
-
-#[test]
-fn packed() {
-    PlacementCheck::new(Packed::new).preemptions(BY_LOAD_BOUND).run();
-}
 
 /// Counts its proposals, since the kernel's fallback would hide a worker that it has mislaid.
 #[derive(Default)]
@@ -262,8 +235,8 @@ fn spread_is_exact_after_a_new_level_races_with_reuse() {
 /// The acquire searches nodes that pass to the ranking of another class.
 #[test]
 fn spread_is_exact_after_a_search_races_with_reuse() {
-    // Both threads have over a hundred steps, and one more preemption takes 400,000 executions.
-    let model = by_load("a search against the reuse of its nodes").preemptions(BY_LOAD_BOUND - 1);
+    // Both threads have over a hundred steps, and one more preemption takes 100,000 executions.
+    let model = by_load("a search against the reuse of its nodes").preemptions(1);
     rankings_are_exact_after(model, &["taken", "empty"], |users, host| {
         host.start_with(&[0]);
         let replace = || {

@@ -1,9 +1,12 @@
-//! Gates and wake-ups. The standard races of `placement` have more of these.
+//! Gates and wake-ups. `standard` has more of these.
 //!
 //! After a race the driver is polled only if it was woken or said that it had work.
 
+use std::sync::Arc;
+use std::task::Waker;
+
 use slotwheel::{AcquireAll, Profile, Request, RequestError};
-use slotwheel_loom::rig::{self, Erased, Held, Ids, Operator, answer};
+use slotwheel_loom::rig::{self, Alarm, Erased, Held, Ids, Operator, answer};
 use slotwheel_loom::{Model, race, race3};
 
 const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a request still waits";
@@ -220,5 +223,37 @@ fn the_poll_that_answers_a_wake_lets_the_host_sleep() {
         assert!(!host.rest(), "the driver asks for another poll, though nothing has happened");
         is_granted_late(&mut host, &mut request);
         host.finish(&users);
+    });
+}
+
+/// The waker was used up by the first request. If the poll lowered the flag before it armed the waker
+/// again, the second request could raise the flag and wake nobody.
+#[test]
+fn a_wake_against_the_arming_of_the_waker() {
+    Model::new("a request against the poll for a wake").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0, 1]);
+        let mut first = users.request(1);
+        let (mut second, ()) = race(|| users.request(1), || host.poll());
+        let was_late = is_granted_late(&mut host, &mut second);
+        is_granted_late(&mut host, &mut first);
+        // Only the waker can tell the host of this one.
+        is_granted_late(&mut host, &mut users.request(2));
+        host.finish(&users);
+        was_late
+    });
+}
+
+/// The host moves to another task. Whichever waker a raise finds, the new one must hear of the work.
+#[test]
+fn a_wake_against_a_new_waker() {
+    Model::new("a request against `set_waker`").check(|| {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let alarm = Arc::new(Alarm::default());
+        let waker = Waker::from(Arc::clone(&alarm));
+        let (request, ()) = race(|| users.request(1), || host.driver.set_waker(&waker));
+        assert!(alarm.has_rung(), "{ASLEEP}");
+        drop(request);
     });
 }

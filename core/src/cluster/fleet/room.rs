@@ -63,7 +63,7 @@ pub struct Room<'a> {
 }
 
 /// One way to cut a slot from a [`Room`]: the worker, and the devices on it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proposal {
     pub(in crate::cluster) worker: WorkerId,
     pub(in crate::cluster) load: Load,

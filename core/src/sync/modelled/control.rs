@@ -1,6 +1,6 @@
 //! How the `slotwheel-loom` crate runs a model. This is not public API.
 //!
-//! A panic inside a model must end the process: its other threads cannot be unwound.
+//! A panic inside a model must not unwind, since its other threads cannot be unwound.
 
 use std::cell::Cell;
 use std::mem;
@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::execution::{self, Action, EXECUTION, Execution, MAX_RACERS, Phase};
+use super::execution::{self, EXECUTION, Execution, MAX_RACERS, Phase, Place};
+use super::steps::{self, Action, Step, is_in_kernel};
 
 /// In words. Loom's own first thread has too little for a pool and a panic's report.
 const STACK_SIZE: usize = 1 << 16;
@@ -54,6 +55,7 @@ fn explore_once(bound: usize, model: Arc<dyn Fn() + Send + Sync>) -> Option<usiz
         execution::with(|now| {
             now.steps.clear();
             (now.phase, now.words_made, now.accesses) = (Phase::SetUp, 0, 0);
+            now.places = None;
         });
         run_threads(vec![Box::new(|| model())]);
     };
@@ -123,23 +125,47 @@ unsafe fn extend<'a>(call: Box<dyn FnOnce() + 'a>) -> Box<dyn FnOnce()> {
 /// Runs `victim`, and stops it after `accesses` to atomics and locks for as long as `others`
 /// takes, which runs as a second thread. Says whether `victim` got that far.
 pub fn freeze(accesses: usize, victim: impl FnOnce(), others: impl FnOnce()) -> bool {
-    // SAFETY: it is taken out again below, and a panic in between ends the process.
+    // SAFETY: it is taken out again below, and a panic in between never unwinds.
     let others = unsafe { extend(Box::new(others)) };
     execution::with(|now| now.interruption = Some((now.accesses + accesses, others)));
     victim();
     execution::with(|now| now.interruption.take()).is_none()
 }
 
-/// Adds a line to the steps.
-pub fn note(note: String) {
-    execution::record(execution::racer(), Action::Note(note));
+/// Has this execution show loom only a strategy's own accesses in full. What the kernel does between
+/// two of them, or between two hooks, is one step on the latest values. So is each call that a hook
+/// makes into the kernel. That leaves far fewer executions.
+pub fn fold_kernel() {
+    execution::with(|now| now.places = Some(Default::default()));
 }
 
-/// The steps of the current execution so far, if a model is running.
-pub fn steps() -> Option<Vec<String>> {
+/// Runs a strategy's code. Also says how often it used a lock or a word that the threads share: in
+/// all, and from lines outside the kernel.
+pub fn hook<R>(call: impl FnOnce() -> R) -> (R, (usize, usize)) {
+    execution::change_place(|place| *place = Place { is_in_hook: true, ..Place::default() });
+    let (result, mut uses) = (call(), (0, 0));
+    execution::change_place(|place| uses = mem::take(place).uses);
+    (result, uses)
+}
+
+/// Whether the caller is one of the threads of a race.
+pub fn is_racing() -> bool {
+    execution::with(|now| now.phase == Phase::Race)
+}
+
+/// Adds a line to the steps.
+pub fn note(note: String) {
+    let step = Step { racer: execution::racer(), action: Action::Note(note) };
+    execution::with(|now| now.steps.push(step));
+}
+
+/// The steps of the current execution so far, if a model is running. If a folder of source files is
+/// `hidden`, its accesses and the kernel's are only counted.
+pub fn steps(hidden: Option<&str>) -> Option<Vec<String>> {
     EXECUTION.with(|execution| {
-        let execution = execution.try_borrow().ok()?;
-        Some(execution.as_ref()?.steps.iter().map(ToString::to_string).collect())
+        Some(steps::lines(&execution.try_borrow().ok()?.as_ref()?.steps, |at| {
+            hidden.is_some_and(|folder| is_in_kernel(at) || at.file().starts_with(folder))
+        }))
     })
 }
 

@@ -4,8 +4,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::fmt;
+use std::mem;
 use std::panic::Location;
+
+use super::steps::{Access, Action, Step, is_in_kernel};
 
 /// Loom has five threads. One is its own, and one runs the model.
 pub(super) const MAX_RACERS: usize = 3;
@@ -34,18 +36,27 @@ pub(super) struct Execution {
     /// What to run in the middle of a call, once `accesses` has reached this number.
     pub(super) interruption: Option<(usize, Box<dyn FnOnce()>)>,
     pub(super) has_frozen: bool,
+    /// Where each thread is, if the kernel is [folded](super::control::fold_kernel).
+    pub(super) places: Option<[Place; MAX_RACERS]>,
 }
 
-pub(super) struct Step {
-    pub(super) racer: Option<usize>,
-    pub(super) action: Action,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    pub(super) is_in_hook: bool,
+    /// Whether its next access, if that is the kernel's, belongs to the same step as its last.
+    pub(super) is_in_step: bool,
+    /// The locks and shared words that its hook has used: in all, and from its own lines.
+    pub(super) uses: (usize, usize),
 }
 
-pub(super) enum Action {
-    Read { word: usize, value: u64, is_stale: bool, at: &'static Location<'static> },
-    Write { word: usize, old: u64, new: u64, at: &'static Location<'static> },
-    Lock,
-    Note(String),
+/// How loom is shown an access.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shown {
+    InFull,
+    /// Another thread may run first, but it sees the latest value.
+    BeginsStep,
+    /// Neither.
+    WithinStep,
 }
 
 thread_local!(pub(super) static EXECUTION: RefCell<Option<Execution>> = const { RefCell::new(None) });
@@ -88,8 +99,34 @@ pub(super) fn begin_access() {
     }
 }
 
-pub(super) fn record(racer: Option<usize>, action: Action) {
-    with(|now| now.steps.push(Step { racer, action }));
+/// Comes before each access that loom is shown.
+#[track_caller]
+pub(super) fn classify(racer: usize) -> Shown {
+    let at = Location::caller();
+    with(|now| {
+        let Some(places) = &mut now.places else { return Shown::InFull };
+        let place = &mut places[racer];
+        let is_users = place.is_in_hook && !is_in_kernel(at);
+        place.uses = (place.uses.0 + 1, place.uses.1 + usize::from(is_users));
+        match (is_users, mem::replace(&mut place.is_in_step, !is_users)) {
+            (true, _) => Shown::InFull,
+            (false, false) => Shown::BeginsStep,
+            (false, true) => Shown::WithinStep,
+        }
+    })
+}
+
+/// Changes what is known of the calling thread, if it is in a race whose kernel is folded.
+pub(super) fn change_place(change: impl FnOnce(&mut Place)) {
+    if let Some(racer) = racer() {
+        with(|now| now.places.as_mut().map(|places| change(&mut places[racer])));
+    }
+}
+
+#[track_caller]
+pub(super) fn record(racer: usize, access: Access) {
+    let action = Action::Access(access, Location::caller());
+    with(|now| now.steps.push(Step { racer: Some(racer), action }));
 }
 
 /// Runs `steps` of a race as part of the step before, with no switch of threads between them.
@@ -98,29 +135,4 @@ pub(super) fn without_switching<R>(steps: impl FnOnce() -> R) -> R {
     let result = steps();
     loom::explore();
     result
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.racer {
-            Some(racer) => write!(f, "thread {}  ", racer + 1)?,
-            None => f.write_str("model     ")?,
-        }
-        match &self.action {
-            Action::Read { word, value, is_stale, at } => {
-                let stale = if *is_stale { " (stale)" } else { "" };
-                write!(f, "  reads  #{word} = {value:#x}{stale} at {}:{}", at.file(), at.line())
-            }
-            Action::Write { word, old, new, at } => {
-                write!(
-                    f,
-                    "  writes #{word} = {new:#x}, was {old:#x}, at {}:{}",
-                    at.file(),
-                    at.line()
-                )
-            }
-            Action::Lock => f.write_str("  takes a lock"),
-            Action::Note(note) => f.write_str(note),
-        }
-    }
 }

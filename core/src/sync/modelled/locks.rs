@@ -8,7 +8,8 @@ use std::sync::{Arc, LockResult};
 use std::task::{Wake, Waker};
 
 use super::atomic::AtomicBool;
-use super::execution::{self, Action};
+use super::execution;
+use super::steps::Access;
 
 /// The standard mutex, as loom models it.
 #[derive(Debug, Default)]
@@ -30,13 +31,16 @@ impl<T> Mutex<T> {
         Self { data: data.into(), turn: std::sync::OnceLock::new() }
     }
 
+    #[track_caller]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         execution::begin_access();
-        let turn = execution::racer().map(|racer| {
-            let turn = self.turn.get_or_init(Default::default).lock();
-            execution::record(Some(racer), Action::Lock);
-            turn.expect("a panic ends the model")
-        });
+        let mut turn = None;
+        if let Some(racer) = execution::racer() {
+            execution::classify(racer);
+            let taken = self.turn.get_or_init(Default::default).lock();
+            turn = Some(taken.expect("a panic ends the model"));
+            execution::record(racer, Access::Lock);
+        }
         let Ok(data) = self.data.try_lock() else {
             panic!("a thread waits for a lock whose holder is not running")
         };

@@ -17,7 +17,11 @@ use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard};
 
-use super::execution::{self, Action, MAX_RACERS, Phase, without_switching};
+use super::execution::{self, MAX_RACERS, Phase, Shown, without_switching};
+use super::steps::{Access, is_in_kernel};
+
+/// A thread that uses a word so often while nothing changes it is taken to wait for another.
+const SPINS: u8 = 8;
 
 /// The standard atomics and the lock in here only make it `Sync`: there is one real thread.
 pub(super) struct Word {
@@ -26,6 +30,7 @@ pub(super) struct Word {
     /// A bit for each thread of the race.
     users: AtomicU8,
     writers: AtomicU8,
+    uses_since_change: AtomicU8,
     shared: Option<Box<Shared>>,
 }
 
@@ -54,7 +59,8 @@ impl Word {
             true => Some(without_switching(Shared::new)),
             false => is_known_shared.then(Shared::new),
         };
-        Self { latest: value.into(), number, users: 0.into(), writers: 0.into(), shared }
+        let (users, writers, uses_since_change) = Default::default();
+        Self { latest: value.into(), number, users, writers, uses_since_change, shared }
     }
 
     pub(super) fn latest(&self) -> u64 {
@@ -64,10 +70,19 @@ impl Word {
     #[track_caller]
     pub(super) fn load(&self, order: Ordering) -> u64 {
         let Some((shared, racer)) = self.enter(false) else { return self.latest() };
-        let stale = shared.load(racer, order).filter(|_| execution::is_modelled());
+        let stale = match execution::classify(racer) {
+            Shown::InFull => shared.load(racer, order),
+            shown => {
+                step(shown, || shared.read_latest(order));
+                None
+            }
+        };
+        let stale = stale.filter(|_| execution::is_modelled());
         let value = stale.unwrap_or(self.latest());
-        let (word, is_stale, at) = (self.number, stale.is_some(), Location::caller());
-        execution::record(Some(racer), Action::Read { word, value, is_stale, at });
+        execution::record(
+            racer,
+            Access::Read { word: self.number, value, is_stale: stale.is_some() },
+        );
         value
     }
 
@@ -75,8 +90,8 @@ impl Word {
     #[track_caller]
     pub(super) fn modify(&self, order: Ordering, change: impl FnOnce(u64) -> u64) -> u64 {
         let entered = self.enter(true);
-        if let Some((shared, _)) = entered {
-            shared.writes.fetch_add(1, order);
+        if let Some((shared, racer)) = entered {
+            step(execution::classify(racer), || _ = shared.writes.fetch_add(1, order));
         }
         let old = self.latest();
         self.write(entered, order, change(old));
@@ -92,9 +107,9 @@ impl Word {
         failure: Ordering,
     ) -> Result<u64, u64> {
         let entered = self.enter(true);
-        if let Some((shared, _)) = entered {
+        if let Some((shared, racer)) = entered {
             // Other threads may run here, and only after that is the outcome known.
-            shared.read_latest(Relaxed);
+            step(execution::classify(racer), || shared.read_latest(Relaxed));
             without_switching(|| match self.latest() == current {
                 true => drop(shared.writes.fetch_add(1, success)),
                 false => shared.read_latest(failure),
@@ -106,8 +121,7 @@ impl Word {
             return Ok(value);
         }
         if let Some((_, racer)) = entered {
-            let (word, at) = (self.number, Location::caller());
-            execution::record(Some(racer), Action::Read { word, value, is_stale: false, at });
+            execution::record(racer, Access::Read { word: self.number, value, is_stale: false });
         }
         Err(value)
     }
@@ -116,17 +130,26 @@ impl Word {
     fn write(&self, entered: Option<(&Shared, usize)>, order: Ordering, new: u64) {
         let old = self.latest();
         self.latest.store(new, Relaxed);
+        if new != old {
+            self.uses_since_change.store(0, Relaxed);
+        }
         if let Some((shared, racer)) = entered {
             shared.note_write(racer, order, old);
-            let (word, at) = (self.number, Location::caller());
-            execution::record(Some(racer), Action::Write { word, old, new, at });
+            execution::record(racer, Access::Write { word: self.number, old, new });
         }
     }
 
     /// Begins an access, and gives what is needed if loom is to see it.
+    #[track_caller]
     fn enter(&self, is_write: bool) -> Option<(&Shared, usize)> {
         execution::begin_access();
         let racer = execution::racer()?;
+        let uses = self.uses_since_change.load(Relaxed);
+        self.uses_since_change.store(uses.saturating_add(1), Relaxed);
+        // Loom would follow a spin for ever. The kernel has none, and must fail if it gets one.
+        if uses >= SPINS && !is_in_kernel(Location::caller()) {
+            loom::thread::yield_now();
+        }
         if let Some(shared) = &self.shared {
             return execution::is_modelled().then_some((shared, racer));
         }
@@ -142,6 +165,11 @@ impl Word {
         }
         None
     }
+}
+
+/// Shows loom one access. Another thread may run first, unless it is within a step of the kernel.
+fn step(shown: Shown, access: impl FnOnce()) {
+    if shown == Shown::WithinStep { without_switching(access) } else { access() }
 }
 
 impl Shared {
