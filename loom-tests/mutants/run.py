@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Weakens each ordering of the kernel and removes each re-check, one at a time.
 
-Says which model catches each mutant. Fails if one survives that survivors.toml has no argument
-for. All mutants are in one build, of a copy under target/mutants, and are chosen at run time.
+Says which model catches each mutant. Fails unless the weakest survivor at each site is the one that
+survivors.toml argues for. All mutants are in one build, of a copy under target/mutants, and are
+chosen at run time.
 """
 
 import argparse
@@ -38,8 +39,8 @@ class Test:
 
 def build() -> Path:
     """Builds the copy's models with loom, and gives their binary."""
-    settings = ["opt-level=1", "debug=false", "build-override.opt-level=0"]
-    settings += ["package.loom.opt-level=3", "package.loom.debug-assertions=false"]
+    settings = ["opt-level=3", "debug=false", "build-override.opt-level=0"]
+    settings += ["package.loom.debug-assertions=false"]
     command = ["cargo", "test", "--no-run", "--package=slotwheel-loom", "--test=models"]
     command += ["--message-format=json-render-diagnostics", f"--target-dir={COPY / 'target'}"]
     command += [f"--config=profile.test.{setting}" for setting in settings]
@@ -69,30 +70,50 @@ def survey(binary: Path, name: str) -> Test:
     return Test(name, time.monotonic() - start, sites)
 
 
-def hunt(binary: Path, tests: list[Test], depths: list[int], site: Site) -> tuple[bool, str]:
-    """Whether the mildest change at `site` survives, and a line for the report."""
+def catcher(binary: Path, tests: list[Test], depths: list[int], mutant: str) -> Test | None:
+    """The first test that fails with `mutant`."""
+    for deeper in depths:
+        for test in tests:
+            passes, printed = run(binary, test.name, deeper, mutant)
+            # A mutant may rule an outcome out, which is no fault.
+            if not passes and " executions reached " not in printed:
+                return test
+    return None
+
+
+def hunt(binary: Path, tests: list[Test], depths: list[int], site: Site) -> tuple[str | None, str]:
+    """The weakest change at `site` that survives, and a line for the report."""
     passing = [test for test in tests if site.name in test.sites]
-    survived: list[str] = []
+    verdicts = []
     for change in site.changes:
-        # Only the mildest change decides, so the others get the first pass alone.
-        for deeper in depths[:1] if survived else depths:
-            for test in passing:
-                passes, printed = run(binary, test.name, deeper, f"{site.name}={change}")
-                # A mutant may rule an outcome out, which is no fault.
-                if not passes and " executions reached " not in printed:
-                    verdicts = [*survived, f"{change}: caught by {test.name}"]
-                    return bool(survived), "; ".join(verdicts)
-        survived.append(f"{change}: SURVIVES")
-    return True, "; ".join(survived) + f" in {len(passing)} tests"
+        test = catcher(binary, passing, depths, f"{site.name}={change}")
+        if test is None:
+            return change, "; ".join([*verdicts, f"{change}: SURVIVES {len(passing)} tests"])
+        verdicts.append(f"{change}: caught by {test.name}")
+    return None, "; ".join(verdicts)
 
 
-def argued_sites(sites: list[Site]) -> set[str]:
-    """The sites whose survival is explained."""
+def argued_survivors(sites: list[Site]) -> dict[str, str]:
+    """The weakest survivor of each site for which that is explained."""
     entries = tomllib.loads((HERE / "survivors.toml").read_text(encoding="utf-8"))["survivor"]
-    argued = {name for entry in entries if entry["argument"].strip() for name in entry["sites"]}
-    if unknown := argued - {site.name for site in sites}:
-        raise StaleError(f"survivors.toml: the kernel has no {', '.join(sorted(unknown))}")
+    changes = {site.name: site.changes for site in sites}
+    argued: dict[str, str] = {}
+    for entry in entries:
+        for name, weakest in entry["weakest"].items():
+            if weakest not in changes.get(name, ()):
+                raise StaleError(f"survivors.toml: the kernel has no mutant {name} = {weakest}")
+            if name in argued or not entry["argument"].strip():
+                raise StaleError(f"survivors.toml: {name} must have one argument")
+            argued[name] = weakest
     return argued
+
+
+def part(text: str) -> slice:
+    """Every Nth site from the Kth on, for K/N."""
+    number, parts = map(int, text.split("/"))
+    if not 1 <= number <= parts:
+        raise ValueError(text)
+    return slice(number - 1, None, parts)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -101,6 +122,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("only", nargs="*", help="try only the sites whose names have one of these")
     parser.add_argument("--list", action="store_true", help="check the lists and name the sites")
     parser.add_argument("--quick", action="store_true", help="try each model at a lower bound only")
+    parser.add_argument("--part", type=part, default="1/1", help="K/N: try the Kth of N parts")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="mutants to try at once")
     return parser.parse_args()
 
@@ -110,10 +132,11 @@ def main() -> str | None:
     arguments = parse_arguments()
     try:
         sites = all_sites()
-        argued = argued_sites(sites)
+        argued = argued_survivors(sites)
     except StaleError as error:
         return str(error)
-    chosen = [site for site in sites if any(part in site.name for part in arguments.only or [""])]
+    chosen = [site for site in sites if any(word in site.name for word in arguments.only or [""])]
+    chosen = chosen[arguments.part]
     if not chosen:
         return "no site has such a name; --list names them"
     if arguments.list:
@@ -124,23 +147,23 @@ def main() -> str | None:
     binary = build()
     listing = subprocess.check_output([binary, "--list"], text=True)
     names = re.findall(r"^(.*): test$", listing, re.MULTILINE)
-    names = [name for name in names if not any(part in name for part in SKIPPED)]
+    names = [name for name in names if not any(word in name for word in SKIPPED)]
     depths = [FIRST_PASS] if arguments.quick else [FIRST_PASS, 0]
-    survivors = set()
+    caught, wrong = 0, []
     with ThreadPoolExecutor(max(arguments.jobs, 1)) as pool:
         tests = sorted(pool.map(partial(survey, binary), names), key=lambda test: test.seconds)
         verdicts = pool.map(partial(hunt, binary, tests, depths), chosen)
-        for site, (survives, line) in zip(chosen, verdicts, strict=True):
-            note = ""
-            if survives:
-                survivors.add(site.name)
-                note = " (argued)" if site.name in argued else " (NOT ARGUED)"
-            elif site.name in argued:
-                note = " (its argument can go)"
-            print(f"{site.name:<44} {line}{note}", flush=True)
-    print(f"{len(chosen) - len(survivors)} of {len(chosen)} mutants caught")
-    if unexplained := survivors - argued:
-        return f"no model and no argument for: {', '.join(sorted(unexplained))}"
+        for site, (weakest, line) in zip(chosen, verdicts, strict=True):
+            caught += weakest is None
+            listed, note = argued.get(site.name), ""
+            if weakest != listed:
+                wrong.append(site.name)
+                note = f" (THE LIST HAS {listed or 'no survivor'})"
+            print(f"{site.name:<56} {line}{note}", flush=True)
+    print(f"every mutant is caught at {caught} of {len(chosen)} sites")
+    # More survive at a lower bound, so a quick run can only inform.
+    if wrong and not arguments.quick:
+        return f"survivors.toml is wrong about: {', '.join(wrong)}"
     return None
 
 

@@ -5,21 +5,19 @@ import shutil
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 WORKSPACE = HERE.parent.parent
 KERNEL = Path("core/src")
 
-# Loom reads AcqRel on a load as Acquire, and on a store as Release.
-WEAKER = {
-    "SeqCst": ("AcqRel", "Relaxed"),
-    "AcqRel": ("Relaxed",),
-    "Acquire": ("Relaxed",),
-    "Release": ("Relaxed",),
-}
-ORDERING = re.compile(rf"(?<=[( ])(?:Ordering::)?({'|'.join(WEAKER)})(?=[,)])")
+ORDERING = re.compile(r"(?<=[( ])(?:Ordering::)?(SeqCst|AcqRel|Acquire|Release)(?=[,)])")
+# What a call is made on and its method, once the brackets in it are gone.
+CALL = re.compile(r"(\w+)(?:\.0)?\s*\.(\w+)$")
+# The second ordering of a CAS is that of its failure.
+AFTER_AN_ORDERING = re.compile(r"(SeqCst|AcqRel|Acquire|Release|Relaxed),\s*$")
+BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 FUNCTION = re.compile(r"\bfn (\w+)")
 SWITCH = "crate::sync::control::mutant"
 
@@ -34,7 +32,7 @@ class Site:
     end: int
     before: str
     after: str
-    #: The orderings to try in turn, or just "removed".
+    #: The weaker orderings, the weakest first, or just "removed".
     changes: tuple[str, ...]
 
 
@@ -46,7 +44,7 @@ def all_sites() -> list[Site]:
     """Every ordering above Relaxed outside `sync`, and every listed re-check."""
     files = sorted((WORKSPACE / KERNEL).rglob("*.rs"))
     files = [file for file in files if file.relative_to(WORKSPACE / KERNEL).parts[0] != "sync"]
-    return [site for file in files for site in _orderings(file)] + list(_rechecks())
+    return _told_apart([site for file in files for site in _orderings(file)]) + list(_rechecks())
 
 
 def _orderings(path: Path) -> Iterator[Site]:
@@ -54,16 +52,40 @@ def _orderings(path: Path) -> Iterator[Site]:
     if not re.search(r"sync::.*Ordering", source):
         return
     file = path.relative_to(WORKSPACE / KERNEL)
-    seen: Counter[str] = Counter()
     for match in ORDERING.finditer(source):
         line = source[source.rfind("\n", 0, match.start()) : match.start()].strip()
         if line.startswith(("//", "use ")):
             continue
-        function = FUNCTION.findall(source, 0, match.start())[-1]
-        seen[function] += 1
-        name = f"{file.with_suffix('').as_posix()}::{function}#{seen[function]}"
-        before = f'{SWITCH}::ordering("{name}", '
-        yield Site(name, file, match.start(), match.end(), before, ")", WEAKER[match[1]])
+        function = list(FUNCTION.finditer(source, 0, match.start()))[-1]
+        word, method = _call(source[function.end() : match.start()])
+        name = f"{file.with_suffix('').as_posix()}::{function[1]}/{word}.{method}"
+        if AFTER_AN_ORDERING.search(source, function.end(), match.start()):
+            name, method = f"{name}.failure", "load"
+        milder = {"load": "Acquire", "store": "Release"}.get(method, "AcqRel")
+        changes = ("Relaxed", milder) if match[1] == "SeqCst" else ("Relaxed",)
+        before = f'{SWITCH}::ordering("NAME", '
+        yield Site(name, file, match.start(), match.end(), before, ")", changes)
+
+
+def _call(code: str) -> tuple[str, str]:
+    """The word and the method of the call in whose arguments `code` ends."""
+    while (flatter := BRACKETS.sub("", code)) != code:
+        code = flatter
+    if call := CALL.search(code[: code.rfind("(")]):
+        return call[1], call[2]
+    raise StaleError(f"an ordering is not the argument of a method: {code[-60:]}")
+
+
+def _told_apart(sites: list[Site]) -> list[Site]:
+    """Numbers namesakes as `1of2`. One more or fewer renames them all, so no argument slides."""
+    totals, seen = Counter(site.name for site in sites), Counter[str]()
+    named = []
+    for site in sites:
+        seen[site.name] += 1
+        total = totals[site.name]
+        name = f"{site.name}#{seen[site.name]}of{total}" if total > 1 else site.name
+        named.append(replace(site, name=name, before=site.before.replace("NAME", name)))
+    return named
 
 
 def _rechecks() -> Iterator[Site]:

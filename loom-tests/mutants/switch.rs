@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::sync::{LazyLock, Mutex};
 
-use super::execution;
+use super::is_racing;
+
 
 static MUTANT: LazyLock<Option<(String, String)>> = LazyLock::new(|| {
     let mutant = std::env::var("SLOTWHEEL_MUTANT").ok()?;
@@ -17,7 +18,6 @@ static MUTANT: LazyLock<Option<(String, String)>> = LazyLock::new(|| {
 fn change_at(site: &'static str) -> Option<&'static str> {
     static PASSED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
 
-    let is_racing = || execution::with(|now| now.phase == execution::Phase::Race);
     let Some((mutated, change)) = &*MUTANT else {
         if is_racing() && PASSED.lock().unwrap().insert(site) {
             eprintln!("passes {site}");
@@ -33,8 +33,11 @@ pub(crate) fn is_on(site: &'static str) -> bool {
 
 pub(crate) fn ordering(site: &'static str, shipped: Ordering) -> Ordering {
     match change_at(site) {
+        Some("Relaxed") => Ordering::Relaxed,
+        Some("Acquire") => Ordering::Acquire,
+        Some("Release") => Ordering::Release,
         Some("AcqRel") => Ordering::AcqRel,
-        Some(_) => Ordering::Relaxed,
+        Some(other) => panic!("{other} is not a weaker ordering"),
         None => shipped,
     }
 }
