@@ -97,6 +97,9 @@ impl Clock for MonotonicClock {
 
 /// The default clock: the time of the kernel's last tick on Linux, which is a few milliseconds
 /// behind and several times cheaper to read. Elsewhere it is the [`MonotonicClock`].
+///
+/// It states a [lag](Clock::lag) of seven ticks, which holds on kernels since 2022. On an older one, or
+/// after the whole machine was paused, it can trail by more, and a deadline can then pass that much early.
 #[derive(Clone, Debug, Default)]
 pub struct CoarseClock {
     #[cfg(target_os = "linux")]
@@ -152,7 +155,7 @@ mod kernel_tick {
         }
     }
 
-    /// The clock trails by up to two ticks, and Linux lets another cpu take over the timekeeping
+    /// The clock trails by up to two ticks, and since 2022 Linux lets another cpu catch up
     /// after five missed ones. The last millisecond is for rounding down.
     fn lag_for(tick: Duration) -> Duration {
         const MILLISECOND: Duration = Duration::from_millis(1);

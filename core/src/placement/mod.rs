@@ -2,7 +2,8 @@
 //!
 //! A [`Placement`] proposes and the kernel claims, so a wrong strategy can be slow but cannot
 //! hand a slot out twice or lose one. If it proposes nothing, the kernel takes the first free
-//! slot. The built-in strategies use nothing that yours cannot.
+//! slot. [`Locality`] and [`Previous`] see no more of the pool than yours can. [`Spread`] and [`Packed`]
+//! also use private shortcuts, for a request that names no profile and for a job that shrinks.
 //!
 //! | Strategy | Picks |
 //! |---|---|
