@@ -84,7 +84,7 @@ def catcher(binary: Path, tests: list[Test], depths: list[int], mutant: str) -> 
 def hunt(binary: Path, tests: list[Test], depths: list[int], site: Site) -> tuple[str | None, str]:
     """The weakest change at `site` that survives, and a line for the report."""
     passing = [test for test in tests if site.name in test.sites]
-    verdicts = []
+    verdicts: list[str] = []
     for change in site.changes:
         test = catcher(binary, passing, depths, f"{site.name}={change}")
         if test is None:
