@@ -26,7 +26,7 @@ const HELD_TO_BASELINE: [(&str, Case); 8] = [
     ("job", job::job),
 ];
 const BASELINE_TOLERANCE: f64 = 0.10;
-const BASELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/instructions/baseline.json");
+const BASELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/instructions/baseline.json");
 
 const TRAIT_AND_INLINE: [[(&str, Case); 2]; 2] = [
     [
