@@ -226,8 +226,7 @@ fn the_poll_that_answers_a_wake_lets_the_host_sleep() {
     });
 }
 
-/// The waker was used up by the first request. If the poll lowered the flag before it armed the waker
-/// again, the second request could raise the flag and wake nobody.
+/// The first request has used the waker up, and the second comes while the poll arms it again.
 #[test]
 fn a_wake_against_the_arming_of_the_waker() {
     Model::new("a request against the poll for a wake").reaches([true, false], || {
