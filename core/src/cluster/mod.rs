@@ -20,7 +20,7 @@
 //! ```
 //!
 //! Only the cluster knows what fits, so it also decides who is served, at the pool's [desk](crate::Desk).
-//! Clients and jobs use the pool as ever. The cluster uses only the pool's public API.
+//! Clients and jobs use the pool as ever.
 
 mod agenda;
 mod backoff;

@@ -121,6 +121,20 @@ impl<H: Host> ReturnedSlot<H> {
     pub fn profile(&self) -> &ProfileRef {
         &self.shipment.profile
     }
+
+    /// Not `Clone`, since a slot is restored once at most. This is for telling of a refusal.
+    pub(crate) fn copy(&self) -> Self
+    where
+        H::Payload: Clone,
+    {
+        Self {
+            id: self.id.clone(),
+            payload: self.payload.clone(),
+            worker_id: self.worker_id.clone(),
+            shipment: Arc::clone(&self.shipment),
+            ..*self
+        }
+    }
 }
 
 /// A slot that left the pool while it was held.

@@ -12,13 +12,13 @@ use crate::{Cause, Demand, Event, Obstacle, Profile, WorkerRef};
 pub(in crate::cluster) fn absorb<S: Setup>(parts: &mut Parts<S>) {
     while let Some(event) = parts.link.next_event() {
         match event {
-            Event::Returned(slot) if stays(parts, slot.id, slot.cause) => {
-                let name = slot.id;
-                match parts.link.driver.restore(slot) {
-                    Ok(_) => take_back(&mut parts.books, name, State::Lent, State::Idle),
-                    Err(_) => merge(parts, name),
+            Event::Returned(ref slot) if stays(parts, slot.id, slot.cause) => {
+                // It can be refused all the same, since the call may read of a block.
+                if parts.link.driver.restore(slot.copy()).is_ok() {
+                    take_back(&mut parts.books, slot.id, State::Lent, State::Idle);
+                    continue;
                 }
-                continue;
+                merge(parts, slot.id);
             }
             Event::Returned(ref slot) => {
                 merge(parts, slot.id);
