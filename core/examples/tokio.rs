@@ -3,38 +3,26 @@
 //!     cargo run --example tokio
 
 use std::error::Error;
-use std::future::poll_fn;
-use std::task::Poll;
 use std::time::Duration;
 
-use slotwheel::{Driver, Pool, Registration, Request, RequestError, Resources};
-use tokio::task::{JoinSet, yield_now};
-use tokio::time::{sleep, timeout};
-
-/// Polls the driver whenever it has work or its deadline comes.
-async fn drive(mut driver: Driver) {
-    loop {
-        for event in driver.poll(1024) {
-            println!("the host should act on {event:?}");
-        }
-        let pause = driver.next_deadline().map(|deadline| deadline.duration_since(driver.now()));
-        let has_work = poll_fn(|context| {
-            driver.set_waker(context.waker());
-            if driver.has_work() { Poll::Ready(()) } else { Poll::Pending }
-        });
-        // Either way it is time to poll.
-        let _ = timeout(pause.unwrap_or(Duration::MAX), has_work).await;
-        yield_now().await;
-    }
-}
+use slotwheel::{Pool, Registration, Request, RequestError, Resources};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let (pool, mut driver) = Pool::builder().build()?;
+    // This worker sends no heartbeats, and never wants its slots back.
+    let never = Duration::MAX;
+    let (pool, mut driver) =
+        Pool::builder().heartbeat_timeout(never).idle_timeout(never).build()?;
     let core = pool.profile(Resources::new().with_cpu_millis(1000))?;
     let worker = driver.register(1, Registration::new())?;
     driver.offer(worker, &core, (0..3).map(|id| (id, ())))?;
-    tokio::spawn(drive(driver));
+    tokio::spawn(async move {
+        loop {
+            println!("the host should act on {:?}", driver.event(sleep).await);
+        }
+    });
 
     let mut tasks = JoinSet::new();
     for task in 0..8 {

@@ -12,7 +12,9 @@
 //! ```
 //! use slotwheel::{Pool, Registration, Resources};
 //!
-//! let (pool, mut driver) = Pool::builder().build()?;
+//! // This worker sends no heartbeats, and never wants its slots back.
+//! let never = std::time::Duration::MAX;
+//! let (pool, mut driver) = Pool::builder().heartbeat_timeout(never).idle_timeout(never).build()?;
 //! let small = pool.profile(Resources::new().with_cpu_millis(1000))?;
 //!
 //! let worker = driver.register(1, Registration::new())?;
@@ -36,7 +38,8 @@
 //! |---|---|
 //! | `driver-thread` | `Driver::spawn`, a thread that runs the driver |
 //! | `flink` | readers for Flink's configuration files and job plans |
-//! | `serde` | `Serialize` and `Deserialize` for the entries of a job's [record](job::Record) |
+//! | `metrics` | `PoolBuilder::metrics`, which has the driver report through the `metrics` crate |
+//! | `serde` | `Serialize` and `Deserialize` for ids, [reports](job::Report), [deployments](job::Deployment) and the entries of a job's [record](job::Record) |
 //! | `tracing` | events from the driver, and its status at debug level every 60 s |
 
 pub mod cluster;

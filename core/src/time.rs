@@ -34,6 +34,11 @@ impl Timestamp {
     pub const fn duration_since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
+
+    /// How long to sleep for `deadline`, unless that never comes.
+    pub(crate) fn until(self, deadline: Option<Self>) -> Option<Duration> {
+        deadline.filter(|&at| at < Self::MAX).map(|at| at.duration_since(self))
+    }
 }
 
 /// Rounds up to a whole millisecond, and stops at [`Timestamp::MAX`].

@@ -123,6 +123,10 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> ClusterBuilder<W, C, P> {
 
         let (pool, mut driver) = if cuts_to_measure { pool.with_desk() } else { pool }.build()?;
         let grace = driver.desk().map(|desk| desk.preemption_grace());
+        #[cfg(feature = "metrics")]
+        if let Some(meter) = driver.meter() {
+            meter.join_cluster();
+        }
         let parts = Parts {
             books,
             scaling: Scaling::new(described, limits),

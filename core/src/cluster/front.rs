@@ -13,6 +13,7 @@ use super::rounds::Rounds;
 use super::spec::{Launch, WorkerSpec};
 use super::steps::{Parts, elastic, news, upkeep, verdict};
 use crate::placement::{DefaultPlacement, Placement};
+use crate::pool::{Polled, next_event};
 use crate::time::Timestamp;
 use crate::{Driver, ProfileRef, Registration, RequestId, WaitReason, WorkerRef};
 
@@ -47,6 +48,11 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
         iter::from_fn(|| self.parts.link.events.pop_front())
     }
 
+    /// Does the cluster's work until there is an event, as [`Driver::event`] does for a driver.
+    pub async fn event<F: Future>(&mut self, sleep: impl FnMut(Duration) -> F) -> ClusterEvent<W> {
+        next_event(self, sleep).await
+    }
+
     /// Whether to poll again before sleeping.
     pub fn has_work(&self) -> bool {
         let Parts { link, books, now, .. } = &*self.parts;
@@ -65,9 +71,9 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     /// The same as [`Driver::set_waker`].
     pub fn set_waker(&mut self, waker: &Waker) {
         self.parts.link.driver.set_waker(waker);
-
+        // Not through the driver. That would be new work, and workers are started by a poll that has none.
         if self.has_work() {
-            self.parts.link.driver.request_poll();
+            waker.wake_by_ref();
         }
     }
 
@@ -179,6 +185,24 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     fn note_change(&mut self) {
         self.parts.books.note_change();
         self.parts.link.driver.request_poll();
+    }
+}
+
+impl<W: WorkerName, C: WorkerChoice, P: Placement> Polled for Cluster<W, C, P> {
+    type Event = ClusterEvent<W>;
+
+    fn take_event(&mut self) -> Option<Self::Event> {
+        self.poll(0).next()
+    }
+
+    fn work(&mut self, budget: usize) -> Option<Duration> {
+        _ = self.poll(budget);
+        self.driver().now().until(self.next_deadline())
+    }
+
+    fn listen(&mut self, waker: &Waker) -> bool {
+        self.set_waker(waker);
+        self.has_work()
     }
 }
 

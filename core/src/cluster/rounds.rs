@@ -50,6 +50,13 @@ impl Rounds {
         self.has_work_left |= self.shed_at < shapes;
         parts.books.shapes.tidy(&mut parts.books.fleet);
         self.polled_at = parts.now;
+        #[cfg(feature = "metrics")]
+        if let Some(meter) = parts.link.driver.meter() {
+            let shares = parts.books.dominant_shares();
+            meter.report_for_cluster(shares.map(|(queue, share)| {
+                (crate::pool::Level::QueueDominantShare(queue.into()), share)
+            }));
+        }
         if parts.scaling.kinds().len() > 0 {
             self.grow(
                 parts,

@@ -76,4 +76,6 @@ impl Kind {
 
 /// Names one [start](super::ClusterEvent::Start) of a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(transparent))]
 pub struct Launch(pub(super) u64);

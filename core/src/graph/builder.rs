@@ -9,10 +9,10 @@ use hashbrown::HashSet;
 use super::disjoint::DisjointSets;
 use super::edge::{Edge, Exchange, Partitioning};
 use super::error::{GraphError, MAX_EDGES, MAX_LINKS, MAX_TASKS, MAX_VERTICES, check_limit};
-use super::ids::{EdgeId, SharingGroupId, VertexId};
 use super::job_graph::{JobGraph, JobType, Parts};
 use super::lists::Lists;
 use super::vertex::{SharingGroup, Vertex};
+use crate::ids::{EdgeId, SharingGroupId, VertexId};
 use crate::profile::Profile;
 
 /// Collects the parts of a [`JobGraph`]. Mistakes are reported by [`build`](Self::build).

@@ -1,6 +1,6 @@
 //! How data gets from one vertex to the next.
 
-use super::ids::VertexId;
+use crate::ids::VertexId;
 
 /// How a producer's records are spread over the consumers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use super::error::GraphError;
 use super::failover::{Activity, affected_regions};
-use super::ids::{EdgeId, RegionId, TaskId, VertexId};
 use super::job_graph::JobGraph;
 use super::layout::Layout;
 use super::regions::Regions;
 use super::vertex::Vertex;
 use super::wiring::{Read, Reads};
+use crate::ids::{EdgeId, RegionId, TaskId, VertexId};
 
 /// A [`JobGraph`] laid out as tasks, which are grouped into pipelined regions.
 ///

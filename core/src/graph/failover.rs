@@ -6,9 +6,9 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::edge::Exchange;
-use super::ids::{EdgeId, RegionId, TaskId, VertexId};
 use super::layout::Layout;
 use super::regions::Regions;
+use crate::ids::{EdgeId, RegionId, TaskId, VertexId};
 
 /// How much of a vertex the search must look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

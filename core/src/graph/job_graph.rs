@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::edge::Edge;
-use super::ids::{EdgeId, SharingGroupId, VertexId};
 use super::lists::Lists;
 use super::vertex::{SharingGroup, Vertex};
+use crate::ids::{EdgeId, SharingGroupId, VertexId};
 
 /// Whether a job's tasks end by themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::edge::{Exchange, Partitioning};
 use super::error::{GraphError, MAX_LINKS, MAX_TASKS, check_limit};
-use super::ids::{EdgeId, TaskId, VertexId};
 use super::job_graph::JobGraph;
 use super::wiring::{Read, Reads, even, pointwise_consumers, pointwise_producers};
+use crate::ids::{EdgeId, TaskId, VertexId};
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::execution::ExecutionGraph;
-use super::ids::{SharingGroupId, TaskId, VertexId};
 use super::layout::Layout;
+use crate::ids::{SharingGroupId, TaskId, VertexId};
 
 const UNSET: u32 = u32::MAX;
 

@@ -8,10 +8,10 @@
 use super::components::components;
 use super::disjoint::DisjointSets;
 use super::edge::{Edge, Exchange};
-use super::ids::{EdgeId, RegionId, TaskId, VertexId};
 use super::job_graph::JobGraph;
 use super::layout::Layout;
 use super::lists::Lists;
+use crate::ids::{EdgeId, RegionId, TaskId, VertexId};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Regions {

@@ -1,7 +1,7 @@
 //! Vertices and the groups in which they share slots.
 
 use super::error::{GraphError, MAX_TASKS, check_limit};
-use super::ids::SharingGroupId;
+use crate::ids::SharingGroupId;
 use crate::profile::Profile;
 
 /// A step of a job, which runs as parallel tasks.

@@ -6,6 +6,7 @@ use super::lists::Lists;
 
 /// A block of data: the same subpartitions of each of several producers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Read {
     /// Indices of the producer's tasks.
     pub producers: Range<u32>,

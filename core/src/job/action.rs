@@ -18,7 +18,7 @@ pub enum Action {
     Cancel {
         /// An attempt that was deployed earlier.
         attempt: AttemptId,
-        /// Where it runs.
+        /// Where it runs. [`Job::worker_id`](super::Job::worker_id) gives the host's id.
         worker: WorkerRef,
     },
     /// Take a savepoint, and report whether it completed.
@@ -41,6 +41,7 @@ pub enum Action {
 /// [`Job::lease`](super::Job::lease) has the host's own ids for the slot, and
 /// [`Job::execution`](super::Job::execution) has what the task reads and writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Deployment {
     pub(super) attempt: AttemptId,
     pub(super) slot: SlotRef,
@@ -65,7 +66,7 @@ impl Deployment {
         self.slot
     }
 
-    /// The slot's worker.
+    /// The slot's worker. [`Job::worker_id`](super::Job::worker_id) gives the host's id.
     pub fn worker(&self) -> WorkerRef {
         self.worker
     }

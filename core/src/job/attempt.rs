@@ -8,6 +8,7 @@ use crate::time::Timestamp;
 
 /// Names one attempt of a task. A job never uses an id twice, even after a rescale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct AttemptId {
     task: TaskId,
     number: u32,

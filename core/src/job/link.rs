@@ -8,6 +8,7 @@ use super::outbox::{Command, Hook};
 use super::parts::Parts;
 use super::slots::Turn;
 use super::steps::{preemption, requests};
+use super::worker_ids::WorkerIds;
 use crate::placement::Placement;
 use crate::{Cause, Client, ClientEvent, Host, OwnedLease, RequestError};
 
@@ -34,7 +35,11 @@ impl<H: Host, P: Placement> Link<H, P> {
     /// Takes in all the pool's events, but for the timers, whose tags it gives.
     ///
     /// Failures come before timers and shares, so that nothing is restarted into a lost slot.
-    pub(super) fn receive(&mut self, parts: &mut Parts) -> Vec<u64> {
+    pub(super) fn receive(
+        &mut self,
+        parts: &mut Parts,
+        worker_ids: &mut WorkerIds<H::WorkerId>,
+    ) -> Vec<u64> {
         parts.outbox.set_now(self.client.now());
         let (mut timers, mut evicted, mut share) = (Vec::new(), Vec::new(), None);
         let mut unserved: Option<(Vec<AttemptId>, RequestError)> = None;
@@ -46,7 +51,7 @@ impl<H: Host, P: Placement> Link<H, P> {
                     let mut leases = leases.into_iter();
                     for (arrival, &bulk) in (request.arrival..).zip(&bulks) {
                         if parts.slots.awaits(bulk, arrival) {
-                            self.accept(parts, bulk, &mut leases);
+                            self.accept((parts, worker_ids), bulk, &mut leases);
                         } else {
                             // In a series it has one lease. Otherwise all go with the event.
                             leases.next();
@@ -94,7 +99,12 @@ impl<H: Host, P: Placement> Link<H, P> {
     }
 
     #[inline]
-    fn accept(&mut self, parts: &mut Parts, bulk: u32, leases: &mut IntoIter<OwnedLease<H, P>>) {
+    fn accept(
+        &mut self,
+        (parts, worker_ids): (&mut Parts, &mut WorkerIds<H::WorkerId>),
+        bulk: u32,
+        leases: &mut IntoIter<OwnedLease<H, P>>,
+    ) {
         // A place may have been reused since its last lease was given up.
         self.flush(parts);
         let first = &leases.as_slice()[0];
@@ -112,12 +122,14 @@ impl<H: Host, P: Placement> Link<H, P> {
         if declined.is_none()
             && let Some(place) = requests::deploy_in_one(parts, bulk, at)
         {
+            worker_ids.learn(at.1, || Some(first.worker_id().clone()));
             self.hold(place, leases.next());
             return;
         }
         parts.slots.fill(bulk, |place| {
             let lease = leases.next().expect("a grant has all that was asked for");
             let at = (lease.slot(), lease.worker());
+            worker_ids.learn(at.1, || Some(lease.worker_id().clone()));
             self.hold(place, Some(lease));
             at
         });

@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::fmt;
+use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use super::action::{Action, Outcome};
 use super::attempt::AttemptId;
@@ -21,6 +22,7 @@ use super::slots::Lanes;
 use super::state::JobState;
 use super::steps::resume::Resumption;
 use super::steps::{attempts, ending, recovery, reports};
+use super::worker_ids::WorkerIds;
 use crate::graph::{ExecutionGraph, JobGraph, TaskId};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::{Client, ClientOptions, DefaultHost, Host, OwnedLease, WorkerRef};
@@ -30,7 +32,7 @@ use crate::{Client, ClientOptions, DefaultHost, Host, OwnedLease, WorkerRef};
 /// It is sequential, does no I/O and waits for nothing but its [`Client`]'s short lock. Any number
 /// of jobs, on any threads, can share one pool. Call [`poll`](Self::poll) until it gives `None`
 /// after each call that takes `&mut self`, and whenever its [waker](Self::set_waker) is woken.
-/// Somebody must poll the pool's [`Driver`](crate::Driver) too.
+/// Or await its next [`action`](Self::action). Somebody must poll the pool's [`Driver`](crate::Driver) too.
 ///
 /// However a job ends, and if it is dropped, all its slots go back to the pool.
 ///
@@ -67,6 +69,8 @@ pub struct Job<S, O = (), H: Host = DefaultHost, P: Placement = DefaultPlacement
     cx: Context,
     /// `None` once the job has ended.
     link: Option<Link<H, P>>,
+    number: u64,
+    worker_ids: WorkerIds<H::WorkerId>,
 }
 
 impl<S: Scheduler, H: Host, P: Placement> Job<S, (), H, P> {
@@ -121,11 +125,15 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         options: JobOptions,
         observer: O,
         record: &Record,
-        held: impl FnMut(AttemptId) -> Option<WorkerRef>,
+        mut held: impl FnMut(AttemptId) -> Option<WorkerRef>,
     ) -> Result<Self, RecordError> {
         record.check(&graph)?;
         let mut job = Self::start((graph, options), scheduler, client, observer, Some(record))?;
-        let mut resumption = Resumption::new(record, held);
+        let client = &job.link.as_ref().expect("the job has just started").client;
+        let mut resumption = Resumption::new(record, |attempt| {
+            held(attempt)
+                .inspect(|&worker| job.worker_ids.learn(worker, || client.worker_id(worker)))
+        });
         loop {
             guarded(|| call_all(&mut job.scheduler, &mut job.cx))?;
             if !resumption.replay_scheduled(&mut job.cx.parts) {
@@ -146,10 +154,12 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     ) -> Result<Self, SchedulerError> {
         let lanes = Lanes::new(&graph, |profile| client.profile(profile))?;
         let outbox = Outbox::new(client.now(), observer.is_enabled());
-        let parts = Parts::new((&graph, options), (lanes, client.outlook()), outbox, earlier);
+        let parts =
+            Parts::new((&graph, options), (lanes, client.outlook(graph.name())), outbox, earlier);
         let mut cx = Context { parts };
         guarded(|| scheduler.start(&mut cx))?;
-        Ok(Self { scheduler, observer, cx, link: Some(Link::new(client)) })
+        let (number, link) = (client.number(), Some(Link::new(client)));
+        Ok(Self { scheduler, observer, cx, link, number, worker_ids: WorkerIds::new() })
     }
 
     /// Takes in what happened on a worker.
@@ -178,6 +188,41 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         self.receive();
         self.settle();
         attempts::next_action(&mut self.cx.parts)
+    }
+
+    /// Awaits the next thing to do, on any runtime. After [`Action::Ended`] it gives `None`.
+    ///
+    /// It needs no sleep, since the job's timers are the driver's. It replaces the job's
+    /// [waker](Self::set_waker). Dropping the future loses nothing, so it can be raced against the
+    /// workers' reports:
+    ///
+    /// ```
+    /// # use slotwheel::job::{Action, Job, Report};
+    /// # use slotwheel::scheduler::DefaultScheduler;
+    /// # use tokio::sync::mpsc::Receiver;
+    /// # fn carry_out(_: Action) {}
+    /// async fn run(mut job: Job<DefaultScheduler>, mut reports: Receiver<Report>) {
+    ///     loop {
+    ///         tokio::select! {
+    ///             action = job.action() => match action {
+    ///                 Some(action) => carry_out(action),
+    ///                 None => break,
+    ///             },
+    ///             Some(report) = reports.recv() => job.handle(report),
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    pub async fn action(&mut self) -> Option<Action> {
+        poll_fn(|context| match self.poll() {
+            None if self.link.is_some() => {
+                // This wakes the task if news has come since the poll.
+                self.set_waker(context.waker());
+                Poll::Pending
+            }
+            action => Poll::Ready(action),
+        })
+        .await
     }
 
     /// Has `waker` woken whenever the pool has news for this job.
@@ -238,7 +283,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     fn receive(&mut self) {
         let Some(link) = &mut self.link else { return };
-        for tag in link.receive(&mut self.cx.parts) {
+        for tag in link.receive(&mut self.cx.parts, &mut self.worker_ids) {
             // One hook may cancel the timer of the next.
             self.call_hooks();
             reports::fire(&mut self.cx.parts, tag);
@@ -286,6 +331,13 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
         self.cx.state()
     }
 
+    /// A number that no other job or client of the pool has. A placement sees it in the
+    /// [`Origin`](crate::placement::Origin), and the driver's [status](crate::Driver::status) names the
+    /// job's client by it.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
     /// How the job ended, once it has.
     pub fn outcome(&self) -> Option<&Outcome> {
         self.cx.parts.lifecycle.outcome()
@@ -296,8 +348,8 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
         self.cx.execution()
     }
 
-    /// The attempt from which consumers of `task` must read, and its worker: the one that
-    /// finished, or else the one that is deployed.
+    /// The attempt from which consumers of `task` must read, and its [worker](Self::worker_id): the one
+    /// that finished, or else the one that is deployed.
     ///
     /// A task that [may have concurrent attempts](Context::allows_concurrent_attempts) has none
     /// until it has finished. A consumer that is deployed earlier must wait for that.
@@ -305,11 +357,21 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
         self.cx.result(task)
     }
 
+    /// The host's id of a worker that this job has named: in an action, a [result](Self::result), an
+    /// attempt or a failure.
+    ///
+    /// The job keeps the id of each worker that it has had a slot on, also once the worker has left the
+    /// pool and the job has ended. So this is `None` only for other handles, and for a worker that had
+    /// left the pool before it was named to [`resume`](Self::resume).
+    pub fn worker_id(&self, worker: WorkerRef) -> Option<&H::WorkerId> {
+        self.worker_ids.get(worker)
+    }
+
     /// The lease under which an attempt runs, from its deployment until it ends. It has the
     /// host's own ids for the slot and the worker, and the slot's payload.
     ///
     /// It is `Some` when [`poll`](Self::poll) has just given the attempt's [`Action::Deploy`]. It
-    /// may be gone by the attempt's [`Action::Cancel`], so keep the ids that you will need.
+    /// may be gone by the attempt's [`Action::Cancel`], but the [worker's id](Self::worker_id) is not.
     pub fn lease(&self, attempt: AttemptId) -> Option<&OwnedLease<H, P>> {
         let (place, ..) = self.cx.parts.slots.seat_of(self.cx.parts.tasks.find(attempt)?)?;
         self.link.as_ref()?.lease(place)

@@ -20,6 +20,7 @@ mod lifecycle;
 mod link;
 mod locality;
 mod machine;
+mod names;
 mod observer;
 mod options;
 mod outbox;
@@ -36,6 +37,7 @@ mod state;
 mod steps;
 mod tasks;
 mod time_limit;
+mod worker_ids;
 
 pub use action::{Action, Deployment, Outcome};
 pub use attempt::{Attempt, AttemptId, AttemptState};

@@ -7,6 +7,7 @@ use super::checkpoints::Checkpoints;
 use super::count::FailureCount;
 use super::failovers::Failovers;
 use super::lifecycle::Lifecycle;
+use super::names::Names;
 use super::options::JobOptions;
 use super::outbox::Outbox;
 use super::preempted::Preempted;
@@ -24,6 +25,8 @@ use crate::pool::Outlook;
 pub(super) struct Parts {
     pub(super) options: JobOptions,
     pub(super) outlook: Outlook,
+    /// Only if the placement reads them.
+    pub(super) names: Option<Box<Names>>,
     pub(super) share: Share,
     pub(super) lifecycle: Lifecycle,
     pub(super) checkpoints: Checkpoints,
@@ -62,6 +65,7 @@ impl Parts {
         };
         let last_global = earlier.and_then(Record::last_global_failure);
         Self {
+            names: outlook.origin().map(|job| Names::new(job.clone(), graph).into()),
             outlook,
             share: Share::default(),
             lifecycle: Lifecycle::new(&mut outbox),

@@ -9,6 +9,8 @@ use crate::graph::EdgeId;
 /// The loss of a slot needs no report: the job hears of it from the pool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Report {
     /// The attempt is restoring its state. Optional.
     Initializing(AttemptId),
@@ -58,6 +60,8 @@ pub enum Report {
 /// What the host knows about the cause of a failure, for [`Job::handle_as`](super::Job::handle_as).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Fault {
     /// Nothing: the restart strategy decides.
     #[default]
@@ -88,10 +92,45 @@ pub struct Produced {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Written {
     edge: EdgeId,
+    #[cfg_attr(feature = "serde", serde(rename = "bytes"))]
     total: u64,
+    #[cfg_attr(feature = "serde", serde(rename = "subpartitions"))]
     parts: Option<Vec<u64>>,
+}
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for Produced {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.edges.serialize(serializer)
+    }
+}
+
+/// Takes the edges in any order. It refuses one that is listed twice, or whose subpartitions do not
+/// add up to its bytes.
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Produced {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let refuse = |it: &Written, fault| {
+            Err(serde::de::Error::custom(format_args!("edge {} {fault}", it.edge.index())))
+        };
+        let mut edges = Vec::<Written>::deserialize(deserializer)?;
+        edges.sort_by_key(|written| written.edge);
+        if let Some(pair) = edges.windows(2).find(|pair| pair[0].edge == pair[1].edge) {
+            return refuse(&pair[0], "is listed twice");
+        }
+        match edges.iter().find(|it| it.parts.as_ref().is_some_and(|parts| sum(parts) != it.total))
+        {
+            Some(wrong) => refuse(wrong, "has subpartitions that do not add up to its bytes"),
+            None => Ok(Self { edges }),
+        }
+    }
+}
+
+fn sum(bytes: &[u64]) -> u64 {
+    bytes.iter().copied().fold(0, u64::saturating_add)
 }
 
 impl Produced {
@@ -103,8 +142,7 @@ impl Produced {
 
     /// Sets the bytes in each subpartition written to `edge`.
     pub fn with_subpartition_bytes(self, edge: EdgeId, bytes: Vec<u64>) -> Self {
-        let total = bytes.iter().copied().fold(0, u64::saturating_add);
-        self.with(Written { edge, total, parts: Some(bytes) })
+        self.with(Written { edge, total: sum(&bytes), parts: Some(bytes) })
     }
 
     /// Sets the bytes written to `edge`, when their spread over subpartitions is not known.

@@ -50,6 +50,7 @@ macro_rules! forward {
 impl Placement for AnyPlacement {
     forward! {
         fn propose(free: &FreeSlots<'_>, hint: &Hint) -> Option<SlotRef>;
+        fn reads_origin() -> bool;
         fn on_register(worker: usize, attributes: &Attributes);
         fn on_unregister(worker: usize);
         fn on_offer(slot: SlotInfo);

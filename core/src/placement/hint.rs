@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::origin::Origin;
 use crate::ids::{SlotRef, WorkerRef};
 
 /// Wishes about where a slot should be. They never exclude a slot, and stale handles are ignored.
@@ -29,21 +30,24 @@ pub struct Hint {
     /// Most hints name one or two, which then cost no allocation and no further cache miss.
     workers: SmallVec<[WorkerRef; 2]>,
     tag: u64,
-    detour: Option<Box<Detour>>,
+    /// Boxed, since most hints have none of it.
+    from_job: Option<Box<FromJob>>,
 }
 
-/// What a job asks for a task that should not run where it did before.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Detour {
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct FromJob {
+    origin: Option<Origin>,
+    /// For a task that should not run where it did before.
     avoided: SmallVec<[WorkerRef; 2]>,
-    is_optional: bool,
+    /// Whether nobody depends on the task's getting a slot. `None` until a worker is avoided.
+    is_optional: Option<bool>,
 }
 
 impl Hint {
     /// No wishes.
     #[inline]
     pub const fn new() -> Self {
-        Self { previous: None, workers: SmallVec::new_const(), tag: 0, detour: None }
+        Self { previous: None, workers: SmallVec::new_const(), tag: 0, from_job: None }
     }
 
     /// Asks for the slot that this work had before.
@@ -61,6 +65,12 @@ impl Hint {
     /// Passes a number to a strategy of your own. The built-in ones ignore it.
     pub fn with_tag(mut self, tag: u64) -> Self {
         self.tag = tag;
+        self
+    }
+
+    /// Says whom the slot is for. A job does so by itself.
+    pub fn with_origin(mut self, origin: Origin) -> Self {
+        self.from_job.get_or_insert_default().origin = Some(origin);
         self
     }
 
@@ -82,11 +92,24 @@ impl Hint {
         self.tag
     }
 
+    /// The job and the tasks that the slot is for. Every request of a [`Job`](crate::job::Job) has them,
+    /// unless the placement [declines](super::Placement::reads_origin).
+    #[inline]
+    pub fn origin(&self) -> Option<&Origin> {
+        self.from_job.as_ref()?.origin.as_ref()
+    }
+
+    /// Its origin, which is a copy of `job` if it has had none.
+    pub(crate) fn origin_or(&mut self, job: &Origin) -> &mut Origin {
+        self.from_job.get_or_insert_default().origin.get_or_insert_with(|| job.clone())
+    }
+
     /// Has a request get a slot on one of `workers` only if no other is free. `is_optional` says that
     /// nobody depends on its getting any.
     pub(crate) fn avoiding(mut self, workers: &[WorkerRef], is_optional: bool) -> Self {
-        let empty = || Box::new(Detour { avoided: SmallVec::new(), is_optional });
-        let avoided = &mut self.detour.get_or_insert_with(empty).avoided;
+        let from_job = self.from_job.get_or_insert_default();
+        from_job.is_optional.get_or_insert(is_optional);
+        let avoided = &mut from_job.avoided;
         for worker in workers {
             avoided.extend((!avoided.contains(worker)).then_some(*worker));
         }
@@ -96,10 +119,10 @@ impl Hint {
     /// The workers that a job would rather not have, because the task has failed or runs there.
     #[inline]
     pub fn avoided(&self) -> &[WorkerRef] {
-        self.detour.as_ref().map_or(&[], |detour| &detour.avoided)
+        self.from_job.as_ref().map_or(&[], |from_job| &from_job.avoided)
     }
 
     pub(crate) fn is_optional(&self) -> bool {
-        self.detour.as_ref().is_some_and(|detour| detour.is_optional)
+        self.from_job.as_ref().is_some_and(|from_job| from_job.is_optional == Some(true))
     }
 }

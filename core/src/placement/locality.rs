@@ -118,6 +118,10 @@ impl Placement for Locality {
         if hint.preferred_workers().is_empty() { None } else { self.nearest(free, hint, |_| 0) }
     }
 
+    fn reads_origin(&self) -> bool {
+        false
+    }
+
     fn on_register(&self, worker: usize, attributes: &Attributes) {
         let link = self.links.get(worker);
         let Some(name) = attributes.machine() else {

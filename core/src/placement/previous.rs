@@ -31,6 +31,10 @@ impl<P: Placement> Placement for Previous<P> {
         }
     }
 
+    fn reads_origin(&self) -> bool {
+        self.0.reads_origin()
+    }
+
     fn on_register(&self, worker: usize, attributes: &Attributes) {
         self.0.on_register(worker, attributes);
     }

@@ -44,6 +44,12 @@ pub trait Placement: Send + Sync + 'static {
     /// The slot to try. If another thread gets it first, the kernel asks again, a few times.
     fn propose(&self, free: &FreeSlots<'_>, hint: &Hint) -> Option<SlotRef>;
 
+    /// Whether jobs should put their [origin](Hint::origin) in each hint. Each job asks once, when it
+    /// starts. A placement that has no use for it saves them a few allocations a slot by saying no.
+    fn reads_origin(&self) -> bool {
+        true
+    }
+
     /// A worker has registered and been given this [index](crate::WorkerRef::index).
     fn on_register(&self, worker: usize, attributes: &Attributes) {}
 
@@ -94,5 +100,9 @@ impl Placement for FirstFree {
     #[inline]
     fn propose(&self, _: &FreeSlots<'_>, _: &Hint) -> Option<SlotRef> {
         None
+    }
+
+    fn reads_origin(&self) -> bool {
+        false
     }
 }

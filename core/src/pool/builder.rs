@@ -55,6 +55,9 @@ struct Settings {
     preemption_grace: Option<Duration>,
     queues: Vec<(String, QueueOptions)>,
     has_desk: bool,
+    /// The pool's name, and the time between two reports.
+    #[cfg(feature = "metrics")]
+    metrics: Option<(String, Duration)>,
 }
 
 impl Pool {
@@ -69,6 +72,8 @@ impl Pool {
             preemption_grace: None,
             queues: Vec::new(),
             has_desk: false,
+            #[cfg(feature = "metrics")]
+            metrics: None,
             shards: if cfg!(slotwheel_loom) { 2 } else { 16 },
         };
         let clock = Box::new(CoarseClock::new());
@@ -142,6 +147,37 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         self
     }
 
+    /// Has the driver report to the [`metrics`] crate's recorder, with the label `pool` set to `name`.
+    /// Install the recorder before the pool is built.
+    ///
+    /// Counters and waiting times are recorded as things happen. Gauges are set every `interval`, which
+    /// is one of the driver's [deadlines](Driver::next_deadline); that poll looks at each profile and each
+    /// queue. The lock-free calls do nothing more than they do without metrics.
+    ///
+    /// | Metric | Labels | Is |
+    /// |---|---|---|
+    /// | `slotwheel_slots` | `state`, `profile` | the slots that are `free` or `leased`, by their own profile |
+    /// | `slotwheel_earmarked_slots` | | those of the free slots that a request for several is collecting |
+    /// | `slotwheel_workers` | | the registered workers |
+    /// | `slotwheel_waiting_requests` | | the requests that wait |
+    /// | `slotwheel_wait_seconds` | `outcome` | a histogram of how long requests waited until they were `granted`, `timed_out`, `canceled` or `refused` |
+    /// | `slotwheel_timeouts_total` | | the requests that timed out |
+    /// | `slotwheel_expiries_total` | | the slots that were returned because they lay idle |
+    /// | `slotwheel_losses_total` | `of`, `cause` | each free `slot`, `lease` or `worker` that left for another [`Cause`](crate::Cause), such as `heartbeat_timeout` |
+    /// | `slotwheel_preemptions_total` | | the slots that were recalled for another client |
+    /// | `slotwheel_queue_slots` | `queue` | the slots that the queue holds or has reserved, with the queues in it |
+    /// | `slotwheel_queue_share` | `queue` | the slots that it is entitled to now |
+    /// | `slotwheel_queue_dominant_share` | `queue` | in place of that, in a cluster that cuts to measure: the largest part that it has of any resource, from 0 to 1 |
+    ///
+    /// A slot that is acquired at once, and a request that is refused before it is queued, never reach
+    /// the driver and have no waiting time. The gauges of a profile, a queue or a driver that has gone
+    /// are set to zero.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(mut self, name: impl Into<String>, interval: Duration) -> Self {
+        self.settings.metrics = Some((name.into(), interval));
+        self
+    }
+
     #[cfg(feature = "flink")]
     pub(crate) fn queues(mut self, queues: Vec<(String, QueueOptions)>) -> Self {
         self.settings.queues = queues;
@@ -180,6 +216,10 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         let pool = Pool { lessor: Lessor::new(kernel()), mailbox: Arc::new(mailbox) };
         let timeouts = (settings.idle_timeout, settings.heartbeat_timeout);
         let mut driver = Driver::new(&pool, owner, timeouts, settings.preemption_grace);
+        #[cfg(feature = "metrics")]
+        if let Some((name, interval)) = settings.metrics {
+            driver.set_meter(super::metrics::Meter::new(name, interval));
+        }
         if !settings.queues.is_empty() {
             driver.set_queues(settings.queues).map_err(|error| match error {
                 QueueError::MustLend { .. } => BuildError::Reserve,

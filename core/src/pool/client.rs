@@ -15,7 +15,7 @@ use super::series::Series;
 use super::terms::ClientOptions;
 use crate::Profile;
 use crate::ids::{DefaultHost, Host, RequestId, WorkerRef};
-use crate::placement::{DefaultPlacement, Placement};
+use crate::placement::{DefaultPlacement, Origin, Placement};
 use crate::table::{ProfileRef, TooManyProfiles};
 use crate::time::Timestamp;
 
@@ -53,7 +53,7 @@ impl<H: Host, P: Placement> Client<H, P> {
         options: ClientOptions,
     ) -> Self {
         let inbox = Arc::new(Inbox::new());
-        Self { id: mailbox.open(queue, options, Arc::clone(&inbox)), mailbox, inbox }
+        Self { id: mailbox.open(queue, options, &inbox), mailbox, inbox }
     }
 
     /// The time on the pool's clock.
@@ -165,8 +165,18 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::Declining(is_declining));
     }
 
-    pub(crate) fn outlook(&self) -> Outlook {
-        Outlook::new(self.mailbox.shared_kernel())
+    pub(crate) fn number(&self) -> u64 {
+        self.id.0
+    }
+
+    /// For the job of this name, whose client it is.
+    pub(crate) fn outlook(&self, job_name: &str) -> Outlook {
+        Outlook::new(self.mailbox.shared_kernel(), || Origin::new(self.number(), job_name))
+    }
+
+    /// The host's id of a worker that is in the pool.
+    pub(crate) fn worker_id(&self, worker: WorkerRef) -> Option<H::WorkerId> {
+        self.mailbox.kernel().store.copy_worker_id(worker)
     }
 
     /// Has `waker` woken whenever events arrive, and now if some are queued.
@@ -179,6 +189,14 @@ impl<H: Host, P: Placement> Client<H, P> {
     /// The oldest event not yet taken.
     pub fn next_event(&self) -> Option<ClientEvent<H, P>> {
         self.inbox.next()
+    }
+
+    /// Awaits the next event, on any runtime. It is `None` once the driver has been dropped and all
+    /// events have been taken.
+    ///
+    /// Dropping the future loses no event. If several tasks wait, each event goes to one of them.
+    pub async fn event(&self) -> Option<ClientEvent<H, P>> {
+        self.inbox.await_next().await
     }
 
     fn send(&self, message: Message<H, P>) {

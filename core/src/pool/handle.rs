@@ -15,7 +15,6 @@ use super::queue_plan::{QueueError, check_name};
 use super::request::Request;
 use super::terms::ClientOptions;
 use crate::Profile;
-use crate::fit::ProfileId;
 use crate::ids::{DefaultHost, Host, LeaseToken, SlotRef};
 use crate::placement::{DefaultPlacement, Hint, Placement};
 use crate::table::{ProfileRef, Scope, TooManyProfiles};
@@ -123,13 +122,8 @@ impl<H: Host, P: Placement> Pool<H, P> {
 
     /// The free slots whose own profile is `profile`. Wait-free, and as exact as [`counts`](Self::counts).
     pub fn free_slots(&self, profile: &ProfileRef) -> usize {
-        let table = self.lessor.kernel.table();
-        let census = table.census();
-        match profile.id {
-            own if profile.pool != table.id || own == ProfileId::UNKNOWN => 0,
-            ProfileId::ANY => census.any_classes().map(|class| census.tidily(class)).sum(),
-            own => census.of_profile(own),
-        }
+        let kernel = &self.lessor.kernel;
+        if profile.pool == kernel.table().id { kernel.free_slots(profile.id) } else { 0 }
     }
 
     /// A new client, whose fair share is in proportion to `weight`. Zero counts as one.

@@ -2,14 +2,16 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::future::poll_fn;
 use std::mem;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use super::event::Cause;
 use super::lease::OwnedLease;
 use super::mailbox::KEPT_CAPACITY;
 use super::request_error::RequestError;
 use super::share::Share;
+use super::waiters::{Turn, Waiters};
 use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::sync::{Mutex, lock};
@@ -100,15 +102,26 @@ pub(super) struct Inbox<H: Host, P: Placement>(Mutex<Queue<H, P>>);
 struct Queue<H: Host, P: Placement> {
     events: VecDeque<ClientEvent<H, P>>,
     waker: Option<Waker>,
+    waiters: Waiters,
+    /// The client has gone.
     is_closed: bool,
+    /// The driver has.
+    has_ended: bool,
+}
+
+/// A task that awaits an event.
+struct Waiter<'a, H: Host, P: Placement> {
+    inbox: &'a Inbox<H, P>,
+    turn: Option<Turn>,
 }
 
 impl<H: Host, P: Placement> Inbox<H, P> {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Queue { events: VecDeque::new(), waker: None, is_closed: false }))
+        let (events, waker, waiters) = Default::default();
+        Self(Mutex::new(Queue { events, waker, waiters, is_closed: false, has_ended: false }))
     }
 
-    /// Queues `events` together and wakes the reader. If there is none any more, `events` is
+    /// Queues `events` together and wakes the readers. If the client has gone, `events` is
     /// dropped, which releases its leases.
     pub(super) fn deliver(&self, events: impl Iterator<Item = ClientEvent<H, P>>) {
         let mut queue = lock(&self.0);
@@ -117,11 +130,19 @@ impl<H: Host, P: Placement> Inbox<H, P> {
             return events.for_each(drop);
         }
         queue.events.extend(events);
-        let waker = queue.waker.clone();
+        let (waiter, waker) = (queue.waiters.first(), queue.waker.clone());
         drop(queue);
-        if let Some(waker) = waker {
-            waker.wake();
-        }
+        waiter.into_iter().for_each(Waker::wake);
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    /// Tells the tasks that await an event that no more will come.
+    pub(super) fn end(&self) {
+        let mut queue = lock(&self.0);
+        queue.has_ended = true;
+        let waiter = queue.waiters.first();
+        drop(queue);
+        waiter.into_iter().for_each(Waker::wake);
     }
 
     /// Sets the waker, and says whether events are queued already.
@@ -135,11 +156,13 @@ impl<H: Host, P: Placement> Inbox<H, P> {
     }
 
     pub(super) fn next(&self) -> Option<ClientEvent<H, P>> {
-        let events = &mut lock(&self.0).events;
-        events.pop_front().or_else(|| {
-            events.shrink_to(KEPT_CAPACITY);
-            None
-        })
+        lock(&self.0).next()
+    }
+
+    /// `None` once it has [ended](Self::end) and is empty.
+    pub(super) async fn await_next(&self) -> Option<ClientEvent<H, P>> {
+        let mut waiter = Waiter { inbox: self, turn: None };
+        poll_fn(|context| waiter.poll(context.waker())).await
     }
 
     /// Drops the queued events and all later ones.
@@ -148,5 +171,40 @@ impl<H: Host, P: Placement> Inbox<H, P> {
         queue.is_closed = true;
         let (events, waker) = (mem::take(&mut queue.events), queue.waker.take());
         drop((queue, waker, events));
+    }
+}
+
+impl<H: Host, P: Placement> Queue<H, P> {
+    #[inline]
+    fn next(&mut self) -> Option<ClientEvent<H, P>> {
+        self.events.pop_front().or_else(|| {
+            self.events.shrink_to(KEPT_CAPACITY);
+            None
+        })
+    }
+}
+
+impl<H: Host, P: Placement> Waiter<'_, H, P> {
+    fn poll(&mut self, waker: &Waker) -> Poll<Option<ClientEvent<H, P>>> {
+        let mut queue = lock(&self.inbox.0);
+        let event = queue.next();
+        if event.is_some() || queue.has_ended {
+            return Poll::Ready(event);
+        }
+        let replaced = queue.waiters.join(&mut self.turn, waker.clone());
+        drop((queue, replaced));
+        Poll::Pending
+    }
+}
+
+impl<H: Host, P: Placement> Drop for Waiter<'_, H, P> {
+    fn drop(&mut self) {
+        let Some(turn) = self.turn else { return };
+        let mut queue = lock(&self.inbox.0);
+        let own = queue.waiters.leave(turn);
+        let has_news = !queue.events.is_empty() || queue.has_ended;
+        let next = has_news.then(|| queue.waiters.first()).flatten();
+        drop((queue, own));
+        next.into_iter().for_each(Waker::wake);
     }
 }

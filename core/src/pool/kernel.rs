@@ -41,6 +41,16 @@ impl<H: Host, P: Placement> Kernel<H, P> {
         Scope::fitting(requirement, self.mode)
     }
 
+    /// The free slots whose own profile is `own`.
+    pub(super) fn free_slots(&self, own: ProfileId) -> usize {
+        let census = self.table().census();
+        match own {
+            ProfileId::UNKNOWN => 0,
+            ProfileId::ANY => census.any_classes().map(|class| census.tidily(class)).sum(),
+            _ => census.of_profile(own),
+        }
+    }
+
     /// Claims the slot that the placement proposes, or else the first.
     #[inline(always)]
     pub(super) fn pick(&self, scope: Scope<'_>, hint: &Hint, home: Home<'_>) -> Option<Claim> {

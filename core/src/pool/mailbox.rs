@@ -180,25 +180,31 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         &self,
         queue: Option<&str>,
         options: ClientOptions,
-        inbox: Arc<Inbox<H, P>>,
+        inbox: &Arc<Inbox<H, P>>,
     ) -> ClientId {
         let client = {
             let mut state = lock(&self.state);
             state.last_client += 1;
             ClientId(state.last_client)
         };
-        self.send(client, Message::Open { queue: queue.map(Box::from), options, inbox });
+        let (queue, for_driver) = (queue.map(Box::from), Arc::clone(inbox));
+        if !self.send(client, Message::Open { queue, options, inbox: for_driver }) {
+            inbox.end();
+        }
         client
     }
 
-    pub(super) fn send(&self, client: ClientId, message: Message<H, P>) {
+    /// Says whether the driver is still there to read it.
+    pub(super) fn send(&self, client: ClientId, message: Message<H, P>) -> bool {
         let mut state = lock(&self.state);
-        if !state.is_closed {
+        let is_open = !state.is_closed;
+        if is_open {
             make_room(&mut state.letters);
             state.letters.push_back((client, message));
         }
         drop(state);
         self.kernel.table().signal.raise();
+        is_open
     }
 
     /// Queues as many of the requests as there is room for, and gives the first and their number.

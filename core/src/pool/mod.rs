@@ -12,9 +12,12 @@ mod inbox;
 mod kernel;
 mod lease;
 mod mailbox;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod notice;
 mod outlook;
 mod pending;
+mod polled;
 mod queue_plan;
 mod registration;
 mod reoffers;
@@ -26,6 +29,7 @@ mod share;
 mod terms;
 #[cfg(feature = "driver-thread")]
 mod thread;
+mod waiters;
 
 pub use builder::PoolBuilder;
 pub use client::Client;
@@ -39,9 +43,12 @@ pub use handle::Pool;
 pub use inbox::ClientEvent;
 pub use lease::{Lease, OwnedLease};
 pub(crate) use mailbox::Ground;
+#[cfg(feature = "metrics")]
+pub(crate) use metrics::Level;
 pub use notice::{ClientRef, Notice, Terms};
 pub(crate) use outlook::Outlook;
 pub use pending::{Acquire, AcquireAll};
+pub(crate) use polled::{Polled, next_event};
 pub use queue_plan::QueueError;
 #[cfg(feature = "flink")]
 pub(crate) use queue_plan::{QueuePlan, check_name as check_queue_name};

@@ -8,7 +8,7 @@ use super::counts::Gauges;
 use super::kernel::Kernel;
 use crate::fit::{Needs, PerProfile, ProfileId};
 use crate::ids::{Host, SlotRef, WorkerRef};
-use crate::placement::{FreeSlots, Hint, Placement, Shortlist, SlotInfo};
+use crate::placement::{FreeSlots, Hint, Origin, Placement, Shortlist, SlotInfo};
 use crate::table::{Scope, Table};
 
 /// Beyond this many, some worker is taken to fit.
@@ -18,32 +18,45 @@ const WORKERS_LOOKED_AT: u32 = 1024;
 trait Erased: Send + Sync {
     fn table(&self) -> &Table;
     fn gauges(&self) -> &Gauges;
-    fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool>;
+    fn choose(&self, held: &[SlotRef], count: usize, hint: &Hint) -> Vec<bool>;
 }
 
 /// It does not keep the pool alive, since a job that has ended may be kept for long. The kernel
 /// catches all panics in the code that it runs, so none can leave it half changed.
-pub(crate) struct Outlook(AssertUnwindSafe<Weak<dyn Erased>>);
+pub(crate) struct Outlook {
+    kernel: AssertUnwindSafe<Weak<dyn Erased>>,
+    /// The job, if the placement wants to know it.
+    origin: Option<Box<Origin>>,
+}
 
 impl Outlook {
-    pub(super) fn new<H: Host, P: Placement>(kernel: &Arc<Kernel<H, P>>) -> Self {
+    pub(super) fn new<H: Host, P: Placement>(
+        kernel: &Arc<Kernel<H, P>>,
+        origin: impl FnOnce() -> Origin,
+    ) -> Self {
         let weak: Weak<Kernel<H, P>> = Arc::downgrade(kernel);
-        Self(AssertUnwindSafe(weak))
+        let is_read = kernel.table().signal.shield(|| kernel.placement.reads_origin());
+        let origin = (is_read == Some(true)).then(|| origin().into());
+        Self { kernel: AssertUnwindSafe(weak), origin }
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        self.origin.as_deref()
     }
 
     /// Whether that registration has ended, or never was this pool's.
     pub(crate) fn is_gone(&self, worker: WorkerRef) -> bool {
-        self.0.upgrade().is_none_or(|kernel| is_gone(kernel.table(), worker))
+        self.kernel.upgrade().is_none_or(|kernel| is_gone(kernel.table(), worker))
     }
 
     /// The own profile of a slot that the caller holds.
     pub(crate) fn profile_of(&self, held: SlotRef) -> Option<ProfileId> {
-        self.0.upgrade().map(|kernel| kernel.table().cell(held.index).class().own())
+        self.kernel.upgrade().map(|kernel| kernel.table().cell(held.index).class().own())
     }
 
     /// Whether a worker other than these may have slots for one of `needs`, in the pool or not.
     pub(crate) fn has_worker_besides(&self, needs: &Needs, workers: &[WorkerRef]) -> bool {
-        let Some(kernel) = self.0.upgrade() else { return false };
+        let Some(kernel) = self.kernel.upgrade() else { return false };
         let (table, count) = (kernel.table(), kernel.gauges().workers.get());
         let registered = (0..WORKERS_LOOKED_AT).filter(|&index| !table.workers.is_lost(index));
         let mut seen = 0;
@@ -58,7 +71,7 @@ impl Outlook {
 
     /// Whether slots for `needs` are free, or will be, on workers other than these.
     pub(crate) fn has_slots_elsewhere(&self, needs: &Needs, workers: &[WorkerRef]) -> bool {
-        let Some(kernel) = self.0.upgrade() else { return false };
+        let Some(kernel) = self.kernel.upgrade() else { return false };
         let (table, mut theirs) = (kernel.table(), PerProfile::<usize>::default());
         let present = workers.iter().filter(|&&worker| !is_gone(table, worker));
         let extents = present.flat_map(|worker| table.workers.extents(worker.index));
@@ -75,7 +88,8 @@ impl Outlook {
     /// if they were all free, and no others. Where it has no opinion, the first are chosen.
     pub(crate) fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool> {
         let first = || (0..held.len()).map(|position| position < count).collect();
-        self.0.upgrade().map_or_else(first, |kernel| kernel.choose(held, count))
+        let hint = self.origin().cloned().map_or(Hint::new(), |job| Hint::new().with_origin(job));
+        self.kernel.upgrade().map_or_else(first, |kernel| kernel.choose(held, count, &hint))
     }
 }
 
@@ -96,7 +110,7 @@ impl<H: Host, P: Placement> Erased for Kernel<H, P> {
 
     /// The placement is told that the slots are released, and that each is acquired again as it is
     /// chosen. So one that goes by load sees the loads that it would have seen.
-    fn choose(&self, held: &[SlotRef], count: usize) -> Vec<bool> {
+    fn choose(&self, held: &[SlotRef], count: usize, hint: &Hint) -> Vec<bool> {
         let table = self.table();
         let notify = |hook: fn(&P, SlotInfo), position: usize| {
             self.notify(hook, held[position].index, table.cell(held[position].index));
@@ -107,7 +121,7 @@ impl<H: Host, P: Placement> Erased for Kernel<H, P> {
         let mut is_chosen = vec![false; held.len()];
         for _ in 0..count.min(held.len()) {
             let free = FreeSlots::new(table, Scope::EVERY, table.home_in(0)).only(&shortlist);
-            let proposal = table.signal.shield(|| self.placement.propose(&free, &Hint::new()));
+            let proposal = table.signal.shield(|| self.placement.propose(&free, hint));
             let position = shortlist.take(proposal.flatten());
             is_chosen[position] = true;
             notify(P::on_acquire, position);

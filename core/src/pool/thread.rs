@@ -9,7 +9,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
+
+use event_listener::IntoNotification;
 
 use super::driver::Driver;
 use super::event::Event;
@@ -50,7 +52,35 @@ pub struct DriverThread<H: Host = DefaultHost, P: Placement = DefaultPlacement> 
 }
 
 /// The events of a [`DriverThread`]. They queue without limit, so take them, or drop this.
-pub struct EventReceiver<H: Host = DefaultHost>(Receiver<Event<H>>);
+pub struct EventReceiver<H: Host = DefaultHost> {
+    events: Receiver<Event<H>>,
+    bell: Arc<Bell>,
+}
+
+/// Wakes the tasks that await an event. The channel itself only wakes threads.
+type Bell = event_listener::Event;
+
+/// The thread's end of the channel.
+struct EventSender<H: Host> {
+    /// `None` only while it is dropped.
+    events: Option<Sender<Event<H>>>,
+    bell: Arc<Bell>,
+}
+
+impl<H: Host> EventSender<H> {
+    /// Gives the event back if nobody can receive it.
+    fn send(&self, event: Event<H>) -> Option<Event<H>> {
+        self.events.as_ref()?.send(event).err().map(|error| error.0)
+    }
+}
+
+impl<H: Host> Drop for EventSender<H> {
+    fn drop(&mut self) {
+        // First, so that the tasks find the channel closed.
+        self.events = None;
+        self.bell.notify(usize::MAX);
+    }
+}
 
 struct Alarm(thread::Thread);
 
@@ -80,7 +110,8 @@ impl<H: Host, P: Placement> Drop for Running<H, P> {
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Moves the driver to a new thread, which sets its own waker.
     pub fn spawn(self) -> io::Result<(DriverThread<H, P>, EventReceiver<H>)> {
-        let (sender, receiver) = crossbeam_channel::unbounded();
+        let ((sender, events), bell) = (crossbeam_channel::unbounded(), Arc::default());
+        let sender = EventSender { events: Some(sender), bell: Arc::clone(&bell) };
         let shared = Arc::new(Shared { driver: Mutex::new(Some(self)), turnstile: Mutex::new(()) });
         let thread = thread::Builder::new().name("slotwheel-driver".into()).spawn({
             let shared = Arc::clone(&shared);
@@ -91,16 +122,19 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if let Some(inner) = driver.shared.lock().as_mut() {
             inner.set_waker(&driver.alarm);
         }
-        Ok((driver, EventReceiver(receiver)))
+        Ok((driver, EventReceiver { events, bell }))
     }
 }
 
-fn run<H: Host, P: Placement>(shared: &Shared<H, P>, events: &Sender<Event<H>>) {
+fn run<H: Host, P: Placement>(shared: &Shared<H, P>, events: &EventSender<H>) {
     loop {
         let mut guard = shared.lock();
         let Some(driver) = guard.as_mut() else { return };
-        let unwanted: Vec<_> = driver.poll(BUDGET).filter_map(|e| events.send(e).err()).collect();
+        let polled = driver.poll(BUDGET);
+        let count = polled.len();
+        let unwanted: Vec<_> = polled.filter_map(|event| events.send(event)).collect();
         unwanted.into_iter().for_each(|event| driver.shield(|| drop(event)));
+        driver.shield(|| _ = events.bell.notify(count.additional()));
         let has_work = driver.has_work();
         let sleep = driver.next_deadline().map(|deadline| deadline.duration_since(driver.now()));
         drop(guard);
@@ -143,7 +177,21 @@ impl<H: Host, P: Placement> Drop for DriverThread<H, P> {
 impl<H: Host> EventReceiver<H> {
     /// Waits for the next event. `None` means that the thread has ended.
     pub fn recv(&self) -> Option<Event<H>> {
-        self.0.recv().ok()
+        self.events.recv().ok()
+    }
+
+    /// As [`recv`](Self::recv), for a task on any runtime. Dropping the future loses no event.
+    pub async fn recv_async(&self) -> Option<Event<H>> {
+        let mut rung = None;
+        loop {
+            // The channel is tried after the listening has begun, so no event falls in between.
+            match (self.events.try_recv(), rung.take()) {
+                (Ok(event), _) => return Some(event),
+                (Err(TryRecvError::Disconnected), _) => return None,
+                (Err(TryRecvError::Empty), None) => rung = Some(self.bell.listen()),
+                (Err(TryRecvError::Empty), Some(listener)) => listener.await,
+            }
+        }
     }
 
     /// Waits for the next event, for `timeout` at most.
@@ -151,7 +199,7 @@ impl<H: Host> EventReceiver<H> {
         &self,
         timeout: Duration,
     ) -> Result<Event<H>, std::sync::mpsc::RecvTimeoutError> {
-        self.0.recv_timeout(timeout).map_err(|error| match error {
+        self.events.recv_timeout(timeout).map_err(|error| match error {
             RecvTimeoutError::Timeout => std::sync::mpsc::RecvTimeoutError::Timeout,
             RecvTimeoutError::Disconnected => std::sync::mpsc::RecvTimeoutError::Disconnected,
         })
@@ -159,7 +207,7 @@ impl<H: Host> EventReceiver<H> {
 
     /// The next event, if one is queued.
     pub fn try_recv(&self) -> Option<Event<H>> {
-        self.0.try_recv().ok()
+        self.events.try_recv().ok()
     }
 }
 
@@ -175,13 +223,13 @@ impl<H: Host> Iterator for EventReceiver<H> {
 /// Each event goes to one of the clones.
 impl<H: Host> Clone for EventReceiver<H> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { events: self.events.clone(), bell: Arc::clone(&self.bell) }
     }
 }
 
 impl<H: Host> fmt::Debug for EventReceiver<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventReceiver").field("queued", &self.0.len()).finish()
+        f.debug_struct("EventReceiver").field("queued", &self.events.len()).finish()
     }
 }
 

@@ -12,7 +12,8 @@
 //! at most.
 //!
 //! A worker's id is written before its first cell is filled, and replaced after its last has
-//! fallen vacant.
+//! fallen vacant. Whoever is neither the owner nor holds one of its slots reads it under a lock,
+//! which the owner takes to replace it.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
@@ -26,8 +27,8 @@ use super::prefetch::prefetch;
 use super::readers::Readers;
 use super::signal::Signal;
 use super::slots::Table;
-use crate::ids::{Host, SlotRef};
-use crate::sync::UnsafeCell;
+use crate::ids::{Host, SlotRef, WorkerRef};
+use crate::sync::{Mutex, UnsafeCell, lock};
 
 pub(crate) struct Content<H: Host> {
     pub(crate) id: H::SlotId,
@@ -73,6 +74,7 @@ pub(crate) struct Store<H: Host> {
     pub(crate) table: Table,
     contents: Pages<Shelf<Place<H>>>,
     worker_ids: ShortPages<Shelf<Option<H::WorkerId>>>,
+    worker_ids_lock: Mutex<()>,
     index: Index,
     readers: Readers,
 }
@@ -90,6 +92,7 @@ impl<H: Host> Store<H> {
             table: Table::new(shards),
             contents: Pages::default(),
             worker_ids: Pages::default(),
+            worker_ids_lock: Mutex::new(()),
             index: Index::new(),
             readers: Readers::default(),
         }
@@ -223,6 +226,18 @@ impl<H: Host> Store<H> {
         id.expect("a worker in use has an id")
     }
 
+    /// The id of `worker`, unless its last cell has fallen vacant since it left.
+    pub(crate) fn copy_worker_id(&self, worker: WorkerRef) -> Option<H::WorkerId> {
+        let _lock = lock(&self.worker_ids_lock);
+        // The generation rises before the id is replaced, so the lock shows it to whoever could
+        // otherwise get a later worker's id.
+        let is_current = worker.pool == self.table.id
+            && self.table.workers.generation(worker.index) == Some(worker.generation);
+        let shelf = self.worker_ids.get(worker.index).filter(|_| is_current)?;
+        // SAFETY: the id is only replaced under the lock.
+        shelf.0.with(|id| unsafe { (*id).clone() })
+    }
+
     /// # Safety
     ///
     /// All cells of the worker are vacant, and no reference to its id lives.
@@ -231,7 +246,8 @@ impl<H: Host> Store<H> {
         worker: u32,
         id: Option<H::WorkerId>,
     ) -> Option<H::WorkerId> {
-        // SAFETY: apart from the owner, only a lease on one of the worker's cells reads the id.
+        let _lock = lock(&self.worker_ids_lock);
+        // SAFETY: without the lock, only the owner or a lease on one of the worker's cells reads the id.
         self.worker_ids.get_or_grow(worker).0.with_mut(|place| unsafe { place.replace(id) })
     }
 

@@ -12,6 +12,9 @@ use crate::support::{fail, restarting, shuffled};
 #[allow(dead_code, unreachable_pub)]
 #[path = "../../examples/custom_scheduler.rs"]
 mod custom_scheduler;
+#[allow(unreachable_pub)]
+#[path = "../../examples/tokio_jobs.rs"]
+mod tokio_jobs;
 #[allow(dead_code, unreachable_pub)]
 #[path = "../../examples/word_count.rs"]
 mod word_count;
@@ -48,4 +51,10 @@ fn the_custom_scheduler_throttles_and_recovers() {
     finish(&mut job, &[first.of(0, 1)]);
     assert_eq!(cluster.run_to_end(&mut job), [1, 1, 2, 1]);
     assert_eq!(job.outcome(), Some(&Outcome::Finished));
+}
+
+/// The worker that dies has tasks of the batch job, which cannot finish unless the loss is handled.
+#[test]
+fn the_engine_on_tokio_gets_over_the_death_of_a_worker() {
+    tokio_jobs::main().unwrap();
 }

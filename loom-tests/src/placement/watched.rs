@@ -63,6 +63,10 @@ impl Placement for Watched {
         self.call("propose", format_args!(" with tag {}", hint.tag()), propose)
     }
 
+    fn reads_origin(&self) -> bool {
+        self.placement.reads_origin()
+    }
+
     fn on_register(&self, worker: usize, attributes: &Attributes) {
         self.attributes().insert(worker, attributes.clone());
         self.call_for(worker, "on_register", || self.placement.on_register(worker, attributes));

@@ -15,6 +15,10 @@ impl Placement for Erased {
         self.0.propose(free, hint)
     }
 
+    fn reads_origin(&self) -> bool {
+        self.0.reads_origin()
+    }
+
     fn on_register(&self, worker: usize, attributes: &Attributes) {
         self.0.on_register(worker, attributes);
     }

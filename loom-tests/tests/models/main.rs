@@ -3,6 +3,7 @@
 //! Slots 0 to 9 belong to worker 0, and 10 to 19 to worker 1. Each offer goes to the emptiest
 //! shard. The first thread of a race is at home in shard 0, and the second in shard 1.
 
+mod awaiting;
 mod bitmap;
 mod checker;
 mod expiry;

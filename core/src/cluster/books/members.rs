@@ -218,6 +218,11 @@ impl Members {
         iter::from_fn(|| self.collecting.pop()).find(|&id| self.members.get(id).is_some())
     }
 
+    #[cfg(feature = "metrics")]
+    pub(super) fn queues(&self) -> impl Iterator<Item = (&str, &Usage)> {
+        self.queues.iter().map(|(name, &queue)| (&**name, self.usage(queue)))
+    }
+
     pub(super) fn is_queue(&self, member: MemberId) -> bool {
         self.members[member].name.is_some()
     }

@@ -66,6 +66,15 @@ impl Books {
         books
     }
 
+    /// For each queue, the largest part that it has of any resource.
+    #[cfg(feature = "metrics")]
+    pub(super) fn dominant_shares(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.members.queues().map(|(name, usage)| {
+            let parts = usage.amounts.iter().zip(self.fleet.totals().iter()).filter(|it| *it.1 > 0);
+            (name, parts.map(|(&amount, &total)| amount as f64 / total as f64).fold(0.0, f64::max))
+        })
+    }
+
     /// A number that rises whenever anything changes.
     #[inline]
     pub(super) fn changes(&self) -> u64 {

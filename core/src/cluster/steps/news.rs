@@ -39,6 +39,10 @@ pub(in crate::cluster) fn absorb<S: Setup>(parts: &mut Parts<S>) {
             }
             Event::Timer(_) => {}
         }
+        #[cfg(feature = "metrics")]
+        if let Some(meter) = parts.link.driver.meter() {
+            meter.count_event(&event);
+        }
         parts.link.events.push_back(ClusterEvent::Pool(event));
     }
 }

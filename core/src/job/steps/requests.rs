@@ -32,7 +32,14 @@ const MAX_PATIENCE: Duration = Duration::from_hours(1);
 pub(in crate::job) fn request_for(parts: &mut Parts, bulk: u32) -> Series {
     let (terms, has_state) = (terms(parts, bulk), parts.checkpoints.latest().is_some());
     let mut wishes = Wishes::new(&parts.tasks, &parts.bad_workers, has_state);
-    parts.slots.request(bulk, (terms, parts.outbox.now()), |key, hint| wishes.add(key, hint))
+    let terms = (terms, parts.outbox.now());
+    match &parts.names {
+        None => parts.slots.request(bulk, terms, |key, hint| wishes.add(key, hint)),
+        Some(names) => parts.slots.request(bulk, terms, |key, hint| {
+            wishes.add(key, hint);
+            names.sign(parts.tasks.attempt(key).task(), hint.get_or_insert_default());
+        }),
+    }
 }
 
 /// The request of `bulk`, as yet without slots.

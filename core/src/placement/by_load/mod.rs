@@ -54,6 +54,10 @@ macro_rules! by_load {
                 self.0.propose(free, hint)
             }
 
+            fn reads_origin(&self) -> bool {
+                false
+            }
+
             fn on_register(&self, worker: usize, attributes: &Attributes) {
                 self.0.on_register(worker, attributes);
             }

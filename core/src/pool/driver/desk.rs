@@ -150,6 +150,14 @@ impl<'driver, H: Host, P: Placement> Desk<'driver, H, P> {
 
     /// Tells the client that holds `slot` that it is [wanted back](ClientEvent::Recalled).
     pub fn recall(&mut self, slot: SlotRef, cause: Cause, deadline: Option<Timestamp>) {
+        // One whose deadline has passed is only a reminder.
+        #[cfg(feature = "metrics")]
+        if cause == Cause::Preempted
+            && deadline.is_none_or(|at| at >= self.parts.records.timers.now())
+            && let Some(meter) = self.parts.records.outbox.meter()
+        {
+            meter.note_preemption();
+        }
         self.tell_holder(slot, ClientEvent::Recalled { slot, cause, deadline });
     }
 

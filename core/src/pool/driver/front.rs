@@ -29,6 +29,8 @@ use crate::pool::handle::Pool;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
+#[cfg(feature = "metrics")]
+use crate::pool::metrics::Meter;
 use crate::pool::notice::{ClientRef, Notice};
 use crate::pool::queue_plan::{QueueError, QueuePlan};
 use crate::pool::registration::Registration;
@@ -41,7 +43,7 @@ use crate::time::Timestamp;
 ///
 /// It does no I/O and has no thread. The host tells it what has happened, and
 /// [polls](Self::poll) it when its [waker](Self::set_waker) is woken or its
-/// [deadline](Self::next_deadline) comes. Dropping it fails the waiting requests.
+/// [deadline](Self::next_deadline) comes, or awaits its next [`event`](Self::event). Dropping it fails the waiting requests.
 ///
 /// ```
 /// use slotwheel::time::ManualClock;
@@ -105,7 +107,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if self.has_work() {
             return Some(timers.now());
         }
-        timers.next_deadline().into_iter().chain(self.parts.inventory.next_deadline()).min()
+        let deadlines =
+            timers.next_deadline().into_iter().chain(self.parts.inventory.next_deadline());
+        #[cfg(feature = "metrics")]
+        let deadlines = deadlines.chain(self.parts.records.outbox.meter_due());
+        deadlines.min()
     }
 
     /// Has `waker` woken whenever the driver gets new work, and now if it has some.
@@ -539,6 +545,16 @@ impl<H: Host, P: Placement> Driver<H, P> {
         }
     }
 
+    #[cfg(feature = "metrics")]
+    pub(in crate::pool) fn set_meter(&mut self, meter: Meter) {
+        self.parts.records.outbox.set_meter(meter);
+    }
+
+    #[cfg(feature = "metrics")]
+    pub(crate) fn meter(&mut self) -> Option<&mut Meter> {
+        self.parts.records.outbox.meter()
+    }
+
     /// Runs the host's code, and counts a panic in it.
     #[cfg(feature = "driver-thread")]
     pub(in crate::pool) fn shield(&self, call: impl FnOnce()) {
@@ -584,6 +600,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         }
         #[cfg(feature = "tracing")]
         self.log_status(sequel.is_status_due);
+        #[cfg(feature = "metrics")]
+        super::levels::report_if_due(&mut self.parts);
     }
 
     fn report_demand(&mut self) {
@@ -630,6 +648,7 @@ impl<H: Host, P: Placement> Drop for Driver<H, P> {
             parts.fail(arrival, |_| RequestError::Closed);
         }
         parts.end_call();
+        parts.records.outbox.end(&parts.table().signal);
         // The slots stay, and only the ledger has kept their profiles in use.
         let profiles = parts.records.books.ledger().entries().map(|entry| entry.profile().clone());
         parts.table().profiles.keep(profiles);

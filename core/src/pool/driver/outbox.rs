@@ -13,9 +13,13 @@ use crate::placement::Placement;
 use crate::pool::event::{Event, Events};
 use crate::pool::inbox::{ClientEvent, Inbox};
 use crate::pool::mailbox::KEPT_CAPACITY;
+#[cfg(feature = "metrics")]
+use crate::pool::metrics::Meter;
 use crate::pool::notice::Notice;
 use crate::pool::reply::{Outcome, Reply};
 use crate::table::Signal;
+#[cfg(feature = "metrics")]
+use crate::time::Timestamp;
 
 struct Recipient<H: Host, P: Placement> {
     inbox: Arc<Inbox<H, P>>,
@@ -38,13 +42,42 @@ pub(super) struct Outbox<H: Host, P: Placement> {
     answered: usize,
     /// Only for a pool with a desk.
     notices: Option<VecDeque<Notice>>,
+    #[cfg(feature = "metrics")]
+    meter: Option<Box<Meter>>,
 }
 
 impl<H: Host, P: Placement> Outbox<H, P> {
     pub(super) fn new(has_desk: bool) -> Self {
         let notices = has_desk.then(VecDeque::new);
         let (events, recipients, for_clients, addressed, for_futures) = Default::default();
-        Self { events, recipients, for_clients, addressed, for_futures, answered: 0, notices }
+        Self {
+            events,
+            recipients,
+            for_clients,
+            addressed,
+            for_futures,
+            answered: 0,
+            notices,
+            #[cfg(feature = "metrics")]
+            meter: None,
+        }
+    }
+
+    #[cfg(feature = "metrics")]
+    pub(super) fn set_meter(&mut self, meter: Meter) {
+        self.meter = Some(meter.into());
+    }
+
+    #[cfg(feature = "metrics")]
+    #[inline]
+    pub(super) fn meter(&mut self) -> Option<&mut Meter> {
+        self.meter.as_deref_mut()
+    }
+
+    #[cfg(feature = "metrics")]
+    #[inline]
+    pub(super) fn meter_due(&self) -> Option<Timestamp> {
+        self.meter.as_ref()?.due()
     }
 
     #[inline]
@@ -77,6 +110,10 @@ impl<H: Host, P: Placement> Outbox<H, P> {
             Event::Timer(_) => tracing::trace!(?event),
             _ => tracing::debug!(?event),
         });
+        #[cfg(feature = "metrics")]
+        if let Some(meter) = self.meter() {
+            meter.note_event(&event);
+        }
         self.events.push_back(event);
     }
 
@@ -99,6 +136,13 @@ impl<H: Host, P: Placement> Outbox<H, P> {
 
     pub(super) fn close(&mut self, account: AccountId, signal: &Signal) {
         signal.shield(|| drop(self.recipients.remove(account)));
+    }
+
+    /// Tells each client that no more events will come.
+    pub(super) fn end(&self, signal: &Signal) {
+        for (_, recipient) in self.recipients.iter() {
+            signal.shield(|| recipient.inbox.end());
+        }
     }
 
     /// An event for the host's account, or for a client that has closed, is dropped with the call's

@@ -170,6 +170,11 @@ impl<H: Host, P: Placement> Parts<H, P> {
     ) {
         let request = RequestId { pool: self.table().id, arrival: run.first() };
         self.records.timers.remove_timeout(waiting.deadline, run.last());
+        #[cfg(feature = "metrics")]
+        if let Some(meter) = self.records.outbox.meter() {
+            let wait = self.records.timers.now().duration_since(waiting.made_at);
+            meter.note_answer(run.len(), wait, outcome.as_ref().err());
+        }
         self.records.outbox.answer((account, request), run.len(), waiting.reply_to, outcome);
     }
 

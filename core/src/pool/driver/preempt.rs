@@ -47,6 +47,10 @@ impl Preempt {
                 Some(_) => ClientEvent::Recalled { slot, cause: Cause::Preempted, deadline },
                 None => ClientEvent::RecallEnded { slot },
             };
+            #[cfg(feature = "metrics")]
+            if let (Some(meter), Some(_)) = (records.outbox.meter(), deadline) {
+                meter.note_preemption();
+            }
             records.outbox.send(holder, event);
         }
         is_done

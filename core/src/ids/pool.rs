@@ -44,6 +44,7 @@ pub type DefaultHost = (u64, u64, ());
 
 /// One stay of a slot in a pool. Once the slot has left, the handle names nothing, for good.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SlotRef {
     pub(crate) pool: u32,
     pub(crate) index: u32,
@@ -52,9 +53,10 @@ pub struct SlotRef {
 
 /// One registration of a worker. Once the worker is lost, the handle names nothing, for good.
 ///
-/// Jobs name workers by it. [`Driver::worker_id`](crate::Driver::worker_id) gives the host's id
-/// only while the worker is registered, so keep a map from the handles that `register` gave.
+/// [`Driver::worker_id`](crate::Driver::worker_id) gives the host's id while the worker is registered.
+/// [`Job::worker_id`](crate::job::Job::worker_id) gives it for any handle that a job has named.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct WorkerRef {
     pub(crate) pool: u32,
     pub(crate) index: u32,
@@ -90,6 +92,7 @@ impl Debug for WorkerRef {
 
 /// Names a request. Those of one pool are ordered by arrival.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RequestId {
     pub(crate) pool: u32,
     pub(crate) arrival: u64,
@@ -122,6 +125,7 @@ impl Debug for RequestId {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use = "the slot stays leased until the token is redeemed"]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct LeaseToken {
     pub(crate) pool: u32,
     pub(crate) index: u32,
