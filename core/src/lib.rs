@@ -67,3 +67,7 @@ pub use table::{ProfileRef, TooManyProfiles};
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../guide.md")]
+struct Guide;

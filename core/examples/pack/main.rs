@@ -2,7 +2,13 @@
 //!
 //!     cargo run --release -p slotwheel --example pack -- WORKERS.csv TASKS.csv
 //!
-//! It prints `task,worker,devices` for each task that fits. `docs/cluster.md` has the formats.
+//! It keeps each slot that it gets, and skips a task that does not fit. It prints `task,worker,devices`,
+//! with the GPUs' numbers joined by `|`. The files are UTF-8 with commas, as in Alibaba's trace, which
+//! `docs/performance.md` cites. Other columns than these are ignored:
+//!
+//! - Workers: `sn` (the name), `cpu_milli`, `memory_mib`, `gpu` (a count) and `model`.
+//! - Tasks: `name`, `cpu_milli`, `memory_mib`, `num_gpu`, `gpu_milli` (of each GPU), and perhaps `gpu_spec`
+//!   (the models allowed, joined by `|`).
 
 mod packer;
 mod trace;

@@ -19,6 +19,18 @@ use crate::{Profile, WorkerRef};
 
 /// A job as its [`Scheduler`](crate::job::Scheduler) sees and steers it.
 ///
+/// | To | Call |
+/// |---|---|
+/// | Decide all parallelisms, at the start or for a rescale | [`lay_out`](Self::lay_out), [`lay_out_as_configured`](Self::lay_out_as_configured) |
+/// | Decide one vertex late, and what its tasks read | [`set_subpartitions`](Self::set_subpartitions), [`lay_out_vertex`](Self::lay_out_vertex) |
+/// | Run tasks together in shared slots | [`schedule`](Self::schedule), [`schedule_region`](Self::schedule_region), [`schedule_all`](Self::schedule_all) |
+/// | Run a task in its own slot | [`schedule_alone`](Self::schedule_alone) |
+/// | Race a task against a further attempt | [`enable_concurrent_attempts`](Self::enable_concurrent_attempts) at the start, then `schedule_alone` again |
+/// | Stop everything without counting a failure | [`restart_all`](Self::restart_all) |
+/// | Learn how many slots the job may have | [`declare`](Self::declare), [`share`](Self::share) |
+/// | Keep attempts off a worker | [`block_worker`](Self::block_worker), [`suspect_worker`](Self::suspect_worker) |
+/// | Act later | [`set_timer`](Self::set_timer), [`cancel_timer`](Self::cancel_timer) |
+///
 /// Calls that change something check their arguments and return an error. Calls that only look
 /// panic on a vertex or task that is not there, unless their answer is an `Option` or a list.
 ///

@@ -7,6 +7,8 @@ use crate::ids::SlotRef;
 
 /// Takes the hint's [previous slot](Hint::with_previous_slot) if it is free and fits, and otherwise asks
 /// the strategy inside.
+///
+/// It can miss a slot that has just been released, while another release is under way.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Previous<P>(P);
 

@@ -186,7 +186,8 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
 
     /// Sets how many threads can work without sharing a cache line: a power of two up to 64.
     /// Further threads share shards. The default is 16 on every machine, so that the same inputs
-    /// give the same outputs everywhere.
+    /// give the same outputs everywhere. Each profile takes 1 KB a shard, so a pool of hundreds of
+    /// profiles may want fewer.
     pub fn shards(mut self, shards: usize) -> Self {
         self.settings.shards = shards;
         self

@@ -23,7 +23,8 @@ use crate::time::Timestamp;
 ///
 /// It can live on any thread. Its calls take a short lock to post a message, which the driver
 /// acts on at its next poll. Releasing a client's lease is lock-free, and also takes effect at
-/// that poll. Dropping a client withdraws all that it asked for.
+/// that poll. If calls come faster than the driver polls, those that a later one replaces are dropped.
+/// Dropping a client withdraws all that it asked for.
 ///
 /// ```
 /// use slotwheel::{ClientEvent, Pool, Profile, Registration, Request};
@@ -142,7 +143,8 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::CancelTimer { tag });
     }
 
-    /// Has the driver [block](crate::Driver::block_worker) a worker, for all clients.
+    /// Has the driver [block](crate::Driver::block_worker) a worker, for all clients. The free slots of a
+    /// large worker go over several polls, and an acquire can get them until then.
     pub fn block_worker(&self, worker: WorkerRef, until: Timestamp) {
         self.send(Message::Block { worker, until });
     }

@@ -94,15 +94,21 @@ impl Request {
         self
     }
 
-    /// Waits for busy slots however long they take. The timeout then only ends a request that too
-    /// few slots exist for. That is checked once a timeout, and must be found twice running.
+    /// Waits for as long as the slots exist and are merely busy, as queued work should.
+    ///
+    /// The request then times out only if the pool is too small for it, not counting the slots that
+    /// are held [indefinitely](Self::indefinite). That is checked when it arrives and after each timeout,
+    /// and it fails when two checks in a row find so.
     pub fn patient(mut self) -> Self {
         self.patient = true;
         self
     }
 
-    /// Says that the leases will not be released in any foreseeable time, so that no other request
-    /// counts on their slots, except on those beyond the client's [`Share`](crate::Share).
+    /// Says that the leases will not be released in any foreseeable time, as with a streaming task.
+    ///
+    /// Other requests then treat these slots as gone: a [patient](Self::patient) one that needs them
+    /// times out instead of waiting for ever. Slots beyond the client's [`Share`](crate::Share) still count
+    /// as busy, since it is expected to give those up.
     pub fn indefinite(mut self) -> Self {
         self.indefinite = true;
         self

@@ -29,7 +29,7 @@ use chooser::Chooser;
 ///
 /// It fills an empty pool of equal workers to within one slot a worker. Loads are compared in 64
 /// steps, and workers of one step take turns. Concurrent calls may all see the same worker as the
-/// least used, so it is exact only without them.
+/// least used, and one that stalls may hide some workers, so it is exact only without them.
 #[derive(Debug, Default)]
 pub struct Spread(Chooser<true>);
 

@@ -154,6 +154,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
 impl<H: Host, P: Placement> Driver<H, P> {
     /// Registers a worker, which counts as its first heartbeat. Repeating a registration gives
     /// the same handle.
+    ///
+    /// A higher attempt number than the standing one replaces that, and a lower one is refused. The pool
+    /// forgets the number of a worker that has gone, so a very late registration is accepted, and then
+    /// lost for lack of heartbeats.
     pub fn register(
         &mut self,
         id: H::WorkerId,
@@ -166,6 +170,9 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     /// Notes that the worker is alive, and says whether it is still registered.
+    ///
+    /// A large worker that misses its heartbeat is removed over several polls. Until its
+    /// [`Event::WorkerLost`], an acquire can still get a lease there, which is lost at once.
     pub fn heartbeat(&mut self, worker: WorkerRef) -> bool {
         let Some(index) = self.parts.inventory.resolve(worker) else { return false };
         let (now, parts) = (self.now(), &mut *self.parts);
@@ -400,7 +407,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// has to connect anew.
     ///
     /// The call clears about a thousand slots away, and leaves any others to the next polls. Until
-    /// those are through, or all workers have registered again, only waiting requests get slots.
+    /// those are through, or all workers have registered again, only waiting requests get slots, and
+    /// the counts still include the old ones.
     pub fn begin_epoch(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
         if epoch <= self.epoch {
             return self.check_epoch(epoch);
