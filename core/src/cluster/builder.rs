@@ -15,7 +15,7 @@ use super::scaling::{Limits, Scaling};
 use super::spec::Kind;
 use super::steps::Parts;
 use crate::placement::{DefaultPlacement, Placement};
-use crate::{Host, Pool, PoolBuilder};
+use crate::{Pool, PoolBuilder};
 
 /// The settings of a new cluster, from [`Cluster::fixed`] or [`Cluster::elastic`]. For each timeout,
 /// [`Duration::MAX`] means never.
@@ -36,6 +36,9 @@ struct Settings {
 impl Cluster {
     /// Begins a cluster whose workers the host adds and removes. They need send no heartbeats, and an idle
     /// slot stays until its room is needed.
+    ///
+    /// Once it has a worker, a request that none could hold [fails](crate::RequestError::Impossible). So add
+    /// the workers first.
     pub fn fixed() -> ClusterBuilder {
         Self::elastic([]).pool(|pool| pool.idle_timeout(Duration::MAX))
     }
@@ -65,27 +68,23 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> ClusterBuilder<W, C, P> {
     }
 
     /// Changes the settings of its pool, such as the clock, heartbeats and preemption.
-    pub fn pool<H: Host, Q: Placement>(
+    pub fn pool<Q: Placement>(
         self,
-        change: impl FnOnce(PoolBuilder<ClusterHost<W>, P>) -> PoolBuilder<H, Q>,
+        change: impl FnOnce(PoolBuilder<ClusterHost<W>, P>) -> PoolBuilder<ClusterHost<W>, Q>,
     ) -> ClusterBuilder<W, C, Q> {
-        ClusterBuilder {
-            pool: change(self.pool).host(),
-            choice: self.choice,
-            settings: self.settings,
-        }
+        ClusterBuilder { pool: change(self.pool), choice: self.choice, settings: self.settings }
     }
 
-    /// Cuts only default slots, as many as the pool says are missing for "unknown", and leaves it to the
-    /// pool to divide them. Its mode, its placement and all of its rule for queues then apply.
+    /// Cuts only default slots, as many as the pool says are missing for
+    /// [`Unknown`](crate::Profile::Unknown), and leaves it to the pool to divide them. Its mode, its placement and all of its rule for queues then apply.
     pub fn default_slots_only(mut self) -> Self {
         self.settings.cuts_to_measure = false;
         self
     }
 
     /// Starts and stops workers only so that their default slots, all together, stay in this range.
-    pub fn total_slots(mut self, slots: RangeInclusive<u64>) -> Self {
-        self.settings.limits.slots = slots;
+    pub fn total_slots(mut self, slots: RangeInclusive<usize>) -> Self {
+        self.settings.limits.slots = *slots.start() as u64..=*slots.end() as u64;
         self
     }
 
@@ -106,14 +105,14 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> ClusterBuilder<W, C, P> {
     pub fn build(self) -> Result<(Pool<ClusterHost<W>, P>, Cluster<W, C, P>), ClusterError> {
         let Self { pool, choice, settings: Settings { kinds, limits, cuts_to_measure } } = self;
         if limits.slots.is_empty() {
-            return Err(ClusterError::MinAboveMax("the total slots".into()));
+            return Err(ClusterError::EmptySlotRange);
         }
         let (mut books, mut described) = (Books::new(), Vec::<(Kind, _)>::new());
         for kind in kinds {
             if described.iter().any(|(other, _)| other.name == kind.name) {
                 return Err(ClusterError::SameName(kind.name));
             } else if kind.workers.is_empty() {
-                return Err(ClusterError::MinAboveMax(format!("kind {:?}", kind.name)));
+                return Err(ClusterError::EmptyWorkerRange(kind.name));
             }
             match books.fleet.describe(&kind.spec) {
                 Ok(facts) => described.push((kind, facts)),
@@ -121,7 +120,7 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> ClusterBuilder<W, C, P> {
             }
         }
 
-        let (pool, mut driver) = if cuts_to_measure { pool.with_desk() } else { pool }.build()?;
+        let (pool, mut driver) = if cuts_to_measure { pool.desk() } else { pool }.build()?;
         let grace = driver.desk().map(|desk| desk.preemption_grace());
         #[cfg(feature = "metrics")]
         if let Some(meter) = driver.meter() {

@@ -24,15 +24,15 @@ pub enum WorkerError {
     /// Its capacity has shares of this kind of device.
     #[error("a worker has whole devices, not shares of {0:?}")]
     PartOfDevice(String),
-    /// It has too many devices.
+    /// It has more than 1,024 devices.
     #[error("a worker is limited to {MAX_DEVICES} devices")]
     TooManyDevices,
-    /// This would be one named resource too many.
+    /// The cluster knows 64 extras and kinds of device already, and this is another.
     #[error(
         "a cluster is limited to {MAX_NAMED} extras and kinds of device, so {0:?} is one too many"
     )]
     TooManyResources(String),
-    /// The total of this resource would be too large.
+    /// The workers' total of this resource would reach 2^63.
     #[error("the workers together would have 2^63 or more of {0:?}")]
     TooLarge(String),
 }
@@ -41,7 +41,7 @@ pub enum WorkerError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ClusterError {
-    /// One of the pool's.
+    /// The pool cannot be built with its settings.
     #[error(transparent)]
     Pool(#[from] BuildError),
     /// The kind of this name describes a worker that could not be added.
@@ -50,7 +50,10 @@ pub enum ClusterError {
     /// Two kinds have this name.
     #[error("two kinds of worker are called {0:?}")]
     SameName(String),
-    /// The range for this has its minimum above its maximum.
-    #[error("the minimum of {0} is above its maximum")]
-    MinAboveMax(String),
+    /// The kind of this name has a minimum of workers above its maximum.
+    #[error("kind {0:?} has a minimum of workers that is above its maximum")]
+    EmptyWorkerRange(String),
+    /// The range of [total slots](super::ClusterBuilder::total_slots) has its minimum above its maximum.
+    #[error("the minimum of the total slots is above their maximum")]
+    EmptySlotRange,
 }

@@ -25,7 +25,7 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// What was asked for, or for "unknown" the worker's default slot.
+    /// What was asked for, or for [`Unknown`](crate::Profile::Unknown) the worker's default slot.
     pub fn resources(&self) -> &Resources {
         &self.resources
     }
@@ -69,10 +69,24 @@ pub enum ClusterEvent<W: WorkerName = u64> {
         spec: Box<WorkerSpec>,
     },
     /// A worker has not come in time, and is no longer counted on. Call its start off.
-    GiveUp(Launch),
+    #[non_exhaustive]
+    GiveUp {
+        /// Names that start.
+        launch: Launch,
+    },
     /// A worker was idle, and has been removed. Stop it.
-    Stop(W),
-    /// Slots have been declared or are to be kept warm that no worker could ever hold. A request for
+    #[non_exhaustive]
+    Stop {
+        /// The host's id of it.
+        worker_id: W,
+    },
+    /// Slots have been declared or are to be kept warm that no worker could hold. A request for
     /// such slots [fails](crate::RequestError::Impossible) instead.
-    Impossible(ProfileRef, Obstacle),
+    #[non_exhaustive]
+    Impossible {
+        /// Their profile.
+        profile: ProfileRef,
+        /// What rules them out.
+        obstacle: Obstacle,
+    },
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::fleet::{Facts, Need, Room, unmet};
 use super::scaling::Scaling;
-use crate::Layout;
+use crate::Arrangement;
 
 /// Packs slots into the workers to come, the first that fits. A new one is of the first kind that fits.
 pub(super) struct Forecast<'a> {
@@ -61,17 +61,17 @@ impl<'a> Forecast<'a> {
     }
 
     /// Finds room for all slots of one request or for none, and says which. Its other slots have taken
-    /// these `values` of the layout's label.
+    /// these `values` of the arrangement's label.
     pub(super) fn add_request(
         &mut self,
         parts: &[(&'a Need, usize)],
-        layout: Option<&Layout>,
+        arrangement: Option<&Arrangement>,
         values: &BTreeSet<String>,
     ) -> bool {
         // The maxima may allow too few workers of the first kind, and enough of a larger one.
         let fits = (0..self.kinds.len()).any(|kind| {
             self.first_kind = kind;
-            self.try_request(parts, layout, values)
+            self.try_request(parts, arrangement, values)
         });
         self.first_kind = 0;
         fits
@@ -80,16 +80,16 @@ impl<'a> Forecast<'a> {
     fn try_request(
         &mut self,
         parts: &[(&'a Need, usize)],
-        layout: Option<&Layout>,
+        arrangement: Option<&Arrangement>,
         values: &BTreeSet<String>,
     ) -> bool {
         let len = self.rooms.len();
         self.undo.clear();
-        let fits = match layout {
+        let fits = match arrangement {
             None => parts.iter().all(|&(need, slots)| self.add_slots(need, slots) == slots),
-            Some(Layout::OneWorker) => self.add_together(parts),
-            Some(Layout::DifferentWorkers) => self.add_apart(parts, None, values),
-            Some(Layout::DifferentValues(label)) => self.add_apart(parts, Some(label), values),
+            Some(Arrangement::OneWorker) => self.add_together(parts),
+            Some(Arrangement::DifferentWorkers) => self.add_apart(parts, None, values),
+            Some(Arrangement::DifferentValues(label)) => self.add_apart(parts, Some(label), values),
         };
         if !fits {
             self.undo.drain(..).rev().for_each(|(position, room)| self.rooms[position].1 = room);

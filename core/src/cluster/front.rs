@@ -13,7 +13,7 @@ use super::rounds::Rounds;
 use super::spec::{Launch, WorkerSpec};
 use super::steps::{Parts, elastic, news, upkeep, verdict};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::pool::{Polled, next_event};
+use crate::pool::{Pace, Polled, next_event};
 use crate::time::Timestamp;
 use crate::{Driver, ProfileRef, Registration, RequestId, WaitReason, WorkerRef};
 
@@ -25,11 +25,13 @@ pub struct Cluster<W: WorkerName = u64, C: WorkerChoice = BestFit, P: Placement 
 {
     parts: Box<Parts<(W, C, P)>>,
     rounds: Rounds,
+    pace: Pace,
 }
 
 impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     pub(super) fn new(parts: Parts<(W, C, P)>) -> Self {
-        let mut cluster = Self { parts: parts.into(), rounds: Rounds::default() };
+        let mut cluster =
+            Self { parts: parts.into(), rounds: Rounds::default(), pace: Pace::default() };
         // So that the first poll sees to the minimums.
         cluster.note_change();
         cluster
@@ -118,7 +120,9 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
     }
 
     /// Stops the workers that have been idle for long enough, ahead of the next poll and of the requests
-    /// that it will see. It also gives up on those that are overdue.
+    /// that it will see. It also gives up on those that are overdue. It is for the simulator, which
+    /// must order events that fall on the same instant.
+    #[doc(hidden)]
     pub fn stop_idle_workers(&mut self) {
         self.parts.now = self.parts.link.driver.now();
         elastic::shrink(&mut self.parts, usize::MAX);
@@ -190,6 +194,10 @@ impl<W: WorkerName, C: WorkerChoice, P: Placement> Cluster<W, C, P> {
 
 impl<W: WorkerName, C: WorkerChoice, P: Placement> Polled for Cluster<W, C, P> {
     type Event = ClusterEvent<W>;
+
+    fn pace(&mut self) -> (&mut Pace, Timestamp) {
+        (&mut self.pace, self.parts.link.driver.now())
+    }
 
     fn take_event(&mut self) -> Option<Self::Event> {
         self.poll(0).next()

@@ -19,8 +19,37 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Only the cluster knows what fits, so it also decides who is served, at the pool's [desk](crate::Desk).
-//! Clients and jobs use the pool as ever.
+//! Clients and jobs use the pool as they would any other, with two differences:
+//!
+//! - Ask for a size, or for [`Unknown`](crate::Profile::Unknown) to get a worker's default slot.
+//!   [`Any`](crate::Profile::Any) describes a slot that is offered, and a cluster cuts none.
+//! - `try_acquire` gets only slots that have been cut already, such as [warm](Cluster::keep_warm) ones.
+//!
+//! An elastic cluster also says which workers to start and to stop:
+//!
+//! ```
+//! use slotwheel::Resources;
+//! use slotwheel::cluster::{Cluster, ClusterEvent, Kind, WorkerSpec};
+//!
+//! let cpus = |count: u64| Resources::new().with_cpu_millis(1000 * count);
+//! let kind = Kind::new("general", WorkerSpec::new(cpus(8)), 0..=10);
+//! let (pool, mut cluster) = Cluster::elastic([kind]).build()?;
+//! let pending = pool.acquire(&pool.profile(cpus(2))?);
+//! while cluster.has_work() {
+//!     // The events borrow the cluster, so take them out before answering.
+//!     for event in Vec::from_iter(cluster.poll(1024)) {
+//!         match event {
+//!             // A real host starts a machine, and adds the worker once it is there.
+//!             ClusterEvent::Start { spec, .. } => _ = cluster.add_worker(1, *spec)?,
+//!             ClusterEvent::GiveUp { launch, .. } => println!("call {launch:?} off"),
+//!             ClusterEvent::Stop { worker_id, .. } => println!("stop worker {worker_id}"),
+//!             _ => {}
+//!         }
+//!     }
+//! }
+//! assert_eq!(*pending.wait()?.worker_id(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod agenda;
 mod backoff;

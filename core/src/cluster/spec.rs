@@ -32,20 +32,21 @@ impl WorkerSpec {
         Self { capacity, default_slots: 1, labels, registration, kind, launch }
     }
 
-    /// Makes its default slot, which a requirement of "unknown" gets, one of so many equal parts.
+    /// Makes its default slot, which [`Unknown`](crate::Profile::Unknown) gets, one of so many equal parts.
     pub fn default_slots(mut self, slots: u32) -> Self {
         self.default_slots = slots;
         self
     }
 
-    /// Adds a label, for [constraints](crate::Constraint), layouts and strategies.
+    /// Adds a label, for [constraints](crate::Constraint), arrangements and strategies.
     pub fn label(mut self, label: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(label.into(), value.into());
         self
     }
 
-    /// Sets its attempt, its epoch and its machine. Labels set there are for the pool's placement alone.
+    /// Sets its attempt, its epoch and its machine. Labels set there are added to its own.
     pub fn registration(mut self, registration: Registration) -> Self {
+        self.labels.extend(registration.labels().clone());
         self.registration = registration;
         self
     }
@@ -53,6 +54,14 @@ impl WorkerSpec {
     /// Counts it as one of a [`Kind`], so that it is stopped when it is idle.
     pub fn kind(mut self, name: impl Into<String>) -> Self {
         self.kind = Some(name.into());
+        self
+    }
+
+    /// Says which [start](super::ClusterEvent::Start) it answers, so that the cluster stops waiting for
+    /// that. The event's own `spec` has this and the [`kind`](Self::kind) already; set both for a worker
+    /// that describes itself.
+    pub fn launch(mut self, launch: Launch) -> Self {
+        self.launch = Some(launch);
         self
     }
 }

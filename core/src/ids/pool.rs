@@ -54,7 +54,7 @@ pub struct SlotRef {
 /// One registration of a worker. Once the worker is lost, the handle names nothing, for good.
 ///
 /// [`Driver::worker_id`](crate::Driver::worker_id) gives the host's id while the worker is registered.
-/// [`Job::worker_id`](crate::job::Job::worker_id) gives it for any handle that a job has named.
+/// [`Job::worker_id`](crate::job::Job::worker_id) gives it for a job's actions and results, also afterwards.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct WorkerRef {

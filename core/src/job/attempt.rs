@@ -85,7 +85,7 @@ pub struct Attempt {
     pub(super) id: AttemptId,
     pub(super) state: AttemptState,
     pub(super) deployed: Option<(WorkerRef, Timestamp)>,
-    pub(super) is_recovered: bool,
+    pub(super) is_replayed: bool,
 }
 
 impl Attempt {
@@ -119,7 +119,7 @@ impl Attempt {
 
     /// Whether it only stands for what happened before the job was [resumed](super::Job::resume).
     /// Its time of deployment then says nothing, and its worker may be none of this pool's.
-    pub fn is_recovered(&self) -> bool {
-        self.is_recovered
+    pub fn is_replayed(&self) -> bool {
+        self.is_replayed
     }
 }

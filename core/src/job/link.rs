@@ -10,7 +10,7 @@ use super::slots::Turn;
 use super::steps::{preemption, requests};
 use super::worker_ids::WorkerIds;
 use crate::placement::Placement;
-use crate::{Cause, Client, ClientEvent, Host, OwnedLease, RequestError};
+use crate::{Cause, Client, ClientEvent, Host, OwnedLease, RequestError, WorkerRef};
 
 pub(super) struct Link<H: Host, P: Placement> {
     /// Dropped first, so that its requests are gone before its slots come free.
@@ -30,6 +30,11 @@ impl<H: Host, P: Placement> Link<H, P> {
 
     pub(super) fn lease(&self, place: u32) -> Option<&OwnedLease<H, P>> {
         self.leases.get(place as usize)?.as_ref()
+    }
+
+    /// The worker of each lease.
+    pub(super) fn workers(&self) -> impl Iterator<Item = WorkerRef> {
+        self.leases.iter().flatten().map(OwnedLease::worker)
     }
 
     /// Takes in all the pool's events, but for the timers, whose tags it gives.

@@ -25,7 +25,7 @@ use super::steps::{attempts, ending, recovery, reports};
 use super::worker_ids::WorkerIds;
 use crate::graph::{ExecutionGraph, JobGraph, TaskId};
 use crate::placement::{DefaultPlacement, Placement};
-use crate::{Client, ClientOptions, DefaultHost, Host, OwnedLease, WorkerRef};
+use crate::{Client, ClientOptions, DefaultHost, Host, OwnedLease, RequestError, WorkerRef};
 
 /// A running job: reports go in, actions come out.
 ///
@@ -113,7 +113,8 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     /// runs again only if a task that has yet to run cannot do without that. Reports on the earlier
     /// job's other attempts are ignored. The scheduler should be set up as the earlier one was.
     ///
-    /// See [`Record`] for an example.
+    /// See [`Record`] for an example. A streaming job resumes from its last checkpoint instead, which
+    /// you give to [`JobOptions::resume_from`].
     ///
     /// # Errors
     ///
@@ -170,9 +171,9 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     /// As [`handle`](Self::handle), for a failure whose cause the host knows something about.
     ///
-    /// `fault` bears on `Failed`, on `GlobalFailure` and on a `Canceled` that was not asked for. A
-    /// `ResultsLost` as [`Fault::External`] excuses the whole loss of that worker, if it comes before
-    /// the job is next polled.
+    /// `fault` applies to `Failed`, to `GlobalFailure` and to a `Canceled` that was not asked for. After
+    /// a `ResultsLost` as [`Fault::External`], nothing that fails with that worker counts against the
+    /// restart strategy, if it comes before the job is next polled. Other reports ignore `fault`.
     pub fn handle_as(&mut self, report: Report, fault: Fault) {
         self.step(|_, cx| reports::handle(&mut cx.parts, report, fault));
     }
@@ -185,6 +186,7 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         if let Some(action) = attempts::next_action(&mut self.cx.parts) {
             return Some(action);
         }
+        self.forget_workers();
         self.receive();
         self.settle();
         attempts::next_action(&mut self.cx.parts)
@@ -192,9 +194,11 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
 
     /// Awaits the next thing to do, on any runtime. After [`Action::Ended`] it gives `None`.
     ///
-    /// It needs no sleep, since the job's timers are the driver's. It replaces the job's
-    /// [waker](Self::set_waker). Dropping the future loses nothing, so it can be raced against the
-    /// workers' reports:
+    /// It needs no sleep, since the job's timers are the driver's. If the driver is dropped, the job cancels
+    /// its attempts and fails with [`RequestError::Closed`].
+    ///
+    /// It replaces the job's [waker](Self::set_waker). Dropping the future loses nothing, so it can be raced
+    /// against the workers' reports:
     ///
     /// ```
     /// # use slotwheel::job::{Action, Job, Report};
@@ -214,13 +218,18 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
     /// }
     /// ```
     pub async fn action(&mut self) -> Option<Action> {
-        poll_fn(|context| match self.poll() {
-            None if self.link.is_some() => {
-                // This wakes the task if news has come since the poll.
-                self.set_waker(context.waker());
-                Poll::Pending
+        poll_fn(|context| {
+            loop {
+                let action = self.poll();
+                let (None, Some(link)) = (&action, &self.link) else { return Poll::Ready(action) };
+                // This wakes the task if news has come since the poll, and if the driver goes later.
+                link.client.set_waker(context.waker());
+                if self.cx.parts.lifecycle.is_ending() || !link.client.has_lost_its_driver() {
+                    return Poll::Pending;
+                }
+                let failure = Failure::Request(Box::new(RequestError::Closed));
+                self.step(|_, cx| ending::begin(&mut cx.parts, Outcome::Failed(failure)));
             }
-            action => Poll::Ready(action),
         })
         .await
     }
@@ -279,6 +288,17 @@ impl<S: Scheduler, O: Observer, H: Host, P: Placement> Job<S, O, H, P> {
         }
         self.settle();
         result
+    }
+
+    /// Only while no action is queued, since one may name a worker that the job has nothing else on.
+    #[inline]
+    fn forget_workers(&mut self) {
+        let tasks = &self.cx.parts.tasks;
+        if self.worker_ids.is_crowded(tasks.execution().task_count()) {
+            let of_tasks = tasks.all().filter_map(|task| Some(tasks.row(task).previous()?.1));
+            self.worker_ids
+                .forget_all_but(of_tasks.chain(self.link.iter().flat_map(Link::workers)));
+        }
     }
 
     fn receive(&mut self) {
@@ -360,9 +380,9 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
     /// The host's id of a worker that this job has named: in an action, a [result](Self::result), an
     /// attempt or a failure.
     ///
-    /// The job keeps the id of each worker that it has had a slot on, also once the worker has left the
-    /// pool and the job has ended. So this is `None` only for other handles, and for a worker that had
-    /// left the pool before it was named to [`resume`](Self::resume).
+    /// It still answers once the worker has left the pool or the job has ended. A worker on which the job
+    /// has no slot or result left is forgotten, but only after the job has met 1,024 others. A
+    /// [resumed](Self::resume) job has no id for a result that no registered worker held.
     pub fn worker_id(&self, worker: WorkerRef) -> Option<&H::WorkerId> {
         self.worker_ids.get(worker)
     }
@@ -380,7 +400,8 @@ impl<S, O, H: Host, P: Placement> Job<S, O, H, P> {
     /// Takes the entries that the job has added to its [`Record`] since the last call. There are none
     /// unless it was resumed, or started with [`JobOptions::record`].
     ///
-    /// Store them, in order, before carrying out the action that [`poll`](Self::poll) has just given.
+    /// Call it after each [`handle`](Self::handle), [`poll`](Self::poll) and [`action`](Self::action), and
+    /// store the entries in order. They must be stored before the action that came with them is carried out.
     pub fn take_record(&mut self) -> Vec<RecordEntry> {
         self.cx.parts.recorder.as_mut().map(|recorder| recorder.take()).unwrap_or_default()
     }

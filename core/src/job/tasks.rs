@@ -274,7 +274,7 @@ impl Tasks {
         let unused = &mut self.unused_numbers[task.vertex.index()];
         *unused = row.next_number.max(*unused);
         let attempt =
-            Attempt { id, state: AttemptState::Scheduled, deployed: None, is_recovered: false };
+            Attempt { id, state: AttemptState::Scheduled, deployed: None, is_replayed: false };
         let key = self.live.insert(Live {
             attempt,
             announced: None,

@@ -125,7 +125,8 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
     }
 
     /// Sets how many requests may wait at once. The default is 1,048,576. A [job](crate::job::Job) may
-    /// have one for each of its profiles beyond that, so that others cannot shut it out.
+    /// have one for each of its profiles beyond that, so that others cannot shut it out. This is for the
+    /// whole pool, and has nothing to do with [named queues](crate::QueueOptions).
     pub fn queue_limit(mut self, requests: usize) -> Self {
         self.settings.queue_limit = requests;
         self
@@ -134,6 +135,9 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
     /// Switches preemption on. A request of higher priority, or of a queue below its guarantee, then
     /// has slots [recalled](crate::ClientEvent::Recalled) from other clients, who have this long to
     /// release them.
+    ///
+    /// The pool never takes a slot by force. A [`Job`](crate::job::Job) gives its slots up by itself, and a
+    /// host that uses a [`Client`](crate::Client) directly must drop the lease.
     pub fn preemption_grace(mut self, grace: Duration) -> Self {
         self.settings.preemption_grace = Some(grace).filter(|&grace| grace < Duration::MAX);
         self
@@ -142,7 +146,7 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
     /// Leaves it to the host who is served with which slot, at the driver's [desk](Driver::desk). That
     /// is for a resource manager, such as the [cluster](crate::cluster). The pool is then
     /// [on request](Mode::OnRequest), whatever mode is set.
-    pub fn with_desk(mut self) -> Self {
+    pub fn desk(mut self) -> Self {
         self.settings.has_desk = true;
         self
     }
@@ -152,7 +156,8 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
     ///
     /// Counters and waiting times are recorded as things happen. Gauges are set every `interval`, which
     /// is one of the driver's [deadlines](Driver::next_deadline); that poll looks at each profile and each
-    /// queue. The lock-free calls do nothing more than they do without metrics.
+    /// queue. An interval is at least 1 ms, and with [`Duration::MAX`] the gauges are set only once. The
+    /// lock-free calls do nothing more than they do without metrics.
     ///
     /// | Metric | Labels | Is |
     /// |---|---|---|
@@ -171,7 +176,9 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
     ///
     /// A slot that is acquired at once, and a request that is refused before it is queued, never reach
     /// the driver and have no waiting time. The gauges of a profile, a queue or a driver that has gone
-    /// are set to zero.
+    /// are set to zero, since a recorder cannot be told to drop them. So there are two series for each
+    /// profile ever seen, which can be many in a cluster. Each metric is registered once, so the recorder
+    /// must not expire idle counters or histograms.
     #[cfg(feature = "metrics")]
     pub fn metrics(mut self, name: impl Into<String>, interval: Duration) -> Self {
         self.settings.metrics = Some((name.into(), interval));
@@ -223,7 +230,7 @@ impl<H: Host, P: Placement> PoolBuilder<H, P> {
         }
         if !settings.queues.is_empty() {
             driver.set_queues(settings.queues).map_err(|error| match error {
-                QueueError::MustLend { .. } => BuildError::Reserve,
+                QueueError::MustLend { .. } => BuildError::QueueMustLend,
                 _ => BuildError::Queues,
             })?;
         }

@@ -98,7 +98,7 @@ impl<H: Host, P: Placement> Client<H, P> {
     }
 
     /// Why `request` waits, or would wait, as far as the pool's slots go. Limits, priorities and
-    /// recalls are known only to the [driver](crate::Driver::wait_reason), and named when a request
+    /// recalls are known only to the [driver](crate::Driver::wait_reason) or the cluster, and named when a request
     /// times out.
     pub fn wait_reason(&self, request: &Request) -> WaitReason {
         let kernel = self.mailbox.kernel();
@@ -167,7 +167,9 @@ impl<H: Host, P: Placement> Client<H, P> {
         self.send(Message::Declining(is_declining));
     }
 
-    pub(crate) fn number(&self) -> u64 {
+    /// A number that no other client of the pool has. The driver's [status](crate::Driver::status) names
+    /// it by that.
+    pub fn number(&self) -> u64 {
         self.id.0
     }
 
@@ -179,6 +181,11 @@ impl<H: Host, P: Placement> Client<H, P> {
     /// The host's id of a worker that is in the pool.
     pub(crate) fn worker_id(&self, worker: WorkerRef) -> Option<H::WorkerId> {
         self.mailbox.kernel().store.copy_worker_id(worker)
+    }
+
+    /// Once this is true, nothing wakes the client again.
+    pub(crate) fn has_lost_its_driver(&self) -> bool {
+        self.inbox.has_ended()
     }
 
     /// Has `waker` woken whenever events arrive, and now if some are queued.

@@ -16,12 +16,12 @@ pub enum BuildError {
     /// The heartbeat timeout. To switch heartbeats off, use [`Duration::MAX`](std::time::Duration::MAX).
     #[error("a heartbeat timeout of zero would lose every worker at once")]
     ZeroHeartbeatTimeout,
-    /// The queues of the configuration that the builder came from.
+    /// The queues in a Flink configuration. Only a builder from `flink::Config::pool_builder` has any.
     #[error("the limits of the configured queues disagree: `Config::queues` names the queue")]
     Queues,
-    /// One of those queues does not lend, and the pool has a desk.
+    /// One of those queues does not lend, and the pool is a cluster's or has a [desk](crate::Desk).
     #[error("a queue has `lend` set to false, which cannot go with slots that are cut to measure")]
-    Reserve,
+    QueueMustLend,
 }
 
 /// Why a named slot could not be taken.

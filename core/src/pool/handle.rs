@@ -115,7 +115,7 @@ impl<H: Host, P: Placement> Pool<H, P> {
 
     /// Gives up a slot that is broken, so that nobody gets it again. It is
     /// [returned](crate::Event::Returned) at the driver's next poll. This takes a short lock, and a
-    /// lease of another pool is only released.
+    /// lease of another pool is only released. For a borrowed lease, call [`Lease::into_owned`] first.
     pub fn discard(&self, lease: OwnedLease<H, P>) {
         self.mailbox.send(ClientId::HOST, Message::Discard(lease));
     }

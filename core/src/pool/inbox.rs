@@ -129,20 +129,26 @@ impl<H: Host, P: Placement> Inbox<H, P> {
             drop(queue);
             return events.for_each(drop);
         }
+        let before = queue.events.len();
         queue.events.extend(events);
-        let (waiter, waker) = (queue.waiters.first(), queue.waker.clone());
+        let added = queue.events.len() - before;
+        let (waiters, waker) = (queue.waiters.take(added), queue.waker.clone());
         drop(queue);
-        waiter.into_iter().for_each(Waker::wake);
         waker.into_iter().for_each(Waker::wake);
+        waiters.into_iter().for_each(Waker::wake);
     }
 
-    /// Tells the tasks that await an event that no more will come.
+    /// Tells the readers that no more events will come.
     pub(super) fn end(&self) {
         let mut queue = lock(&self.0);
         queue.has_ended = true;
-        let waiter = queue.waiters.first();
+        let (waiters, waker) = (queue.waiters.take(usize::MAX), queue.waker.clone());
         drop(queue);
-        waiter.into_iter().for_each(Waker::wake);
+        waker.into_iter().chain(waiters).for_each(Waker::wake);
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        lock(&self.0).has_ended
     }
 
     /// Sets the waker, and says whether events are queued already.
@@ -202,8 +208,9 @@ impl<H: Host, P: Placement> Drop for Waiter<'_, H, P> {
         let Some(turn) = self.turn else { return };
         let mut queue = lock(&self.inbox.0);
         let own = queue.waiters.leave(turn);
-        let has_news = !queue.events.is_empty() || queue.has_ended;
-        let next = has_news.then(|| queue.waiters.first()).flatten();
+        // It may have been woken for an event that it now leaves behind.
+        let has_events = !queue.events.is_empty();
+        let next = queue.waiters.take(has_events.into());
         drop((queue, own));
         next.into_iter().for_each(Waker::wake);
     }

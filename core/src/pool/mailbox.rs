@@ -223,9 +223,9 @@ impl<H: Host, P: Placement> Mailbox<H, P> {
         if request.len() > MAX_COUNT {
             return Err(RequestError::TooLarge { limit: MAX_COUNT });
         }
-        if request.required_layout().is_some() && !self.has_desk {
+        if request.required_arrangement().is_some() && !self.has_desk {
             let obstacle =
-                Obstacle::Unsupported("only a cluster that cuts to measure knows layouts");
+                Obstacle::Unsupported("only a cluster that cuts to measure knows arrangements");
             return Err(RequestError::Impossible(obstacle.into()));
         }
         let needs = request.needs();

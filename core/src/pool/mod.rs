@@ -48,12 +48,12 @@ pub(crate) use metrics::Level;
 pub use notice::{ClientRef, Notice, Terms};
 pub(crate) use outlook::Outlook;
 pub use pending::{Acquire, AcquireAll};
-pub(crate) use polled::{Polled, next_event};
+pub(crate) use polled::{Pace, Polled, next_event};
 pub use queue_plan::QueueError;
 #[cfg(feature = "flink")]
 pub(crate) use queue_plan::{QueuePlan, check_name as check_queue_name};
 pub use registration::Registration;
-pub use request::{Layout, Request};
+pub use request::{Arrangement, Request};
 pub use request_error::{Limit, Obstacle, RequestError, WaitReason};
 pub(crate) use series::Series;
 pub use share::Share;

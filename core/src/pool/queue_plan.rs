@@ -18,7 +18,7 @@ pub enum QueueError {
     Name {
         /// The name, cut short if it is too long.
         name: String,
-        /// What is wrong with it.
+        /// What is wrong with it, for a person to read. The wording may change.
         fault: &'static str,
     },
     /// Its minimum is above its maximum.

@@ -1,5 +1,6 @@
 //! What a worker says when it joins.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use crate::placement::Attributes;
@@ -52,5 +53,9 @@ impl Registration {
     pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.attributes.labels.insert(key.into(), value.into());
         self
+    }
+
+    pub(crate) fn labels(&self) -> &BTreeMap<String, String> {
+        &self.attributes.labels
     }
 }

@@ -31,13 +31,13 @@ pub struct Request {
     pub(super) patient: bool,
     pub(super) indefinite: bool,
     pub(super) is_displaced: bool,
-    layout: Option<Arc<Layout>>,
+    arrangement: Option<Arc<Arrangement>>,
 }
 
 /// How the slots of one request must lie. Only a [cluster](crate::cluster) can serve such a request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
-pub enum Layout {
+pub enum Arrangement {
     /// All on the same worker.
     OneWorker,
     /// No two on the same worker.
@@ -53,7 +53,7 @@ impl Clone for Request {
             [want] => SmallVec::from_buf([want.clone()]),
             _ => self.wants.clone(),
         };
-        Self { wants, layout: self.layout.clone(), ..*self }
+        Self { wants, arrangement: self.arrangement.clone(), ..*self }
     }
 }
 
@@ -115,8 +115,8 @@ impl Request {
     }
 
     /// Requires its slots to lie so. Without a [cluster](crate::cluster) the request is refused.
-    pub fn layout(mut self, layout: Layout) -> Self {
-        self.layout = Some(layout.into());
+    pub fn arrangement(mut self, arrangement: Arrangement) -> Self {
+        self.arrangement = Some(arrangement.into());
         self
     }
 
@@ -148,10 +148,10 @@ impl Request {
         self.indefinite
     }
 
-    /// Its [`layout`](Self::layout), if it has one.
+    /// Its [`arrangement`](Self::arrangement), if it has one.
     #[inline]
-    pub fn required_layout(&self) -> Option<&Layout> {
-        self.layout.as_deref()
+    pub fn required_arrangement(&self) -> Option<&Arrangement> {
+        self.arrangement.as_deref()
     }
 
     fn want(mut self, profile: &ProfileRef, count: usize, hint: Option<Box<Hint>>) -> Self {

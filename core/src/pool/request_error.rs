@@ -52,7 +52,6 @@ pub enum WaitReason {
     },
     /// The slots that fit are busy, and a request of higher priority waits for them too.
     #[error("it waits behind {} of priority {priority}", queue_or_client(queue.as_deref()))]
-    #[non_exhaustive]
     BehindPriority {
         /// That priority.
         priority: i32,
@@ -61,7 +60,6 @@ pub enum WaitReason {
     },
     /// The slots that fit are busy, and a queue that is below its guarantee waits for them too.
     #[error("it waits behind queue {queue:?}, which is below its guarantee")]
-    #[non_exhaustive]
     BehindGuarantee {
         /// That queue.
         queue: String,
@@ -91,16 +89,15 @@ pub enum Limit {
         max: usize,
     },
     /// The maximum of its queue, or of one above that.
-    #[error("queue {name:?} has a maximum of {max} slots")]
+    #[error("queue {queue:?} has a maximum of {max} slots")]
     Queue {
         /// That queue.
-        name: String,
+        queue: String,
         /// Its maximum.
         max: usize,
     },
     /// The guarantees of queues that do not [lend](crate::QueueOptions::lends).
     #[error("{slots} slots are reserved for queues that do not lend them")]
-    #[non_exhaustive]
     Reserve {
         /// What they leave unused.
         slots: usize,
@@ -149,7 +146,8 @@ pub enum RequestError {
     /// The resource manager [said](crate::Driver::report_unavailable) that no more slots will come.
     #[error("no more slots can be had: {0}")]
     Unavailable(WaitReason),
-    /// No worker could ever hold it.
+    /// No worker that a [cluster](crate::cluster) has, has had or can start could hold it. So add
+    /// the workers of a fixed cluster before the requests that only some of them can hold.
     #[error("the request can never be served: {0}")]
     Impossible(Box<Obstacle>),
     /// It was canceled.
@@ -175,7 +173,7 @@ pub enum RequestError {
     Closed,
 }
 
-/// Why no worker could ever hold a request.
+/// Why no worker could hold a request.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
@@ -194,7 +192,7 @@ pub enum Obstacle {
     /// No worker meets this constraint together with those before it.
     #[error("there is no worker that it could use where {0}")]
     Constraint(Constraint),
-    /// This pool does not serve requests of that sort.
+    /// This pool does not serve requests of that sort. The text is for a person, and may change.
     #[error("{0}")]
     Unsupported(&'static str),
 }

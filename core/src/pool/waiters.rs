@@ -1,13 +1,15 @@
 //! The tasks that await one queue.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::task::Waker;
 
-/// Only the first is woken for new items. Each that leaves while there are more wakes the next, so
-/// a task that is canceled after its wake takes no item's wake with it.
+/// Holds those that have not been woken. Each new item wakes one of them, so a task that is slow to
+/// poll its future holds up no other.
 #[derive(Default)]
 pub(super) struct Waiters {
     wakers: BTreeMap<Turn, Waker>,
+    turns: u64,
 }
 
 /// A task's place among the waiters.
@@ -15,12 +17,11 @@ pub(super) struct Waiters {
 pub(super) struct Turn(u64);
 
 impl Waiters {
-    /// Enters a task, or renews its waker if it has a `turn`. Gives the old waker, so that it can be
+    /// Enters a task, in its old place if it has a `turn`. Gives its old waker, so that it can be
     /// dropped outside the queue's lock.
     pub(super) fn join(&mut self, turn: &mut Option<Turn>, waker: Waker) -> Option<Waker> {
-        let after_last = || Turn(self.wakers.last_key_value().map_or(0, |(last, _)| last.0 + 1));
-        let turn = *turn.get_or_insert_with(after_last);
-        self.wakers.insert(turn, waker)
+        self.turns += 1;
+        self.wakers.insert(*turn.get_or_insert(Turn(self.turns)), waker)
     }
 
     /// Gives the task's waker, likewise.
@@ -28,8 +29,12 @@ impl Waiters {
         self.wakers.remove(&turn)
     }
 
+    /// Takes out the first `count`, which are to be woken.
     #[inline]
-    pub(super) fn first(&self) -> Option<Waker> {
-        self.wakers.first_key_value().map(|(_, waker)| waker.clone())
+    pub(super) fn take(&mut self, count: usize) -> Vec<Waker> {
+        if self.wakers.is_empty() {
+            return Vec::new();
+        }
+        iter::from_fn(|| Some(self.wakers.pop_first()?.1)).take(count).collect()
     }
 }

@@ -18,16 +18,17 @@ pub enum Profile {
     Unknown,
     /// A slot that fits every requirement.
     Any,
-    /// Exactly these resources.
+    /// Exactly these resources, on any worker. [`resources`](Self::resources) also gives those of a
+    /// constrained profile.
     Concrete(Resources),
     /// The default slot of a [cluster](crate::cluster)'s worker, whose size differs from worker to
-    /// worker. It is what the cluster cuts for "unknown".
+    /// worker. The cluster cuts it for [`Unknown`](Self::Unknown), which is the one to ask for.
     DefaultSlot,
     /// A size and the workers that it may be on, from [`on`](Self::on).
     Constrained(Box<Constrained>),
 }
 
-/// The parts of a [`Profile::Constrained`].
+/// The inside of a [`Profile::Constrained`]. Read it with [`Profile::resources`] and [`Profile::constraints`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Constrained {
     /// `None` for a default slot.

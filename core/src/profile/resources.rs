@@ -63,7 +63,8 @@ impl Resources {
         self.with_memory(3, bytes)
     }
 
-    /// Sets the amount of a named resource, in a unit of the host's choice.
+    /// Sets the amount of a named resource, in a unit of the host's choice. In a cluster whose workers
+    /// have [devices](Self::with_devices) of that name, it asks for so many whole ones.
     pub fn with_extra(self, name: impl Into<String>, amount: u64) -> Self {
         self.with_named(name.into(), (amount > 0).then_some(Named::Extra(amount)))
     }
@@ -74,7 +75,8 @@ impl Resources {
         self.with_device_shares(name, count, 1000)
     }
 
-    /// Sets so many `thousandths` of each of `count` different devices.
+    /// Sets so many `thousandths` of each of `count` different devices. A cluster refuses more than
+    /// 1,000 of each, and cannot serve devices from a worker that has an extra of that name instead.
     pub fn with_device_shares(self, name: impl Into<String>, count: u32, thousandths: u32) -> Self {
         let devices = Named::Devices { count, thousandths };
         self.with_named(name.into(), (count > 0 && thousandths > 0).then_some(devices))

@@ -38,6 +38,24 @@ fn the_third_strategy_leaves_a_gpu_the_cpu_that_it_needs() {
     assert_eq!(places(Unstranded::new(), workers(), &tasks), [0, 1, 0, 1, 1].map(Some));
 }
 
+/// Takes the worker with the most of one resource free.
+struct MostOf(&'static str);
+
+impl WorkerChoice for MostOf {
+    fn rank(&self, room: &Room<'_>) -> u128 {
+        u128::MAX - u128::from(room.resource(self.0).map_or(0, |it| room.free(it)))
+    }
+}
+
+#[test]
+fn a_strategy_finds_a_resource_by_its_name() {
+    let with =
+        |gpus, licences| size(1, 1).with_devices("gpu", gpus).with_extra("licence", licences);
+    let workers = || [with(0, 0), with(1, 9), with(2, 3)].map(WorkerSpec::new).to_vec();
+    let first = |name| places(MostOf(name), workers(), &[size(1, 1)])[0];
+    assert_eq!(["gpu", "licence", "tape"].map(first), [2, 1, 0].map(Some));
+}
+
 /// Proposes the first thing that it ever proposed.
 #[derive(Default)]
 struct Stubborn(Option<Proposal>);

@@ -1,9 +1,11 @@
-//! Constraints, layouts, and requests that could never be served.
+//! Constraints, arrangements, and requests that could never be served.
 
 use std::collections::BTreeSet;
 
 use slotwheel::cluster::{Cluster, ClusterEvent, Kind, WorkerSpec};
-use slotwheel::{Constraint, Layout, Pool, Profile, Request, RequestError, Resources};
+use slotwheel::{
+    Arrangement, Constraint, Pool, Profile, Registration, Request, RequestError, Resources,
+};
 
 use crate::site::{Held, Site, size, worker};
 
@@ -20,6 +22,14 @@ fn zones() -> Site {
 
 fn workers(leases: &[Held]) -> Vec<u64> {
     BTreeSet::from_iter(leases.iter().map(|lease| *lease.worker_id())).into_iter().collect()
+}
+
+#[test]
+fn a_label_on_the_registration_counts_too() {
+    let in_zone = Registration::new().label("zone", "a");
+    let mut site = Site::fixed([worker(4, 4), worker(4, 4).label("ssd", "").registration(in_zone)]);
+    let profile = Profile::from(size(1, 1)).on(Constraint::equals("zone", "a"));
+    assert_eq!(*site.take(profile.on(Constraint::exists("ssd"))).unwrap().worker_id(), 1);
 }
 
 fn obstacle(site: &mut Site, request: Request) -> String {
@@ -65,24 +75,25 @@ fn a_worker_that_joins_later_serves_a_constraint_that_is_in_use() {
 }
 
 #[test]
-fn the_slots_of_a_request_lie_as_its_layout_says_or_it_waits() {
-    let zone = || Layout::DifferentValues("zone".into());
+fn the_slots_of_a_request_lie_as_its_arrangement_says_or_it_waits() {
+    let zone = || Arrangement::DifferentValues("zone".into());
     let cases = [
-        (Layout::OneWorker, 3, Some(1)),
-        (Layout::DifferentWorkers, 4, Some(4)),
-        (Layout::DifferentWorkers, 5, None),
+        (Arrangement::OneWorker, 3, Some(1)),
+        (Arrangement::DifferentWorkers, 4, Some(4)),
+        (Arrangement::DifferentWorkers, 5, None),
         (zone(), 2, Some(2)),
         (zone(), 3, None),
     ];
-    for (layout, slots, expected) in cases {
+    for (arrangement, slots, expected) in cases {
         let mut site = zones();
         // Idle slots must not tempt it, nor a worker that is nearly full.
         let _held = site.take(size(2, 2));
         drop([(); 2].map(|()| site.take(size(1, 1))));
-        let request = Request::new().slots(&site.profile(size(1, 1)), slots).layout(layout.clone());
+        let request =
+            Request::new().slots(&site.profile(size(1, 1)), slots).arrangement(arrangement.clone());
         let workers = site.answer(request).map(|leases| workers(&leases.unwrap()));
-        assert_eq!(workers.as_ref().map(Vec::len), expected, "{layout:?}");
-        assert!(layout != zone() || workers.is_none_or(|it| it[1] == 2));
+        assert_eq!(workers.as_ref().map(Vec::len), expected, "{arrangement:?}");
+        assert!(arrangement != zone() || workers.is_none_or(|it| it[1] == 2));
     }
 }
 
@@ -96,17 +107,17 @@ fn the_part_with_constraints_is_placed_before_one_that_could_take_its_room() {
 }
 
 #[test]
-fn room_is_collected_for_each_layout() {
-    for (layout, expected) in [
-        (Layout::OneWorker, 1),
-        (Layout::DifferentWorkers, 2),
-        (Layout::DifferentValues("zone".into()), 2),
+fn room_is_collected_for_each_arrangement() {
+    for (arrangement, expected) in [
+        (Arrangement::OneWorker, 1),
+        (Arrangement::DifferentWorkers, 2),
+        (Arrangement::DifferentValues("zone".into()), 2),
     ] {
         let mut site = zones();
         let [mut small, mut laid_out] = [site.user(), site.user()];
         small.ask(&site.profile(size(1, 1)), 100);
         site.settle([&mut small]);
-        laid_out.send(Request::new().slots(&site.profile(size(2, 2)), 2).layout(layout));
+        laid_out.send(Request::new().slots(&site.profile(size(2, 2)), 2).arrangement(arrangement));
         for _ in 0..16 {
             small.held.pop_front();
             site.settle([&mut small, &mut laid_out]);
@@ -143,9 +154,12 @@ fn a_request_that_no_worker_could_hold_fails_at_once_and_names_why() {
         assert!(text.contains(expected), "{text}");
     }
     let three = Request::new().slots(&site.profile(size(3, 0)), 3);
-    assert!(obstacle(&mut site, three.clone().layout(Layout::OneWorker)).contains("9000"));
     assert!(
-        obstacle(&mut site, three.layout(Layout::DifferentValues("rack".into()))).contains("rack")
+        obstacle(&mut site, three.clone().arrangement(Arrangement::OneWorker)).contains("9000")
+    );
+    assert!(
+        obstacle(&mut site, three.arrangement(Arrangement::DifferentValues("rack".into())))
+            .contains("rack")
     );
 }
 
@@ -156,7 +170,7 @@ fn a_declaration_that_no_worker_could_hold_is_reported_to_the_host() {
     user.client.declare(&large, 1..=2);
     site.settle([]);
     assert!(
-        matches!(&site.events[..], [ClusterEvent::Impossible(profile, _)] if *profile == large)
+        matches!(&site.events[..], [ClusterEvent::Impossible { profile, .. }] if *profile == large)
     );
 }
 
@@ -182,9 +196,10 @@ fn a_request_waits_for_a_worker_that_may_come() {
 }
 
 #[test]
-fn a_pool_without_a_cluster_refuses_a_layout() {
+fn a_pool_without_a_cluster_refuses_an_arrangement() {
     let (pool, _driver) = Pool::builder().build().unwrap();
-    let request =
-        Request::new().slots(&pool.profile(Profile::Unknown).unwrap(), 2).layout(Layout::OneWorker);
+    let request = Request::new()
+        .slots(&pool.profile(Profile::Unknown).unwrap(), 2)
+        .arrangement(Arrangement::OneWorker);
     assert!(matches!(pool.client(1).request(request), Err(RequestError::Impossible(_))));
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use slotwheel::cluster::{Cluster, ClusterError, ClusterEvent, Kind, Launch, WorkerSpec};
-use slotwheel::{ClientOptions, Constraint, Layout, Profile, Request};
+use slotwheel::{Arrangement, ClientOptions, Constraint, Profile, Request};
 
 use crate::site::{SECOND, Site, size, worker};
 
@@ -30,7 +30,9 @@ fn start_all(site: &mut Site) -> Vec<String> {
 }
 
 fn stops(site: &mut Site) -> Vec<u64> {
-    site.pick(|event| if let ClusterEvent::Stop(id) = event { Some(*id) } else { None })
+    site.pick(
+        |event| if let ClusterEvent::Stop { worker_id: id, .. } = event { Some(*id) } else { None },
+    )
 }
 
 #[test]
@@ -70,19 +72,19 @@ fn workers_are_started_only_for_what_a_large_request_lacks() {
 }
 
 #[test]
-fn layouts_get_the_workers_that_they_need() {
+fn arrangements_get_the_workers_that_they_need() {
     let zone = |zone| Kind::new(zone, worker(4, 4).label("zone", zone), 0..=9);
     let cases = [
-        (Layout::OneWorker, 2, vec!["a"]),
-        (Layout::DifferentWorkers, 3, vec!["a", "a"]),
-        (Layout::DifferentValues("zone".into()), 2, vec!["b"]),
-        (Layout::DifferentValues("zone".into()), 3, vec![]),
+        (Arrangement::OneWorker, 2, vec!["a"]),
+        (Arrangement::DifferentWorkers, 3, vec!["a", "a"]),
+        (Arrangement::DifferentValues("zone".into()), 2, vec!["b"]),
+        (Arrangement::DifferentValues("zone".into()), 3, vec![]),
     ];
-    for (layout, slots, expected) in cases {
+    for (arrangement, slots, expected) in cases {
         let mut site = elastic([zone("a"), zone("b")]);
         site.add(worker(3, 3).label("zone", "a"));
         let mut user = site.user();
-        user.send(Request::new().slots(&site.profile(size(2, 2)), slots).layout(layout));
+        user.send(Request::new().slots(&site.profile(size(2, 2)), slots).arrangement(arrangement));
         assert_eq!(start_all(&mut site), expected);
         site.settle([&mut user]);
         assert_eq!(user.held.len(), if expected.is_empty() { 0 } else { slots });
@@ -93,7 +95,7 @@ fn layouts_get_the_workers_that_they_need() {
 fn no_maximum_is_passed_of_a_kind_of_all_slots_or_of_a_client() {
     let kinds =
         || ["spot", "own"].map(|name| Kind::new(name, worker(2, 2).default_slots(2), 0..=2));
-    let cases = [(u64::MAX, usize::MAX, 4), (7, usize::MAX, 3), (u64::MAX, 3, 2)];
+    let cases = [(usize::MAX, usize::MAX, 4), (7, usize::MAX, 3), (usize::MAX, 3, 2)];
     for (total, of_client, expected) in cases {
         let mut site = Site::new(Cluster::elastic(kinds()).total_slots(0..=total), []);
         let user = site.user_in("", ClientOptions::new().max_slots(of_client));
@@ -186,10 +188,18 @@ fn a_worker_that_never_comes_is_given_up_on_and_another_is_asked_for() {
     site.wait(299 * SECOND, []);
     assert!(site.events.is_empty());
     site.wait(SECOND, []);
-    assert!(matches!(site.events[0], ClusterEvent::GiveUp(launch) if launch == first));
+    assert!(matches!(site.events[0], ClusterEvent::GiveUp { launch, .. } if launch == first));
     let second = starts(&mut site)[0].1;
     assert!(site.cluster.give_up(second) && !site.cluster.give_up(first));
     assert_eq!(starts(&mut site).len(), 1);
+}
+
+#[test]
+fn a_worker_that_describes_itself_ends_the_start_that_it_names() {
+    let mut site = elastic([Kind::new("w", worker(1, 1), 1..=1)]);
+    let (kind, launch, _) = starts(&mut site).remove(0);
+    site.add(worker(1, 1).kind(kind).launch(launch));
+    assert!(!site.cluster.give_up(launch) && starts(&mut site).is_empty());
 }
 
 #[test]
@@ -221,7 +231,7 @@ fn with_default_slots_only_the_pool_divides_them() {
     assert_eq!(users.each_ref().map(|user| user.held.len()), [1, 3]);
     users[0].ask(&site.profile(size(1, 1)), 1);
     site.settle([]);
-    assert!(matches!(site.events.last(), Some(ClusterEvent::Impossible(..))));
+    assert!(matches!(site.events.last(), Some(ClusterEvent::Impossible { .. })));
 }
 
 #[test]
@@ -229,5 +239,5 @@ fn kinds_that_make_no_sense_are_refused_by_name() {
     let build = |kinds: Vec<Kind>| Cluster::elastic(kinds).build().map(drop);
     let kind = |min, max| Kind::new("w", worker(1, 1), min..=max);
     assert_eq!(build(vec![kind(0, 1), kind(0, 2)]), Err(ClusterError::SameName("w".into())));
-    assert_eq!(build(vec![kind(2, 1)]), Err(ClusterError::MinAboveMax("kind \"w\"".into())));
+    assert_eq!(build(vec![kind(2, 1)]), Err(ClusterError::EmptyWorkerRange("w".into())));
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use slotwheel::cluster::{Cluster, Spread, Unstranded, WorkerChoice, WorkerSpec};
 use slotwheel::{
-    ClientOptions, Constraint, Layout, Profile, ProfileRef, QueueOptions, Request, Resources,
+    Arrangement, ClientOptions, Constraint, Profile, ProfileRef, QueueOptions, Request, Resources,
     SlotState,
 };
 
@@ -77,9 +77,16 @@ impl<C: WorkerChoice> Run<C> {
         while self.rng.u8(..3) == 0 {
             request = request.slots(&self.profile(), 1);
         }
-        let layouts =
-            [Layout::OneWorker, Layout::DifferentWorkers, Layout::DifferentValues("zone".into())];
-        layouts.into_iter().nth(self.rng.usize(..12)).into_iter().fold(request, Request::layout)
+        let arrangements = [
+            Arrangement::OneWorker,
+            Arrangement::DifferentWorkers,
+            Arrangement::DifferentValues("zone".into()),
+        ];
+        arrangements
+            .into_iter()
+            .nth(self.rng.usize(..12))
+            .into_iter()
+            .fold(request, Request::arrangement)
     }
 
     /// Checks the slots against the test's own records of the workers.
@@ -187,9 +194,9 @@ impl<C: WorkerChoice> Run<C> {
                     BTreeSet::from_iter(zones).len(),
                     BTreeSet::from_iter(patient.workers()).len(),
                 );
-                return assert!(match request.required_layout() {
-                    Some(Layout::OneWorker) => workers == 1,
-                    Some(Layout::DifferentWorkers) => workers == request.len(),
+                return assert!(match request.required_arrangement() {
+                    Some(Arrangement::OneWorker) => workers == 1,
+                    Some(Arrangement::DifferentWorkers) => workers == request.len(),
                     Some(_) => zones == request.len(),
                     None => patient.held.len() == request.len(),
                 });

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use slotwheel::cluster::{Cluster, ClusterEvent, Kind};
-use slotwheel::{ClientOptions, Layout, Profile, QueueOptions, Registration, Request};
+use slotwheel::{Arrangement, ClientOptions, Profile, QueueOptions, Registration, Request};
 
 use crate::site::{GRACE, SECOND, Site, failing_seeds, size, worker};
 
@@ -42,8 +42,11 @@ fn run(seed: u64) {
         let (user, profile) = (&mut users[rng.usize(..3)], &profiles[rng.usize(..4)]);
         match rng.u8(..16) {
             0..3 => requests.push(user.send(Request::new().slots(profile, rng.usize(1..4)))),
-            3 => requests
-                .push(user.send(Request::new().slots(profile, 2).layout(Layout::DifferentWorkers))),
+            3 => {
+                requests.push(user.send(
+                    Request::new().slots(profile, 2).arrangement(Arrangement::DifferentWorkers),
+                ))
+            }
             4 => user.client.declare(profile, 0..=rng.usize(..3)),
             5 => drop(user.held.pop_front()),
             6 => user.held.pop_back().into_iter().for_each(|it| site.pool.discard(it)),

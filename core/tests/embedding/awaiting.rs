@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use slotwheel::cluster::{Cluster, ClusterEvent, Kind, WorkerSpec};
 use slotwheel::graph::JobType;
-use slotwheel::job::{Action, Job, Outcome, Produced, Report};
+use slotwheel::job::{
+    Action, Failure, Job, JobOptions, Outcome, Produced, Report, RestartStrategy,
+};
 use slotwheel::scheduler::DefaultScheduler;
 use slotwheel::time::{Clock, Timestamp};
 use slotwheel::{Cause, ClientEvent, Event, Registration, Request, RequestError, Resources};
@@ -110,10 +112,36 @@ fn a_busy_driver_gives_way_and_loses_nothing_when_its_future_is_dropped() {
 }
 
 #[test]
+fn queued_events_hold_up_neither_requests_nor_other_tasks() {
+    for time_for_each in [Duration::ZERO, Duration::from_millis(5)] {
+        let mut site = Site::new(settings());
+        let ada = site.add_worker("ada", 10_000);
+        site.driver.remove_worker(ada);
+        let (task, mut taken, mut yields) = (Arc::<Task>::default(), 0, 0);
+        let most = if time_for_each.is_zero() { 1024 } else { 1 };
+        let mut request = Some(site.pool.request(Request::new()));
+        while taken < 10_000 {
+            match task.poll(pin!(site.driver.event(|_| pending::<()>()))) {
+                Poll::Ready(_) => taken += 1,
+                Poll::Pending => yields += 1,
+            }
+            site.clock.advance(time_for_each);
+            if let Some(request) = request.take_if(|_| taken > most) {
+                assert!(task.poll(pin!(request)).is_ready(), "the driver has not been polled");
+            }
+        }
+        assert!(yields >= 9, "the task has yielded {yields} times");
+    }
+}
+
+#[test]
 fn a_sleep_may_move_a_manual_clock() {
     let mut site = Site::new(settings());
     site.driver.set_timer(7, Timestamp::ZERO + 3600 * SECOND);
-    let event = pin!(site.driver.event(|time| ready(site.clock.advance(time))));
+    let event = pin!(site.driver.event(|time| {
+        site.clock.advance(time);
+        ready(())
+    }));
     assert!(matches!(Arc::<Task>::default().run(event), Poll::Ready(Event::Timer(7))));
 }
 
@@ -128,7 +156,7 @@ async fn a_cluster_is_awaited_like_a_driver() {
         loop {
             match cluster.event(sleep).await {
                 ClusterEvent::Start { spec, .. } => _ = cluster.add_worker(1, *spec).unwrap(),
-                ClusterEvent::Stop(worker) => return worker,
+                ClusterEvent::Stop { worker_id, .. } => return worker_id,
                 _ => {}
             }
         }
@@ -154,6 +182,58 @@ fn each_event_wakes_one_waiter_and_a_canceled_one_passes_its_wake_on() {
     assert!(woken()[1]);
     assert!(matches!(tasks[1].poll(second.as_mut()), Poll::Ready(Some(ClientEvent::Timer(7)))));
     assert!(!woken()[2]);
+}
+
+#[test]
+fn a_waiter_that_is_not_polled_holds_up_no_other() {
+    let mut site = Site::new(settings());
+    let client = site.pool.client(1);
+    let tasks: [Arc<Task>; 4] = Default::default();
+    let mut futures = [(); 4].map(|()| Box::pin(client.event()));
+    for (task, future) in tasks.iter().zip(&mut futures) {
+        assert!(task.poll(future.as_mut()).is_pending());
+    }
+    for tag in 0..2 {
+        client.set_timer(tag, Timestamp::ZERO);
+        site.settle();
+    }
+    assert_eq!(tasks.each_ref().map(|task| task.is_woken()), [true, true, false, false]);
+    drop(site);
+    assert!(tasks.iter().all(|task| task.is_woken()));
+}
+
+#[test]
+fn a_job_that_waits_to_restart_fails_when_the_driver_goes() {
+    let mut site = Site::new(settings());
+    site.add_worker("ada", 1);
+    let options = JobOptions::new().restart_strategy(RestartStrategy::fixed_delay(3, SECOND));
+    let (graph, client) = (chain("job", JobType::Batch, 1), site.pool.client(1));
+    let mut job = Job::with_options(graph, DefaultScheduler::new(), client, options, ()).unwrap();
+    let attempt = site.deployments(&mut job)[0].attempt();
+    job.handle(Report::Failed(attempt, "out of memory".into()));
+    site.actions(&mut job);
+
+    let (task, mut action) = (Arc::<Task>::default(), pin!(job.action()));
+    assert!(task.run(action.as_mut()).is_pending());
+    drop(site);
+    assert!(task.is_woken());
+    let failed = Outcome::Failed(Failure::Request(Box::new(RequestError::Closed)));
+    assert_eq!(task.poll(action), Poll::Ready(Some(Action::Ended(failed))));
+}
+
+#[test]
+fn a_job_without_a_driver_sleeps_until_its_cancels_are_answered() {
+    let mut site = Site::new(settings());
+    site.add_worker("ada", 1);
+    let graph = chain("job", JobType::Batch, 1);
+    let mut job = Job::new(graph, DefaultScheduler::new(), site.pool.client(1)).unwrap();
+    let attempt = site.deployments(&mut job)[0].attempt();
+    drop(site);
+    let task = Arc::<Task>::default();
+    assert!(matches!(task.poll(pin!(job.action())), Poll::Ready(Some(Action::Cancel { .. }))));
+    assert!(task.poll(pin!(job.action())).is_pending() && !task.is_woken());
+    job.handle(Report::Canceled(attempt));
+    assert!(matches!(task.poll(pin!(job.action())), Poll::Ready(Some(Action::Ended(_)))));
 }
 
 #[tokio::test]

@@ -170,6 +170,11 @@ fn expiries_and_losses_are_counted_by_cause() {
         ["slot drained", "worker drained", "lease heartbeat_timeout", "worker heartbeat_timeout"];
     assert_eq!(losses.map(|it| tape.sum(&format!("losses_total {it}"))), [2., 1., 1., 1.]);
     assert_eq!((tape.sum("expiries_total"), tape.sum("losses_total slot idle")), (3., 0.));
+
+    // These go without an event.
+    site.add_worker("cy", 5);
+    site.driver.begin_epoch(1).unwrap();
+    assert_eq!(tape.sum("losses_total slot leader_changed"), 5.);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! A job gives the host's id of each worker that it names.
 
 use slotwheel::graph::{JobType, TaskId, VertexId};
-use slotwheel::job::{Action, Job, JobOptions, Produced, Record, Report};
+use slotwheel::job::{Action, Job, JobOptions, Produced, Record, Report, RestartStrategy};
 use slotwheel::scheduler::DefaultScheduler;
 
-use crate::support::{Site, chain, settings};
+use crate::support::{SECOND, Site, chain, settings};
 
 #[test]
 fn a_cancel_names_its_worker_after_the_lease_and_the_worker_have_gone() {
@@ -66,4 +66,30 @@ fn a_result_names_its_worker_after_that_has_left_and_in_a_resumed_job() {
     assert_eq!(holder(&job), Some("ada".into()));
     // Neither a stale handle nor another pool's is taken for the worker that has its index.
     assert_eq!([again, ada].map(|stale| holder(&resume(&site, stale).unwrap())), [None, None]);
+}
+
+#[test]
+fn a_long_job_forgets_the_workers_that_it_has_nothing_left_on() {
+    let mut site = Site::new(settings());
+    let options = JobOptions::new().restart_strategy(RestartStrategy::fixed_delay(9999, SECOND));
+    let (graph, client) = (chain("job", JobType::Batch, 1), site.pool.client(1));
+    let mut job = Job::with_options(graph, DefaultScheduler::new(), client, options, ()).unwrap();
+    let holder = site.add_worker("holder", 1);
+    let read = site.deployments(&mut job)[0].attempt();
+    site.driver.drain_worker(holder);
+    job.handle(Report::Finished(read, Produced::new()));
+
+    let mut workers = Vec::new();
+    for name in (0..4000).map(|number| number.to_string()) {
+        let worker = site.add_worker(&name, 1);
+        site.pass(SECOND);
+        assert_eq!(site.deployments(&mut job)[0].worker(), worker);
+        assert_eq!(job.worker_id(worker), Some(&name));
+        site.driver.remove_worker(worker);
+        site.actions(&mut job);
+        workers.push(worker);
+        assert!(job.worker_id(workers[workers.len().saturating_sub(1024)]).is_some());
+    }
+    assert!(workers[..1000].iter().all(|&worker| job.worker_id(worker).is_none()));
+    assert_eq!(job.worker_id(holder).unwrap(), "holder");
 }

@@ -10,8 +10,8 @@ use std::task::Waker;
 
 use fastrand::Rng;
 use slotwheel::cluster::{
-    BestFit, Cluster, ClusterEvent, Cut, Kind as WorkerKind, Need, Proposal, Room, Rooms, Spread,
-    Unstranded, WorkerChoice, WorkerError, WorkerSpec,
+    BestFit, Cluster, ClusterEvent, Cut, Kind as WorkerKind, Spread, Unstranded, WorkerChoice,
+    WorkerError, WorkerSpec,
 };
 use slotwheel::time::Timestamp;
 use slotwheel::{
@@ -25,25 +25,8 @@ use crate::site::{Site, some_time};
 use crate::supply::{Kind, SERVES, SIZE};
 use crate::traps::Spy;
 
-/// Whichever of the built-in strategies the seed has chosen.
-struct AnyChoice(Box<dyn WorkerChoice>);
-
-impl WorkerChoice for AnyChoice {
-    fn rank(&self, room: &Room<'_>) -> u128 {
-        self.0.rank(room)
-    }
-
-    fn propose(&mut self, need: &Need, rooms: Rooms<'_>) -> Option<Proposal> {
-        self.0.propose(need, rooms)
-    }
-
-    fn on_request(&mut self, need: &Need, slots: usize) {
-        self.0.on_request(need, slots);
-    }
-}
-
 pub(crate) struct Cutter {
-    cluster: Cluster<u64, AnyChoice, Spy>,
+    cluster: Cluster<u64, Box<dyn WorkerChoice>, Spy>,
     /// The capacity of each worker, and what it serves.
     workers: BTreeMap<u64, (Resources, &'static str)>,
     /// The slots that exist by the events alone, with their workers.
@@ -86,15 +69,15 @@ impl Manager for Cutter {
         waker: &Waker,
         rng: &mut Rng,
     ) -> (Pool<Host<Self>, Spy>, Self) {
-        let choice = AnyChoice(match rng.u8(..3) {
+        let choice: Box<dyn WorkerChoice> = match rng.u8(..3) {
             0 => Box::new(BestFit::new()),
             1 => Box::new(Spread::new()),
             _ => Box::new(Unstranded::new()),
-        });
+        };
         // Or a job that asks before the right worker has registered would fail, and might restart at once.
         let expected = WorkerKind::new("expected", spec(1, "all"), 0..=0);
         let (pool, mut cluster) =
-            Cluster::elastic([expected]).choice(choice).pool(|_| builder).build().unwrap();
+            Cluster::elastic([expected]).choice(choice).pool(|_| builder.host()).build().unwrap();
         cluster.set_waker(waker);
         (
             pool,

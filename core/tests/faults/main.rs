@@ -96,7 +96,7 @@ const MUST_BE_REACHED_WHEN_CUT: &[&str] = &[
     "slot recut",
     "slot aged",
     "slot discarded",
-    "layout granted",
+    "arrangement granted",
     "request impossible",
     "request timed out",
     "lease lost",

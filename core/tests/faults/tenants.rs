@@ -10,7 +10,7 @@ use std::time::Duration;
 use slotwheel::placement::Hint;
 use slotwheel::time::Timestamp;
 use slotwheel::{
-    AcquireAll, Cause, Client, ClientEvent, Layout, LeaseToken, Mode, OwnedLease, Request,
+    AcquireAll, Arrangement, Cause, Client, ClientEvent, LeaseToken, Mode, OwnedLease, Request,
     RequestError, RequestId, ReserveError, SlotRef,
 };
 
@@ -42,7 +42,7 @@ struct Ask<M: Manager> {
     deadline: Timestamp,
     is_patient: bool,
     is_canceled: bool,
-    layout: Option<Layout>,
+    arrangement: Option<Arrangement>,
 }
 
 impl<M: Manager> Ask<M> {
@@ -202,10 +202,14 @@ impl<M: Manager> Tenants<M> {
         }
         request = if is_patient { request.patient() } else { request };
         request = if is_indefinite { request.indefinite() } else { request };
-        let layouts =
-            [Layout::OneWorker, Layout::DifferentWorkers, Layout::DifferentValues(SERVES.into())];
-        let layout = M::CUTS.then(|| layouts.into_iter().nth(site.rng.usize(..6))).flatten();
-        request = layout.iter().cloned().fold(request, Request::layout);
+        let arrangements = [
+            Arrangement::OneWorker,
+            Arrangement::DifferentWorkers,
+            Arrangement::DifferentValues(SERVES.into()),
+        ];
+        let arrangement =
+            M::CUTS.then(|| arrangements.into_iter().nth(site.rng.usize(..6))).flatten();
+        request = arrangement.iter().cloned().fold(request, Request::arrangement);
         let channel = match site.rng.bool() {
             true => Channel::Future(site.pool.request(request)),
             false => match self.client.request(request) {
@@ -215,7 +219,8 @@ impl<M: Manager> Tenants<M> {
         };
         self.asked += 1;
         let (serial, deadline) = (self.asked, site.now() + timeout);
-        let ask = Ask { serial, channel, kinds, deadline, is_patient, is_canceled: false, layout };
+        let ask =
+            Ask { serial, channel, kinds, deadline, is_patient, is_canceled: false, arrangement };
         site.note(format_args!(
             "request {serial} for {:?} until {deadline}; by client, patient, indefinite: {:?}",
             ask.kinds,
@@ -242,7 +247,7 @@ impl<M: Manager> Tenants<M> {
         for position in (0..self.asks.len()).rev() {
             if position + jobs >= site.queue_limit
                 || !supply.covers(self.asks[position].needs())
-                || self.asks[position].layout.is_some()
+                || self.asks[position].arrangement.is_some()
             {
                 self.cancel(site, position);
             }
@@ -348,15 +353,18 @@ impl<M: Manager> Tenants<M> {
         if got.len() > 1 {
             site.journal.reach("bulk granted");
         }
-        if let Some(layout) = &ask.layout {
+        if let Some(arrangement) = &ask.arrangement {
             let workers = BTreeSet::from_iter(leases.iter().map(|lease| *lease.worker_id()));
-            let expected = if *layout == Layout::OneWorker { 1 } else { leases.len() };
+            let expected = if *arrangement == Arrangement::OneWorker { 1 } else { leases.len() };
             let values =
                 BTreeSet::from_iter(workers.iter().map(|&worker| site.driver.serves(worker)));
-            let found =
-                if let Layout::DifferentValues(_) = layout { values.len() } else { workers.len() };
-            assert_eq!(found, expected, "{leases:?} do not lie as {layout:?} says");
-            site.journal.reach("layout granted");
+            let found = if let Arrangement::DifferentValues(_) = arrangement {
+                values.len()
+            } else {
+                workers.len()
+            };
+            assert_eq!(found, expected, "{leases:?} do not lie as {arrangement:?} says");
+            site.journal.reach("arrangement granted");
         }
         let got: Tally = got.into_iter().collect();
         let older = self.asks.iter().filter(|other| other.serial < ask.serial);

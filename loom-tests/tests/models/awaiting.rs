@@ -97,6 +97,25 @@ fn an_event_against_a_canceled_waiter() {
     });
 }
 
+/// A task may find that the event that it was woken for has gone to a caller that did not wait.
+#[test]
+fn two_events_against_a_waiter_and_a_taker() {
+    Model::new("two events against a waiter and a taker").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        let client = users.pool.client(1);
+        client.set_timer(7, Timestamp::ZERO);
+        let mut task = Task::new(client.event());
+        assert!(task.poll().is_none());
+        let take = || (client.next_event().is_some(), task.alarm.has_rung().then(|| task.poll()));
+        let ((was_taken, early), ()) = race(take, || host.poll());
+        client.set_timer(8, Timestamp::ZERO);
+        host.rest();
+        let event = early.flatten().unwrap_or_else(|| task.finish());
+        assert!(matches!(event, Some(ClientEvent::Timer(tag)) if tag == 7 + u64::from(was_taken)));
+        was_taken
+    });
+}
+
 #[test]
 fn the_drivers_end_against_a_new_client() {
     Model::new("the driver's end against a new client that is awaited").reaches(
@@ -127,6 +146,24 @@ fn a_grant_against_an_awaited_job() {
         let (early, ()) = race(|| task.poll(), || host.poll());
         let was_early = early.is_some();
         assert!(matches!(early.unwrap_or_else(|| task.finish()), Some(Action::Deploy(_))));
+        was_early
+    });
+}
+
+/// The job runs a task, so it has no request that the driver's end would fail.
+#[test]
+fn the_drivers_end_against_an_awaited_job() {
+    Model::new("the driver's end against an awaited job").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let job = Job::new(one_task(), DefaultScheduler::new(), users.pool.client(1));
+        let mut job = job.expect("the scheduler takes the graph");
+        host.rest();
+        assert!(matches!(job.poll(), Some(Action::Deploy(_))));
+        let mut task = Task::new(job.action());
+        let (early, ()) = race(|| task.poll(), || drop(host));
+        let was_early = early.is_some();
+        assert!(matches!(early.unwrap_or_else(|| task.finish()), Some(Action::Cancel { .. })));
         was_early
     });
 }

@@ -107,8 +107,8 @@ impl<'a> Workers<'a> {
                 .shards(1),
             Like::Flink => flink_pool(config, clock.clone()),
         };
-        let builder = (Cluster::elastic(kinds).choice(choice).pool(|_| pool))
-            .total_slots(config.min_slots().min(most).into()..=most.into())
+        let builder = (Cluster::elastic(kinds).choice(choice).pool(|_| pool.host()))
+            .total_slots(config.min_slots().min(most) as usize..=most as usize)
             .start_timeout(Duration::MAX)
             .worker_idle_timeout(config.worker_idle_timeout().min(Duration::from_millis(MAX_TIME)));
         let (pool, cluster) =
@@ -213,12 +213,12 @@ impl<'a> Workers<'a> {
         for event in Vec::from_iter(self.cluster.poll(budget).filter(is_news)) {
             match event {
                 ClusterEvent::Start { kind, spec, .. } => self.start(&kind, *spec, agenda),
-                ClusterEvent::Stop(id) => {
+                ClusterEvent::Stop { worker_id: id, .. } => {
                     record.tell(now, Kind::Worker, || {
                         format!("worker {} is dropped as unused", id + 1)
                     });
                 }
-                ClusterEvent::Impossible(profile, obstacle) => {
+                ClusterEvent::Impossible { profile, obstacle, .. } => {
                     let warning = format!("no slot for ({profile}) can be had: {obstacle}");
                     record
                         .warnings

@@ -9,7 +9,7 @@ use super::collections::CollectionId;
 use super::members::MemberId;
 use super::order::Ladder;
 use super::shapes::{ShapeId, Shapes};
-use crate::Layout;
+use crate::Arrangement;
 use crate::cluster::backoff::{self, Backoff};
 use crate::collections::{Slab, Worklist, id};
 use crate::time::Timestamp;
@@ -25,7 +25,7 @@ pub(in crate::cluster) type Parts = SmallVec<[(ShapeId, usize); 1]>;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::cluster) struct Wish {
     pub(in crate::cluster) parts: Parts,
-    pub(in crate::cluster) layout: Option<Layout>,
+    pub(in crate::cluster) arrangement: Option<Arrangement>,
     pub(in crate::cluster) is_indefinite: bool,
     /// Whether it is what a declaration lacks, and no request.
     pub(in crate::cluster) is_declared: bool,
@@ -33,7 +33,7 @@ pub(in crate::cluster) struct Wish {
 
 impl Wish {
     pub(in crate::cluster) fn declared(parts: Parts) -> Self {
-        Self { parts, layout: None, is_indefinite: true, is_declared: true }
+        Self { parts, arrangement: None, is_indefinite: true, is_declared: true }
     }
 
     #[inline]
@@ -49,7 +49,7 @@ const SMALL_PLAN: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub(in crate::cluster) struct Shortfall {
     pub(in crate::cluster) parts: Parts,
-    /// How many other slots it has placed, and the values of its layout's label that they have taken.
+    /// How many other slots it has placed, and the values of its arrangement's label that they have taken.
     pub(in crate::cluster) placed: usize,
     pub(in crate::cluster) values: BTreeSet<String>,
 }

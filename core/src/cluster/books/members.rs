@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::cluster::fleet::Load;
 use crate::collections::{Slab, Worklist, id};
-use crate::{ClientRef, QueueOptions, RequestId, Terms};
+use crate::{ClientRef, RequestId, Terms};
 
 /// A newcomer counts as served this many grants ago, as in the pool.
 const HEAD_START: u64 = 1024;
@@ -137,7 +137,7 @@ impl Members {
     pub(super) fn new() -> Self {
         let (members, queues, scale, changed, collecting) = Default::default();
         let mut this = Self { members, queues, scale, last_grant: HEAD_START, changed, collecting };
-        this.insert(None, QueueOptions::new().into(), None);
+        this.insert(None, Terms::default(), None);
         this
     }
 
@@ -363,7 +363,7 @@ impl Members {
         }
         self.queues.get(name).copied().unwrap_or_else(|| {
             let parent = self.queue(name.rsplit_once('.').map_or("", |(parent, _)| parent));
-            let queue = self.insert(Some(parent), QueueOptions::new().into(), Some(name.into()));
+            let queue = self.insert(Some(parent), Terms::default(), Some(name.into()));
             self.queues.insert(name.into(), queue);
             queue
         })
@@ -388,7 +388,7 @@ impl Members {
     /// Forgets the queue if it is empty and has the defaults, and so on upwards.
     fn prune(&mut self, mut queue: MemberId) {
         while let Member { parent: Some(parent), children: 0, terms, .. } = self.members[queue]
-            && terms == QueueOptions::new().into()
+            && terms == Terms::default()
         {
             self.members.remove(queue).name.inspect(|name| _ = self.queues.remove(name));
             self.members[parent].children -= 1;

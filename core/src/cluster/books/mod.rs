@@ -29,7 +29,7 @@ pub(super) use slots::{Claim, Slot, SlotId, Slots, State};
 
 use super::fleet::{Fleet, Use, WorkerId};
 use crate::time::Timestamp;
-use crate::{ClientOptions, ClientRef, RequestId, Terms};
+use crate::{ClientRef, RequestId, Terms};
 
 pub(super) struct Books {
     pub(super) fleet: Fleet,
@@ -62,7 +62,7 @@ impl Books {
             aside: BTreeSet::new(),
             serial: 0,
         };
-        books.add_client(ClientRef::HOST, "", ClientOptions::new().into());
+        books.add_client(ClientRef::HOST, "", Terms::default());
         books
     }
 

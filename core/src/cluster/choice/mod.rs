@@ -10,8 +10,8 @@ use super::fleet::{Need, Proposal, Resource, Room, Rooms};
 ///
 /// It proposes, and the cluster checks. It is shown only rooms that fit and are allowed, and if it
 /// proposes anything else, or nothing, the first is taken. So it cannot over-commit a worker, break a
-/// constraint or leave a request unserved. An idle slot of the right profile, a preferred worker, and room
-/// that has been collected are used without asking it.
+/// constraint or leave a request unserved. It is not asked if an idle slot has the right profile, if a
+/// preferred worker has room, or if a worker has been cleared for the request.
 ///
 /// ```
 /// use slotwheel::cluster::{Cluster, Room, WorkerChoice};
@@ -42,6 +42,21 @@ pub trait WorkerChoice {
     /// Hears that so many `slots` have been asked for, whether or not they will fit.
     fn on_request(&mut self, need: &Need, slots: usize) {
         let _ = (need, slots);
+    }
+}
+
+/// For a strategy that is chosen at run time.
+impl<C: WorkerChoice + ?Sized> WorkerChoice for Box<C> {
+    fn rank(&self, room: &Room<'_>) -> u128 {
+        C::rank(self, room)
+    }
+
+    fn propose(&mut self, need: &Need, rooms: Rooms<'_>) -> Option<Proposal> {
+        C::propose(self, need, rooms)
+    }
+
+    fn on_request(&mut self, need: &Need, slots: usize) {
+        C::on_request(self, need, slots);
     }
 }
 

@@ -81,9 +81,10 @@ impl Unstranded {
 
 /// What slots of one shape, of which so many `copies` fit, would leave unused. It is counted in such slots.
 fn stranded(room: &Room<'_>, need: &Need, copies: u64, resource: Resource) -> f64 {
-    let (free, (amount @ 1.., each)) = (room.free(resource), room.taken_by(need, resource)) else {
+    let (free, amount @ 1..) = (room.free(resource), room.taken_by(need, resource)) else {
         return 0.0;
     };
+    let each = room.share_taken_by(need, resource);
     let too_small = room.devices(resource).iter().filter(|&&free| Some(free) < each);
     let by_one = if copies == 0 { free } else { too_small.sum() };
     (0.75 * by_one as f64 + 0.25 * (free - copies * amount) as f64) / amount as f64

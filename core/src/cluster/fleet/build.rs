@@ -27,6 +27,8 @@ pub(in crate::cluster) struct Build {
     width: usize,
     /// For each kind of device, its number and its cells.
     devices: Vec<(usize, [usize; 2])>,
+    /// Its extras and kinds of device.
+    named: Vec<(String, Resource)>,
     default_size: Size,
     default_resources: Arc<Resources>,
 }
@@ -53,7 +55,13 @@ impl Build {
         let default_resources = Arc::new(divide(capacity, default_slots.max(1)));
         let mut default_size = catalog.size_of(&default_resources).expect("its names are known");
         default_size.amounts.set(Resource::DEFAULT_SLOTS.0, 1);
-        Ok(Self { capacity: cells, width, devices, default_size, default_resources })
+        let names = capacity.extras().map(|it| it.0).chain(capacity.devices().map(|it| it.0));
+        let named = names.filter_map(|name| Some((name.into(), catalog.find(name)?))).collect();
+        Ok(Self { capacity: cells, width, devices, named, default_size, default_resources })
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Resource> {
+        self.named.iter().find(|it| it.0 == name).map(|it| it.1)
     }
 
     #[inline]

@@ -21,6 +21,7 @@ const BUILT_IN: [&str; 6] = [
 ];
 
 /// One of the things that a cluster's workers have. Devices are counted in thousandths.
+/// [`Room::resource`](super::Room::resource) finds an extra or a kind of device by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Resource(pub(super) usize);
 
@@ -31,6 +32,12 @@ impl Resource {
     pub const CPU: Self = Self(1);
     /// Bytes of heap.
     pub const HEAP: Self = Self(2);
+    /// Bytes of off-heap memory.
+    pub const OFF_HEAP: Self = Self(3);
+    /// Bytes of managed memory.
+    pub const MANAGED: Self = Self(4);
+    /// Bytes of network buffers.
+    pub const NETWORK: Self = Self(5);
 
     /// Whether it is an extra or a kind of device.
     pub fn is_named(self) -> bool {
@@ -75,6 +82,10 @@ impl Catalog {
 
     pub(in crate::cluster) fn name(&self, resource: usize) -> &str {
         BUILT_IN.get(resource).copied().unwrap_or_else(|| &self.names[resource - BUILT_IN.len()])
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Resource> {
+        self.by_name.get(name).map(|known| Resource(known.0))
     }
 
     pub(in crate::cluster) fn is_device(&self, resource: usize) -> bool {

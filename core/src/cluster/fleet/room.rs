@@ -95,6 +95,11 @@ impl<'a> Room<'a> {
         self.facts.labels.get(label).map(String::as_str)
     }
 
+    /// The extra or the kind of device that is called `name`, if the worker has any.
+    pub fn resource(&self, name: &str) -> Option<Resource> {
+        self.facts.build.find(name)
+    }
+
     /// The resources that the worker has any of.
     #[inline]
     pub fn resources(&self) -> impl Iterator<Item = Resource> + use<'a> {
@@ -121,11 +126,15 @@ impl<'a> Room<'a> {
         &self.free[self.facts.build.cells_of(resource.0)]
     }
 
-    /// How much of it such a slot would take here, and how much of that from each device.
-    pub fn taken_by(&self, need: &Need, resource: Resource) -> (u64, Option<u64>) {
-        let size = self.size(need);
-        let shares = size.devices.iter().find(|shares| shares.resource == resource.0);
-        (size.amounts.at(resource.0), shares.map(|shares| shares.thousandths))
+    /// How much of it such a slot would take here.
+    pub fn taken_by(&self, need: &Need, resource: Resource) -> u64 {
+        self.size(need).amounts.at(resource.0)
+    }
+
+    /// The thousandths that such a slot would take of each of its devices of that kind, if it takes any.
+    pub fn share_taken_by(&self, need: &Need, resource: Resource) -> Option<u64> {
+        let mut kinds = self.size(need).devices.iter();
+        kinds.find(|shares| shares.resource == resource.0).map(|shares| shares.thousandths)
     }
 
     /// How many such slots fit, which is none if the worker does not meet their constraints.
@@ -202,7 +211,7 @@ impl<'a> Room<'a> {
     pub(in crate::cluster) fn allows(&self, need: &Need, load: &Load) -> bool {
         let (size, build) = (self.size(need), &self.facts.build);
         let is_right = |(resource, cells): (usize, Range<usize>)| {
-            let each = self.taken_by(need, Resource(resource)).1.unwrap_or(0);
+            let each = self.share_taken_by(need, Resource(resource)).unwrap_or(0);
             cells.clone().all(|cell| [0, each].contains(&load.at(cell)))
                 && cells.map(|cell| load.at(cell)).sum::<u64>() == size.amounts.at(resource)
         };

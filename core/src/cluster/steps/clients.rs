@@ -22,35 +22,44 @@ pub(in crate::cluster) fn read_notices<S: Setup>(parts: &mut Parts<S>) {
         books.note_change();
         if !matches!(
             notice,
-            Notice::Requested(..) | Notice::Due(..) | Notice::Canceled(..) | Notice::Released(_)
+            Notice::Requested { .. }
+                | Notice::Due { .. }
+                | Notice::Canceled { .. }
+                | Notice::Released { .. }
         ) {
             parts.agenda.comebacks.start_afresh();
         }
         match notice {
-            Notice::Queue(name, terms) => {
-                let queue = books.members.set_queue(&name, terms);
+            Notice::Queue { queue, terms } => {
+                let queue = books.members.set_queue(&queue, terms);
                 reconsider(parts, queue);
             }
-            Notice::Opened(name, queue, terms) => books.add_client(name, &queue, terms),
-            Notice::Changed(name, terms) => {
+            Notice::Opened { client: name, queue, terms } => books.add_client(name, &queue, terms),
+            Notice::Changed { client: name, terms } => {
                 let client = open(books, name);
                 books.members.set_terms(client, terms);
                 reconsider(parts, client);
             }
-            Notice::Closed(name) => {
+            Notice::Closed { client: name } => {
                 parts.agenda.abandoned.extend(books.close_client(open(books, name)));
                 parts.agenda.shares.forget(name);
             }
-            Notice::Declared(name, profile, slots) => declare(parts, name, profile, slots),
-            Notice::Requested(name, request) => add(parts, name, request, &mut obstacles),
-            Notice::Due(name, request) => parts.agenda.due.push_back((parts.now, name, request)),
-            Notice::Canceled(name, request) => {
+            Notice::Declared { client: name, profile, slots } => {
+                declare(parts, name, profile, slots)
+            }
+            Notice::Requested { client: name, request } => {
+                add(parts, name, request, &mut obstacles)
+            }
+            Notice::Due { client: name, request } => {
+                parts.agenda.due.push_back((parts.now, name, request))
+            }
+            Notice::Canceled { client: name, request } => {
                 books
                     .find_request(name, request)
                     .inspect(|it| books.remove_request(it.0, it.1, request));
             }
-            Notice::Released(slot) => release(parts, slot),
-            Notice::Draining(worker) => news::look_at(parts, worker),
+            Notice::Released { slot } => release(parts, slot),
+            Notice::Draining { worker } => news::look_at(parts, worker),
         }
     }
 }
@@ -85,8 +94,9 @@ fn add<S: Setup>(
             Err(position) => wanted.insert(position, (shape, slots)),
         }
     }
-    let (layout, is_indefinite) = (request.required_layout().cloned(), request.is_indefinite());
-    let wish = Wish { parts: wanted, layout, is_indefinite, is_declared: false };
+    let (arrangement, is_indefinite) =
+        (request.required_arrangement().cloned(), request.is_indefinite());
+    let wish = Wish { parts: wanted, arrangement, is_indefinite, is_declared: false };
 
     let known = obstacles.get(&wish).cloned();
     let judge =
@@ -142,7 +152,7 @@ fn declare<S: Setup>(
     if most > 0 {
         books.shapes[shape].need().inspect(|need| choice.on_request(need, 1));
         let obstacle = verdict::obstacle(books, scaling, &Wish::declared([(shape, 1)].into()));
-        link.events.extend(obstacle.map(|obstacle| ClusterEvent::Impossible(profile, obstacle)));
+        link.events.extend(obstacle.map(|obstacle| ClusterEvent::Impossible { profile, obstacle }));
     }
 }
 

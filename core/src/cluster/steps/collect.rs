@@ -21,7 +21,7 @@ use crate::cluster::books::{
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Load, Tier, Use, WorkerId};
 use crate::cluster::link::Setup;
-use crate::{Cause, Layout};
+use crate::{Arrangement, Cause};
 
 /// A slot that is still held this long after its deadline is no longer counted on.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -79,7 +79,8 @@ fn has_victims(books: &Books, claimant: &Claimant, right: Right) -> (bool, usize
 pub(super) fn wait<S: Setup>(parts: &mut Parts<S>, claimant: &Claimant, near: &[WorkerId]) -> bool {
     let (&Claimant { ask, bar, .. }, changes) = (claimant, parts.books.changes());
     let (books @ Books { members, .. }, wish) = (&parts.books, parts.books.asks[ask].wish());
-    let is_wide = bar.is_some() || (wish.total() > 1 && wish.layout != Some(Layout::OneWorker));
+    let is_wide =
+        bar.is_some() || (wish.total() > 1 && wish.arrangement != Some(Arrangement::OneWorker));
     let is_of_use = match bar {
         Some(_) => {
             members.upwards(claimant.client()).all(|it| members.can_promise(it, wish.total()))
@@ -152,7 +153,7 @@ fn claim<S: Setup>(
     search: impl for<'a> Fn(&'a Books, Search<'a>) -> (Option<Finding>, usize),
 ) -> (bool, usize) {
     let (wish, first) = (parts.books.asks[ask].wish().clone(), path[path.len() - 1]);
-    let (claimant, apart) = ((first.member, &wish, right), Apart::new(wish.layout.as_ref()));
+    let (claimant, apart) = ((first.member, &wish, right), Apart::new(wish.arrangement.as_ref()));
     let hardest = parts.books.shapes.hardest_first(&wish.parts, &parts.books.fleet);
     let mut plan = Plan::new(&mut parts.books, &mut parts.choice, apart.clone());
     plan.add_wish(&wish, hardest, &[]);
@@ -324,8 +325,10 @@ pub(in crate::cluster) fn tell_holders<S: Setup>(parts: &mut Parts<S>) {
     let Parts { books, agenda, link, now, .. } = parts;
     while let Some(name) = agenda.claims.next_doubted() {
         let Some(slot) = books.slots.find(name).map(|id| &books.slots[id]) else { continue };
-        let Some(handle) = link.pool.find(&name).filter(|_| agenda.claims.tell(name, slot.claim()))
-        else {
+        // That a deadline is long past is no news to the holder.
+        let claim =
+            slot.claim().map(|it| if let Claim::Overdue(at) = it { Claim::Until(at) } else { it });
+        let Some(handle) = link.pool.find(&name).filter(|_| agenda.claims.tell(name, claim)) else {
             continue;
         };
         let is_aged =

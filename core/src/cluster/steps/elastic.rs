@@ -11,7 +11,7 @@ use crate::cluster::fleet::WorkerId;
 use crate::cluster::forecast::Forecast;
 use crate::cluster::link::Setup;
 use crate::cluster::scaling::Scaling;
-use crate::{Layout, WaitReason};
+use crate::{Arrangement, WaitReason};
 
 /// An idle worker that a waiting request could use is looked at again after this long.
 const REPRIEVE: Duration = Duration::from_secs(10);
@@ -20,7 +20,7 @@ const REPRIEVE: Duration = Duration::from_secs(10);
 pub(in crate::cluster) fn shrink<S: Setup>(parts: &mut Parts<S>, budget: usize) {
     for _ in 0..budget {
         let Some(launch) = parts.scaling.next_overdue(parts.now) else { break };
-        parts.link.events.push_back(ClusterEvent::GiveUp(launch));
+        parts.link.events.push_back(ClusterEvent::GiveUp { launch });
         parts.books.note_change();
     }
     let mut verdicts = BTreeMap::new();
@@ -34,7 +34,7 @@ pub(in crate::cluster) fn shrink<S: Setup>(parts: &mut Parts<S>, budget: usize) 
         let id = parts.link.driver.worker_id(handle).cloned();
         parts.link.driver.remove_worker(handle);
         news::absorb(parts);
-        parts.link.events.extend(id.map(ClusterEvent::Stop));
+        parts.link.events.extend(id.map(|worker_id| ClusterEvent::Stop { worker_id }));
     }
 }
 
@@ -68,7 +68,11 @@ fn has_prospects<S: Setup>(
     let Some(path) = books.order.first(books.asks.ladder(ask)) else { return false };
     let wish = books.asks[ask].wish();
     scaling.starting().next().is_some()
-        || Unmet::new(books, scaling).add_request(&lack.parts, wish.layout.as_ref(), &lack.values)
+        || Unmet::new(books, scaling).add_request(
+            &lack.parts,
+            wish.arrangement.as_ref(),
+            &lack.values,
+        )
         || verdict::supply(books, path[path.len() - 1].member, wish) == WaitReason::Busy
 }
 
@@ -147,13 +151,14 @@ impl<'a> Unmet<'a> {
     /// A new worker may come sooner than the room that it waits for.
     fn add_collection(&mut self, collection: &Collection) {
         let wish = self.books.asks[collection.ask].wish();
-        let mut apart = Apart::new(wish.layout.as_ref());
+        let mut apart = Apart::new(wish.arrangement.as_ref());
         let at_hand = (0..collection.pieces.len()).filter(|&position| !collection.lacks(position));
         at_hand.for_each(|position| apart.note(collection.pieces[position].worker, self.books));
         let lacking = WishParts::from_iter(collection.lacking.iter().map(|piece| (piece.0, 1)));
-        let parts = if wish.layout == Some(Layout::OneWorker) { &wish.parts } else { &lacking };
+        let parts =
+            if wish.arrangement == Some(Arrangement::OneWorker) { &wish.parts } else { &lacking };
         self.steps += collection.pieces.len();
-        self.add_request(parts, wish.layout.as_ref(), apart.values());
+        self.add_request(parts, wish.arrangement.as_ref(), apart.values());
     }
 
     /// Says whether there is room for them, or for as many as are allowed.
@@ -165,12 +170,12 @@ impl<'a> Unmet<'a> {
     ) -> bool {
         let wish = self.books.asks[ask].wish();
         let requests = self.allow(client, wish.total(), requests);
-        if let (&[(shape, 1)], None) = (&wish.parts[..], &wish.layout) {
+        if let (&[(shape, 1)], None) = (&wish.parts[..], &wish.arrangement) {
             return self.add_slots(shape, requests);
         }
         (0..requests).all(|_| match shortfall.take() {
-            Some(it) => self.add_request(&it.parts, wish.layout.as_ref(), &it.values),
-            None => self.add_request(&wish.parts, wish.layout.as_ref(), &BTreeSet::new()),
+            Some(it) => self.add_request(&it.parts, wish.arrangement.as_ref(), &it.values),
+            None => self.add_request(&wish.parts, wish.arrangement.as_ref(), &BTreeSet::new()),
         })
     }
 
@@ -194,7 +199,7 @@ impl<'a> Unmet<'a> {
     fn add_request(
         &mut self,
         parts: &[(ShapeId, usize)],
-        layout: Option<&Layout>,
+        arrangement: Option<&Arrangement>,
         values: &BTreeSet<String>,
     ) -> bool {
         let Books { shapes, fleet, .. } = self.books;
@@ -204,7 +209,7 @@ impl<'a> Unmet<'a> {
             .map(|it| Some((shapes[it.0].need()?, it.1)));
         needs
             .collect::<Option<Vec<_>>>()
-            .is_some_and(|it| self.forecast.add_request(&it, layout, values))
+            .is_some_and(|it| self.forecast.add_request(&it, arrangement, values))
     }
 
     /// How many of so many `requests`, each for so many `slots`, the maxima allow. Those count from now on.

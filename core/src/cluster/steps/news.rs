@@ -130,7 +130,10 @@ fn note_demand<S: Setup>(parts: &mut Parts<S>, demand: Demand) {
         } else {
             let obstacle =
                 Obstacle::Unsupported("this cluster cuts only default slots, for \"unknown\"");
-            parts.link.events.push_back(ClusterEvent::Impossible(wanted.profile, obstacle));
+            parts
+                .link
+                .events
+                .push_back(ClusterEvent::Impossible { profile: wanted.profile, obstacle });
         }
     }
 }

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 
 use smallvec::SmallVec;
 
-use crate::Layout;
+use crate::Arrangement;
 use crate::cluster::books::{Books, Piece, ShapeId, Shortfall, SlotId, Wish, WishParts};
 use crate::cluster::choice::WorkerChoice;
 use crate::cluster::fleet::{Load, Need, Proposal, Room, Tier, Use, WorkerId};
@@ -20,17 +20,17 @@ pub(super) struct Lead {
     pub(super) previous: Option<u64>,
 }
 
-/// The workers that a layout has ruled out so far.
+/// The workers that an arrangement has ruled out so far.
 #[derive(Clone, Default)]
 pub(super) struct Apart<'a> {
-    layout: Option<&'a Layout>,
+    arrangement: Option<&'a Arrangement>,
     workers: BTreeSet<WorkerId>,
     values: BTreeSet<String>,
 }
 
 impl<'a> Apart<'a> {
-    pub(super) fn new(layout: Option<&'a Layout>) -> Self {
-        Self { layout, ..Self::default() }
+    pub(super) fn new(arrangement: Option<&'a Arrangement>) -> Self {
+        Self { arrangement, ..Self::default() }
     }
 
     pub(super) fn values(&self) -> &BTreeSet<String> {
@@ -39,9 +39,9 @@ impl<'a> Apart<'a> {
 
     #[inline]
     pub(super) fn allows(&self, worker: WorkerId, books: &Books) -> bool {
-        match self.layout {
-            Some(Layout::DifferentWorkers) => !self.workers.contains(&worker),
-            Some(Layout::DifferentValues(label)) => {
+        match self.arrangement {
+            Some(Arrangement::DifferentWorkers) => !self.workers.contains(&worker),
+            Some(Arrangement::DifferentValues(label)) => {
                 let value = books.fleet[worker].facts().labels.get(label);
                 value.is_some_and(|value| !self.values.contains(value))
             }
@@ -51,9 +51,9 @@ impl<'a> Apart<'a> {
 
     #[inline]
     pub(super) fn note(&mut self, worker: WorkerId, books: &Books) {
-        match self.layout {
-            Some(Layout::DifferentWorkers) => _ = self.workers.insert(worker),
-            Some(Layout::DifferentValues(label)) => {
+        match self.arrangement {
+            Some(Arrangement::DifferentWorkers) => _ = self.workers.insert(worker),
+            Some(Arrangement::DifferentValues(label)) => {
                 self.values.extend(books.fleet[worker].facts().labels.get(label).cloned());
             }
             _ => {}
@@ -86,7 +86,7 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
     /// Places as much of `wish` as fits, its `parts` in the given order. The `leads` are in the order of its
     /// slots, or there are none.
     pub(super) fn add_wish(&mut self, wish: &Wish, parts: WishParts, leads: &[Lead]) {
-        if wish.layout == Some(Layout::OneWorker) {
+        if wish.arrangement == Some(Arrangement::OneWorker) {
             self.books.fleet.relist(|room| self.choice.rank(room));
             match together(self.books, &parts) {
                 Some(pieces) => self.pieces = pieces,
@@ -152,7 +152,7 @@ impl<'a, C: WorkerChoice> Plan<'a, C> {
             self.books.fleet.count(worker, Use::Idle, load, !is_in);
         }
         // Out of the index, or each further search would have to pass over it.
-        if self.apart.layout == Some(&Layout::DifferentWorkers) {
+        if self.apart.arrangement == Some(&Arrangement::DifferentWorkers) {
             self.books.fleet.set_open(worker, !is_in);
         }
     }

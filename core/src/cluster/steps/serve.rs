@@ -19,7 +19,7 @@ use crate::cluster::fleet::{Tier, Use};
 use crate::cluster::link::Setup;
 use crate::placement::Hint;
 use crate::time::Timestamp;
-use crate::{Layout, RequestError, RequestId};
+use crate::{Arrangement, RequestError, RequestId};
 
 /// A request can be for billions of slots. Those beyond this many are placed without their hints.
 const MOST_HINTS: usize = 1 << 16;
@@ -159,7 +159,7 @@ fn first_kept_for(
 ) -> Option<(AskId, RequestId)> {
     let kept = |shape| clients[client].lines().get(&shape).map_or(0, |line| line.kept().len());
     let is_ready = |ask| {
-        asks[ask].wish().layout.is_none()
+        asks[ask].wish().arrangement.is_none()
             && asks[ask].wish().parts.iter().all(|it| kept(it.0) >= it.1)
     };
     let ready = clients[client].rows().iter().filter(|(ask, _)| is_ready(**ask));
@@ -205,8 +205,9 @@ fn serve_first<S: Setup>(
 /// Room elsewhere may come sooner than that which it waits for.
 fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId, path: &Path) -> Option<usize> {
     let collection = &parts.books.collections[id];
-    let (ask, layout) = (collection.ask, parts.books.asks[collection.ask].wish().layout.clone());
-    if layout == Some(Layout::OneWorker) {
+    let (ask, arrangement) =
+        (collection.ask, parts.books.asks[collection.ask].wish().arrangement.clone());
+    if arrangement == Some(Arrangement::OneWorker) {
         let pieces = bar_of(&parts.books, id).is_none().then(|| plan(parts, ask, None))?.ok()?;
         if !gives_way(parts, path, &pieces) {
             let collection = parts.books.dissolve(id);
@@ -216,10 +217,10 @@ fn serve_collector<S: Setup>(parts: &mut Parts<S>, id: CollectionId, path: &Path
     }
 
     for (shape, position) in collection.first_lacking() {
-        let (books, mut apart) = (&mut parts.books, Apart::new(layout.as_ref()));
+        let (books, mut apart) = (&mut parts.books, Apart::new(arrangement.as_ref()));
         let others = books.collections[id].pieces.iter().enumerate().filter(|it| it.0 != position);
         others
-            .take_while(|_| layout.is_some())
+            .take_while(|_| arrangement.is_some())
             .for_each(|(_, other)| apart.note(other.worker, books));
 
         let mut plan = Plan::new(books, &mut parts.choice, apart);
@@ -242,7 +243,7 @@ fn plan<S: Setup>(
     let (wish, leads) = (parts.books.asks[ask].wish().clone(), leads_of(parts, request));
     let (Parts { books, choice, .. }, mut first) = (parts, None);
     for order in books.shapes.orders(&wish.parts, &books.fleet) {
-        let mut plan = Plan::new(books, choice, Apart::new(wish.layout.as_ref()));
+        let mut plan = Plan::new(books, choice, Apart::new(wish.arrangement.as_ref()));
         plan.add_wish(&wish, order, &leads);
         match plan.end() {
             (pieces, None) => return Ok(pieces),
@@ -252,13 +253,18 @@ fn plan<S: Setup>(
     first.map_or(Ok(Pieces::new()), Err)
 }
 
-/// The hints of a request's slots, unless it has none.
+/// The hints of a request's slots, unless none of them names a slot or a worker.
 fn leads_of<S: Setup>(parts: &mut Parts<S>, id: Option<RequestId>) -> Vec<Lead> {
     let desk = parts.link.desk();
     let Some((id, request)) = id.and_then(|id| Some((id, desk.request(id)?))) else {
         return Vec::new();
     };
-    if desk.hints(id).take(MOST_HINTS).all(|hint| *hint == Hint::new()) {
+    let names_nothing = |hint: &Hint| {
+        hint.previous_slot().is_none()
+            && hint.preferred_workers().is_empty()
+            && hint.avoided().is_empty()
+    };
+    if desk.hints(id).take(MOST_HINTS).all(names_nothing) {
         return Vec::new();
     }
     let shapes = request

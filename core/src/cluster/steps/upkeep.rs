@@ -29,7 +29,11 @@ pub(in crate::cluster) fn set_warm<S: Setup>(
     books.shapes.set_upkeep(shape, Upkeep { warm, ..books.shapes[shape].upkeep() });
     let obstacle =
         (warm > 0).then(|| verdict::obstacle(books, scaling, &Wish::declared([(shape, 1)].into())));
-    link.events.extend(obstacle.flatten().map(|it| ClusterEvent::Impossible(profile.clone(), it)));
+    link.events.extend(
+        obstacle
+            .flatten()
+            .map(|obstacle| ClusterEvent::Impossible { profile: profile.clone(), obstacle }),
+    );
 }
 
 /// It looks at every slot.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::cluster::books::{Books, MemberId, ShapeId, Slot, State, Wish};
 use crate::cluster::fleet::{Build, Facts, Load, Room, WHOLE, WorkerId, unmet};
 use crate::cluster::scaling::Scaling;
-use crate::{Constraint, Layout, Limit, Obstacle, Profile, WaitReason};
+use crate::{Arrangement, Constraint, Limit, Obstacle, Profile, WaitReason};
 
 /// Why no worker could hold it, going by those that are there, have been, or can be started. While none
 /// is known, only a senseless wish has an obstacle.
@@ -20,9 +20,9 @@ pub(in crate::cluster) fn obstacle(
     } else if books.fleet.joined() == 0 && scaling.kinds().len() == 0 {
         return None;
     }
-    let label = match &wish.layout {
-        Some(Layout::OneWorker) => return on_one_worker(books, scaling, &wish.parts, None),
-        Some(Layout::DifferentValues(label)) => Some(Constraint::exists(label)),
+    let label = match &wish.arrangement {
+        Some(Arrangement::OneWorker) => return on_one_worker(books, scaling, &wish.parts, None),
+        Some(Arrangement::DifferentValues(label)) => Some(Constraint::exists(label)),
         _ => None,
     };
     wish.parts.iter().find_map(|&(shape, _)| {
@@ -125,7 +125,7 @@ pub(in crate::cluster) fn limit(
     let (max, name) = books.members.limit(member);
     let kept: usize = books.clients[client].lines().values().map(|line| line.kept().len()).sum();
     let attainable = books.members.attainable(member).saturating_add(kept).min(max);
-    let limit = name.map_or(Limit::Client { max }, |name| Limit::Queue { name: name.into(), max });
+    let limit = name.map_or(Limit::Client { max }, |name| Limit::Queue { queue: name.into(), max });
     Some(WaitReason::Limited { limit, needed, attainable })
 }
 
@@ -171,7 +171,7 @@ fn shortage(
         shapes[shape].need().map_or(0, |it| room.fill(it, most))
     };
     let parts = shapes.hardest_first(&wish.parts, fleet);
-    if wish.layout == Some(Layout::OneWorker) {
+    if wish.arrangement == Some(Arrangement::OneWorker) {
         let holds_all = |worker| {
             let mut room = empty_room(worker);
             parts.iter().all(|&(it, slots)| {
@@ -185,9 +185,9 @@ fn shortage(
         let mut found = 0;
         for worker in open_in(shape) {
             let room = rooms.entry(worker).or_insert_with(|| empty_room(worker));
-            let place = match &wish.layout {
+            let place = match &wish.arrangement {
                 None => None,
-                Some(Layout::DifferentValues(label)) => Some(Err(room.label(label))),
+                Some(Arrangement::DifferentValues(label)) => Some(Err(room.label(label))),
                 Some(_) => Some(Ok(worker)),
             };
             found += match place {

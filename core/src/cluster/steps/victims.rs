@@ -10,7 +10,7 @@ use crate::cluster::books::{
     Wish, WishParts,
 };
 use crate::cluster::fleet::{Load, Use, WorkerId};
-use crate::{ClientRef, Layout};
+use crate::{Arrangement, ClientRef};
 
 /// Whose slots may be claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,7 +155,7 @@ impl<'a> Search<'a> {
     fn visit(&mut self, worker: WorkerId) {
         let Some(mut site) = self.survey(worker) else { return };
         let (before, mut lacking) = (self.finding.pieces.len(), std::mem::take(&mut self.lacking));
-        if self.wish.layout == Some(Layout::OneWorker) {
+        if self.wish.arrangement == Some(Arrangement::OneWorker) {
             if self.make_room(&mut site, &lacking) {
                 lacking.clear();
             }

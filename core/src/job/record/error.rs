@@ -45,7 +45,7 @@ pub enum RecordError {
         /// The name of the job that wrote it.
         job: String,
     },
-    /// Each resumption takes 65,536 of the numbers for attempts.
+    /// The job has been resumed some 65,000 times, and has no numbers left for its attempts.
     #[error("the job has been resumed too often, and has no numbers left for its attempts")]
     Exhausted,
     /// The scheduler will not run the job, or not as the record has it.

@@ -12,14 +12,15 @@ use crate::job::report::Produced;
 /// What a job had done when its last entry was stored, for [`Job::resume`](crate::job::Job::resume).
 ///
 /// A job adds an entry for each layout that it decides, each task that finishes, each restart of
-/// tasks that had finished, and each global failure. The host [takes](crate::job::Job::take_record) them and appends them to
-/// its store. Any number of whole entries from the first on is a record, of an earlier moment.
+/// tasks that had finished, and each global failure. The host [takes](crate::job::Job::take_record) them
+/// and appends them to its store. Any number of whole entries from the first on is a record, of an earlier moment.
 ///
 /// ```
 /// use slotwheel::graph::{JobGraph, JobType, Vertex};
-/// use slotwheel::job::{Action, Job, JobOptions, Produced, Record, Report};
+/// use slotwheel::job::{Action, Job, JobOptions, Produced, Record, RecordError, Report};
 /// use slotwheel::scheduler::DefaultScheduler;
 /// use slotwheel::{Pool, Profile, Registration};
+/// use std::collections::HashMap;
 ///
 /// let mut graph = JobGraph::builder("three tasks", JobType::Batch);
 /// let work = graph.vertex(Vertex::new("work").with_parallelism(3));
@@ -37,13 +38,24 @@ use crate::job::report::Produced;
 /// for entry in job.take_record() {
 ///     stored += &(serde_json::to_string(&entry)? + "\n");
 /// }
-/// drop((job, pool, driver)); // The crash.
+/// drop((job, pool, driver)); // The crash, which tears the entry that is being written.
+/// stored += r#"{"sum":12"#;
 ///
 /// let (pool, mut driver) = Pool::builder().build()?;
 /// let worker = driver.register(1, Registration::new())?;
-/// let record = Record::read(serde_json::Deserializer::from_str(&stored).into_iter())?;
+/// let entries = || stored.lines().map(serde_json::from_str);
+/// let record = match Record::read(entries()) {
+///     // Cut the torn entry from the store too, before you append to it.
+///     Err(RecordError::Unreadable { intact, .. }) if intact + 1 == entries().count() => {
+///         Record::read(entries().take(intact))?
+///     }
+///     whole => whole?,
+/// };
+/// // Each worker has said whose results it still holds.
+/// let holders = HashMap::from([(first.attempt(), worker)]);
+/// let held = |attempt| holders.get(&attempt).copied();
 /// let (scheduler, client) = (DefaultScheduler::new(), pool.client(1));
-/// let job = Job::resume(graph, scheduler, client, options, (), &record, |_| Some(worker))?;
+/// let job = Job::resume(graph, scheduler, client, options, (), &record, held)?;
 /// assert_eq!(job.context().finished_tasks(work), 1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

@@ -44,7 +44,7 @@ impl<'a, F: FnMut(AttemptId) -> Option<WorkerRef>> Resumption<'a, F> {
         let holder = finish.filter(|finish| !finish.is_void).and_then(|_| (self.held)(id));
         let worker = holder.unwrap_or(WorkerRef::NOWHERE);
         let deployed = Some((worker, parts.outbox.now()));
-        let attempt = |state| Attempt { id, state, deployed, is_recovered: true };
+        let attempt = |state| Attempt { id, state, deployed, is_replayed: true };
         parts.tasks.restore(task, finish.map(|finish| (finish.attempt, worker)));
         parts.outbox.hook(Hook::Deployed(attempt(AttemptState::Deploying)));
         let Some(finish) = finish else { return };

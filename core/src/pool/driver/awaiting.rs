@@ -7,7 +7,8 @@ use super::front::Driver;
 use crate::ids::Host;
 use crate::placement::Placement;
 use crate::pool::event::Event;
-use crate::pool::polled::{Polled, next_event};
+use crate::pool::polled::{Pace, Polled, next_event};
+use crate::time::Timestamp;
 
 /// Awaiting.
 impl<H: Host, P: Placement> Driver<H, P> {
@@ -16,7 +17,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ///
     /// Requests are served and timers fire only while this is awaited, so call it in a loop. It lets
     /// other tasks run between its polls, and replaces the driver's [waker](Self::set_waker). A pool
-    /// with a [desk](Self::desk) must be polled by hand, since notices are not events.
+    /// with a [desk](Self::desk) must be polled by hand: notices are not events, and this would
+    /// spin while one is queued.
     ///
     /// Dropping the future loses nothing, so it can be raced against the host's own messages:
     ///
@@ -40,6 +42,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
 impl<H: Host, P: Placement> Polled for Driver<H, P> {
     type Event = Event<H>;
+
+    fn pace(&mut self) -> (&mut Pace, Timestamp) {
+        let now = self.now();
+        (&mut self.pace, now)
+    }
 
     fn take_event(&mut self) -> Option<Event<H>> {
         self.poll(0).next()

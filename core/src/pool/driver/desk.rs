@@ -41,14 +41,14 @@ pub enum GrantError {
 /// Where a resource manager serves a pool's requests, from [`Driver::desk`](crate::Driver::desk).
 ///
 /// The pool's own rule counts slots, which is no use where they differ in size and are cut on demand.
-/// A pool [with a desk](crate::PoolBuilder::with_desk) grants, recalls and divides nothing itself, and
+/// A pool [with a desk](crate::PoolBuilder::desk) grants, recalls and divides nothing itself, and
 /// heeds no limit. It still keeps the requests and their timeouts, and keeps `try_acquire` from the slots
 /// that they wait for. Take all notices after each poll.
 ///
 /// ```
 /// use slotwheel::{Notice, Pool, Profile, Registration, Request};
 ///
-/// let (pool, mut driver) = Pool::builder().with_desk().build()?;
+/// let (pool, mut driver) = Pool::builder().desk().build()?;
 /// let any = pool.profile(Profile::Any)?;
 /// let worker = driver.register(1, Registration::new())?;
 /// driver.offer(worker, &any, [(7, ()), (8, ())])?;
@@ -56,7 +56,7 @@ pub enum GrantError {
 /// let pending = pool.request(Request::new().slots(&any, 1));
 /// driver.poll(1024).for_each(drop);
 /// let mut desk = driver.desk().expect("it was built with one");
-/// let Some(Notice::Requested(_, request)) = desk.next_notice() else { panic!() };
+/// let Some(Notice::Requested { request, .. }) = desk.next_notice() else { panic!() };
 /// desk.grant(request, &[pool.find(&8).expect("it was offered")])?;
 /// assert_eq!(*pending.wait()?[0].id(), 8);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -101,8 +101,8 @@ impl<'driver, H: Host, P: Placement> Desk<'driver, H, P> {
         })
     }
 
-    /// Grants a request these free slots, in the order that it asked for them. Each comes back as a
-    /// notice or as an event.
+    /// Grants a request these free slots, in the order that it asked for them. The end of each
+    /// lease comes as a [`Notice::Released`], or as an [`Event`](crate::Event) if its slot leaves the pool.
     pub fn grant(&mut self, request: RequestId, slots: &[SlotRef]) -> Result<(), GrantError> {
         let asked = &self.waiting(request).ok_or(GrantError::NotWaiting)?.request;
         if asked.len() != slots.len() {
@@ -150,15 +150,11 @@ impl<'driver, H: Host, P: Placement> Desk<'driver, H, P> {
 
     /// Tells the client that holds `slot` that it is [wanted back](ClientEvent::Recalled).
     pub fn recall(&mut self, slot: SlotRef, cause: Cause, deadline: Option<Timestamp>) {
-        // One whose deadline has passed is only a reminder.
-        #[cfg(feature = "metrics")]
-        if cause == Cause::Preempted
-            && deadline.is_none_or(|at| at >= self.parts.records.timers.now())
-            && let Some(meter) = self.parts.records.outbox.meter()
-        {
-            meter.note_preemption();
+        let event = ClientEvent::Recalled { slot, cause, deadline };
+        if self.tell_holder(slot, event) && cause == Cause::Preempted {
+            #[cfg(feature = "metrics")]
+            self.parts.records.outbox.meter().inspect(|meter| meter.note_preemption());
         }
-        self.tell_holder(slot, ClientEvent::Recalled { slot, cause, deadline });
     }
 
     /// Tells it that it may keep the slot after all.
@@ -182,14 +178,16 @@ impl<'driver, H: Host, P: Placement> Desk<'driver, H, P> {
         (request.pool == self.parts.table().id).then_some(waiting)
     }
 
-    /// The recall of the slot's worker stands against anything that is said here.
-    fn tell_holder(&mut self, slot: SlotRef, event: ClientEvent<H, P>) {
+    /// Says whether it was told. The recall of the slot's worker stands against anything said here.
+    fn tell_holder(&mut self, slot: SlotRef, event: ClientEvent<H, P>) -> bool {
         if self.parts.has(slot)
             && self.parts.inventory.recall_of(slot.index).is_none()
             && let Some(holder) = self.parts.records.books.holder_of(slot.index)
         {
             self.command(|parts, _| parts.records.outbox.send(holder, event));
+            return true;
         }
+        false
     }
 
     fn command<R>(&mut self, call: impl FnOnce(&mut Parts<H, P>, &mut Mail<H, P>) -> R) -> R {

@@ -31,7 +31,8 @@ use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::{ClientId, MAX_COUNT};
 #[cfg(feature = "metrics")]
 use crate::pool::metrics::Meter;
-use crate::pool::notice::{ClientRef, Notice};
+use crate::pool::notice::{ClientRef, Notice, Terms};
+use crate::pool::polled::Pace;
 use crate::pool::queue_plan::{QueueError, QueuePlan};
 use crate::pool::registration::Registration;
 use crate::pool::request_error::{RequestError, WaitReason};
@@ -43,7 +44,8 @@ use crate::time::Timestamp;
 ///
 /// It does no I/O and has no thread. The host tells it what has happened, and
 /// [polls](Self::poll) it when its [waker](Self::set_waker) is woken or its
-/// [deadline](Self::next_deadline) comes, or awaits its next [`event`](Self::event). Dropping it fails the waiting requests.
+/// [deadline](Self::next_deadline) comes, or awaits its next [`event`](Self::event). Dropping it fails
+/// the waiting requests.
 ///
 /// ```
 /// use slotwheel::time::ManualClock;
@@ -71,6 +73,7 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     /// `None` while no resource manager is connected.
     report: Option<Box<DemandReport>>,
     listener: Option<Listener>,
+    pub(super) pace: Pace,
     #[cfg(feature = "tracing")]
     has_status_timer: bool,
 }
@@ -338,10 +341,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
                 parts.records.books.ledger_mut().open(profile);
                 parts.records.books.change_hosts_demand(profile.id, |_| slots.min(MAX_COUNT));
                 let range = 0..=slots.min(MAX_COUNT);
-                parts
-                    .records
-                    .outbox
-                    .notify(|| Notice::Declared(ClientRef::HOST, profile.clone(), range));
+                parts.records.outbox.notify(|| Notice::Declared {
+                    client: ClientRef::HOST,
+                    profile: profile.clone(),
+                    slots: range,
+                });
             });
         }
     }
@@ -376,7 +380,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.queues.apply(&queues)?;
         self.command(|parts, _| {
             for (name, options) in &queues {
-                parts.records.outbox.notify(|| Notice::Queue(name.clone(), (*options).into()));
+                parts.records.outbox.notify(|| Notice::Queue {
+                    queue: name.clone(),
+                    terms: Terms::of_queue(*options),
+                });
             }
             let (books, table) = (&mut parts.records.books, parts.lessor.kernel.table());
             let unknown = table.profiles.get(ProfileId::UNKNOWN);
@@ -389,7 +396,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     }
 
     /// Where the host serves the waiting requests, if the pool was built
-    /// [with a desk](crate::PoolBuilder::with_desk).
+    /// [with a desk](crate::PoolBuilder::desk).
     pub fn desk(&mut self) -> Option<Desk<'_, H, P>> {
         let Self { parts, stages, grace, .. } = self;
         parts.records.outbox.has_desk().then(|| Desk::new(parts, stages.mail(), *grace))
@@ -502,7 +509,8 @@ impl<H: Host, P: Placement> Driver<H, P> {
         ProfileCounts::all(&self.parts)
     }
 
-    /// Why `request` waits, or `None` if it has ended or no poll has seen it yet.
+    /// Why `request` waits, or `None` if it has ended or no poll has seen it yet. In a cluster, ask
+    /// [that](crate::cluster::Cluster::wait_reason) instead: the driver knows only the slots cut so far.
     pub fn wait_reason(&self, request: RequestId) -> Option<WaitReason> {
         self.parts.wait_reason(request.arrival).filter(|_| request.pool == self.parts.table().id)
     }
@@ -546,6 +554,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
             queues: QueuePlan::default(),
             grace,
             epoch: 0,
+            pace: Pace::default(),
             report: None,
             listener: None,
             #[cfg(feature = "tracing")]
@@ -578,7 +587,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.command(|parts, _| {
             let Some(index) = parts.inventory.resolve(worker) else { return false };
             if reason == Cause::Drained {
-                parts.records.outbox.notify(|| Notice::Draining(worker));
+                parts.records.outbox.notify(|| Notice::Draining { worker });
             }
             let mut budget = Budget::UNLIMITED;
             parts.inventory.workers(&mut parts.records).recall(

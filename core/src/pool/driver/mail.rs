@@ -16,7 +16,7 @@ use crate::ids::{Host, RequestId};
 use crate::placement::Placement;
 use crate::pool::event::Cause;
 use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission};
-use crate::pool::notice::{ClientRef, Notice};
+use crate::pool::notice::{ClientRef, Notice, Terms};
 use crate::pool::request_error::RequestError;
 use crate::time::Timestamp;
 
@@ -120,7 +120,11 @@ impl<H: Host, P: Placement> Mail<H, P> {
             let account = records.books.open(client, queue.as_deref(), options);
             records.outbox.open(account, inbox);
             let name = || queue.unwrap_or_default().into();
-            records.outbox.notify(|| Notice::Opened(ClientRef(client), name(), options.into()));
+            records.outbox.notify(|| Notice::Opened {
+                client: ClientRef(client),
+                queue: name(),
+                terms: Terms::of_client(options),
+            });
             return Some(account);
         }
         let account = account.expect("a client's letters come between its opening and its close");
@@ -143,14 +147,19 @@ impl<H: Host, P: Placement> Mail<H, P> {
                 if parts.waitlist.get(arrival).is_some_and(|(owner, _)| owner == account) {
                     parts.fail(arrival, |_| RequestError::Canceled);
                     let request = RequestId { pool: parts.table().id, arrival };
-                    parts.records.outbox.notify(|| Notice::Canceled(ClientRef(client), request));
+                    parts
+                        .records
+                        .outbox
+                        .notify(|| Notice::Canceled { client: ClientRef(client), request });
                 }
             }
             Message::Declare { profile, sufficient, desired } => {
                 records.books.declare(account, &profile, sufficient, desired);
-                records
-                    .outbox
-                    .notify(|| Notice::Declared(ClientRef(client), profile, sufficient..=desired));
+                records.outbox.notify(|| Notice::Declared {
+                    client: ClientRef(client),
+                    profile,
+                    slots: sufficient..=desired,
+                });
             }
             Message::AcceptAll(accept) => records.books.set_accepting_all(account, accept),
             Message::SetTimer { tag, at } => records.timers.set_alarm(client, tag, Some(at)),
@@ -169,7 +178,10 @@ impl<H: Host, P: Placement> Mail<H, P> {
             }
             Message::SetOptions(options) => {
                 records.books.policy().set_client(account, options);
-                records.outbox.notify(|| Notice::Changed(ClientRef(client), options.into()));
+                records.outbox.notify(|| Notice::Changed {
+                    client: ClientRef(client),
+                    terms: Terms::of_client(options),
+                });
             }
             Message::Discard(lease) => {
                 parts.retire(lease.slot(), Cause::Discarded);
@@ -182,7 +194,7 @@ impl<H: Host, P: Placement> Mail<H, P> {
                 self.closed.extend(records.timers.some_alarm(client).map(|_| client));
                 records.outbox.close(account, &table.signal);
                 records.books.close(account);
-                records.outbox.notify(|| Notice::Closed(ClientRef(client)));
+                records.outbox.notify(|| Notice::Closed { client: ClientRef(client) });
                 return None;
             }
         }
@@ -224,9 +236,10 @@ fn enqueue<H: Host, P: Placement>(
     if records.outbox.has_desk() {
         let client = ClientRef(records.books.client(account));
         for arrival in run.iter() {
-            records
-                .outbox
-                .notify(|| Notice::Requested(client, RequestId { pool: table.id, arrival }));
+            records.outbox.notify(|| Notice::Requested {
+                client,
+                request: RequestId { pool: table.id, arrival },
+            });
         }
     }
     parts.waitlist.add((account, run), (needs, is_indefinite), waiting, &mut records.books, table);

@@ -203,7 +203,7 @@ impl<H: Host, P: Placement> Stages<H, P> {
                 parts
                     .records
                     .outbox
-                    .notify(|| Notice::Released(table.slot_ref(index, table.cell(index))));
+                    .notify(|| Notice::Released { slot: table.slot_ref(index, table.cell(index)) });
             }
         }
         (self.releases_seen_at, self.has_settled_list) = (self.releases_taken_at, true);

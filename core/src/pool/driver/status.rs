@@ -145,8 +145,11 @@ impl<H: Host, P: Placement> fmt::Display for Status<'_, H, P> {
                 ClientId(client) => write!(f, "\n  request {arrival} of client {client}")?,
             }
             let (slots, since) = (waiting.request.len(), waiting.made_at);
-            let reason = parts.wait_reason(arrival).expect("it is waiting");
-            write!(f, " for {slots}, since {since}: {reason}")?;
+            write!(f, " for {slots}, since {since}")?;
+            // With a desk, only whoever serves there knows why.
+            if !parts.records.outbox.has_desk() {
+                write!(f, ": {}", parts.wait_reason(arrival).expect("it is waiting"))?;
+            }
         }
         Ok(())
     }

@@ -109,7 +109,7 @@ fn time_out<H: Host, P: Placement>(
     if parts.records.outbox.has_desk() {
         let client = ClientRef(parts.records.books.client(account));
         let request = RequestId { pool: parts.table().id, arrival };
-        return parts.records.outbox.notify(|| Notice::Due(client, request));
+        return parts.records.outbox.notify(|| Notice::Due { client, request });
     }
     let is_hopeless = is_hopeless(parts, arrival);
     end_or_extend((parts, suspects), arrival, is_hopeless, |parts| reason(parts, arrival));

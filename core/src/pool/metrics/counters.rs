@@ -75,6 +75,14 @@ impl Counters {
             Event::WorkerLost { cause, .. } => (Loss::Worker, cause),
             _ => return,
         };
+        self.count_loss(loss, cause);
+    }
+
+    pub(super) fn count_lost_slot(&mut self, cause: Cause) {
+        self.count_loss(Loss::Slot, cause);
+    }
+
+    fn count_loss(&mut self, loss: Loss, cause: Cause) {
         let register = || {
             let (of, cause) = (Label::new("of", loss.name()), Label::new("cause", name_of(cause)));
             counter!(LOSSES, vec![self.pool.clone(), of, cause])

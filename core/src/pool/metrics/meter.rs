@@ -8,7 +8,7 @@ use metrics::Label;
 use super::counters::Counters;
 use super::gauges::{Gauges, Level};
 use crate::ids::Host;
-use crate::pool::event::Event;
+use crate::pool::event::{Cause, Event};
 use crate::pool::request_error::RequestError;
 use crate::sync::catch_panic;
 use crate::time::Timestamp;
@@ -54,6 +54,11 @@ impl Meter {
         if self.cluster.is_none() {
             self.count_event(event);
         }
+    }
+
+    /// A free slot has left without an event.
+    pub(in crate::pool) fn note_silent_loss(&mut self, cause: Cause) {
+        catch_panic(|| self.counters.count_lost_slot(cause));
     }
 
     pub(in crate::pool) fn note_preemption(&self) {

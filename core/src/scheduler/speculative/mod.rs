@@ -169,7 +169,7 @@ impl Scheduler for Speculative {
         produced: &Produced,
     ) -> HookResult {
         let taken = time_of(attempt, cx.now(), self.batch.input_bytes(cx, attempt.task()));
-        let time = if attempt.is_recovered() { Time::Unknown } else { Time::Taken(taken) };
+        let time = if attempt.is_replayed() { Time::Unknown } else { Time::Taken(taken) };
         self.watch.set_time(cx, attempt.task(), time);
         self.blame.forget(attempt.task());
         self.batch.on_task_finished(cx, attempt, produced)

@@ -133,7 +133,7 @@ impl<'a> Limits<'a> {
             None => Limit::Client { max: client.options.max_slots },
             Some(QueueId::ROOT) => Limit::Reserve { slots: holdings.held().reserved() },
             Some(queue) => {
-                Limit::Queue { name: tree.name(queue).into(), max: tree.options(queue).max_slots }
+                Limit::Queue { queue: tree.name(queue).into(), max: tree.options(queue).max_slots }
             }
         };
         Some(WaitReason::Limited {

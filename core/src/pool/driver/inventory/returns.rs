@@ -72,7 +72,11 @@ impl<H: Host> Address<'_, H> {
                 self.worker_id.clone()
             })
         });
-        let Some(worker_id) = worker_id.flatten() else { return content.drop_shielded(signal) };
+        let Some(worker_id) = worker_id.flatten() else {
+            #[cfg(feature = "metrics")]
+            outbox.meter().into_iter().for_each(|meter| meter.note_silent_loss(cause));
+            return content.drop_shielded(signal);
+        };
         let (Content { id, payload }, shipment) = (content, Arc::clone(self.shipment));
         let slot = ReturnedSlot { id, payload, worker_id, cause, worker, shipment };
         outbox.emit(Event::Returned(slot), signal);
