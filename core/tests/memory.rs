@@ -1,11 +1,16 @@
 //! What the pool allocates, by a counting allocator.
 
+#[path = "support/size.rs"]
+mod size;
+
 use std::time::Duration;
 
 use allocation_counter::measure;
 use slotwheel::placement::{AnyPlacement, FirstFree, Hint, Locality, Packed, Previous, Spread};
 use slotwheel::time::{ManualClock, Timestamp};
 use slotwheel::{ClientEvent, Mode, Pool, Profile, Registration, Request, Resources};
+
+use crate::size::quick_or_thorough;
 
 #[test]
 fn acquire_reserve_and_release_allocate_nothing() {
@@ -119,11 +124,13 @@ fn a_worker_that_always_has_a_returned_slot_on_its_way_does_not_grow() {
     };
     let mut on_its_way = cycle(0);
     (1..5000).for_each(|id| on_its_way = cycle(id));
-    let growth = measure(|| (5000..105_000).for_each(|id| on_its_way = cycle(id))).bytes_current;
-    assert!(growth < 10_000, "{growth} bytes are left of 100,000 slots");
+    let (slots, mut ids) = (quick_or_thorough(20_000, 100_000), 5000..);
+    let growth =
+        measure(|| ids.by_ref().take(slots).for_each(|id| on_its_way = cycle(id))).bytes_current;
+    assert!(growth < 10_000, "{growth} bytes are left of {slots} slots");
 
     // The record of all that was offered since goes with the slot, and not by recursion.
-    (105_000..205_000).for_each(|id| drop(cycle(id)));
+    ids.take(slots).for_each(|id| drop(cycle(id)));
     assert!(measure(|| drop(on_its_way)).bytes_current < -100_000);
 }
 

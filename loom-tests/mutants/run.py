@@ -53,6 +53,7 @@ def build() -> Path:
 def run(binary: Path, test: str, deeper: int, mutant: str | None) -> tuple[bool, str]:
     """Whether the test passes, and what it prints."""
     environment = os.environ | {"SLOTWHEEL_LOOM_CHILD": "1", "SLOTWHEEL_LOOM_DEEPER": str(deeper)}
+    environment["SLOTWHEEL_THOROUGH"] = "1"
     if mutant:
         environment["SLOTWHEEL_MUTANT"] = mutant
     command = [str(binary), test, "--exact", "--nocapture"]

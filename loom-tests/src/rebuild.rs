@@ -17,14 +17,18 @@ const FLAGS: &str = concat!(env!("BUILT_WITH_CARGO_ENCODED_RUSTFLAGS"), "\x1f--c
 const PLATFORM: &str = env!("BUILT_WITH_TARGET");
 const HOST: &str = env!("BUILT_WITH_HOST");
 
-/// Checks stay on. Only loom is worth the time that a full optimisation takes.
-const PROFILE: [&str; 6] = [
+/// Checks stay on. Only loom is worth the time that a full optimisation takes, and the crates behind
+/// its logging are worth none.
+const PROFILE: [&str; 9] = [
     "profile.test.opt-level=1",
     "profile.test.debug=false",
     "profile.test.debug-assertions=true",
     "profile.test.build-override.opt-level=0",
     "profile.test.package.loom.opt-level=3",
     "profile.test.package.loom.debug-assertions=false",
+    "profile.test.package.regex-automata.opt-level=0",
+    "profile.test.package.regex-syntax.opt-level=0",
+    "profile.test.package.tracing-subscriber.opt-level=0",
 ];
 
 /// Builds the running binary's target with loom, and gives the new binary.

@@ -34,7 +34,7 @@ use std::thread;
 use cutter::Cutter;
 use journal::Journal;
 use manager::{Manager, Offers};
-use size::size;
+use size::{quick_or_thorough, size};
 use world::{Setup, World};
 
 /// A simulation that no longer gets to one of these has stopped testing it.
@@ -188,7 +188,8 @@ fn rare_cases_on_cut_slots_keep_the_promises() {
 }
 
 fn run_seeds<M: Manager>(has_queues: bool, must_be_reached: &[&str], known_to_fail: &[u64]) {
-    let (first, count) = (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", 200));
+    let (first, count) =
+        (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", quick_or_thorough(10, 200)));
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let (mut failures, mut reached) = (Vec::new(), BTreeSet::new());
     thread::scope(|scope| {

@@ -9,6 +9,8 @@ mod packing;
 mod random;
 mod restarts;
 mod scale;
+#[path = "../support/size.rs"]
+mod size;
 mod slots;
 mod strategies;
 mod support;

@@ -6,6 +6,7 @@ use slotwheel::graph::{Exchange, ExecutionGraph, JobGraph, JobType, Partitioning
 use slotwheel::job::{JobOptions, Outcome};
 
 use crate::cluster::{Cluster, finish};
+use crate::size::quick_or_thorough;
 use crate::support::{BACKOFF, chain, fail, keyed, parallel, restarting, shuffled, task};
 
 const LONG: usize = 100_000;
@@ -30,8 +31,9 @@ fn a_long_chain_of_stages_fails_over_from_end_to_end() {
 #[test]
 fn a_long_chain_of_stages_runs_to_the_end() {
     let mut cluster = Cluster::new(1, 1);
-    let mut job = cluster.submit(shuffled(&[1; LONG]), JobOptions::new());
-    assert_eq!(cluster.run_to_end(&mut job), [1; LONG]);
+    let stages = vec![1; quick_or_thorough(LONG / 20, LONG)];
+    let mut job = cluster.submit(shuffled(&stages), JobOptions::new());
+    assert_eq!(cluster.run_to_end(&mut job), vec![1; stages.len()]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use slotwheel::{Mode, Pool, Profile};
 
 use crate::graphs::{cpu, gpu, pipeline, retries, secs, single, stream, task};
 use crate::site::{JobRef, MODES, Site};
+use crate::size::quick_or_thorough;
 
 fn rescale(site: &mut Site, job: JobRef, tasks: u32) {
     site[job].job.with_scheduler(|scheduler, cx| {
@@ -118,7 +119,7 @@ fn a_job_that_can_run_anywhere_makes_room_on_the_gpus() {
             let ordinary = site.worker_of(cpu(), 2);
             site.wait(if width == 4 { 2000 } else { 0 });
             let trainer = site.submit(single(job_type, 2, gpu()), scheduler.clone(), retries(0));
-            site.wait(86_400);
+            site.wait(quick_or_thorough(3600, 86_400));
             let running = [plain, trainer].map(|job| site[job].live_on([special, ordinary]));
             assert_eq!(running, [[0, 2], [2, 0]], "{mode:?} {} {width}", scheduler.name());
             assert!(site[plain].history.len() <= 8, "it restarts for nothing");

@@ -8,4 +8,6 @@ mod preemption;
 mod records;
 mod resuming;
 mod site;
+#[path = "../support/size.rs"]
+mod size;
 mod waiting;

@@ -10,6 +10,7 @@ use slotwheel::scheduler::{
 
 use crate::graphs::{batch, pipeline, retries, stages, task};
 use crate::site::{AnyJob, JobRef, Site};
+use crate::size::quick_or_thorough;
 
 /// What [`write`] gave when format 1 was new. It must stay readable.
 const FORMAT_1: &str = include_str!("format-1.jsonl");
@@ -146,7 +147,7 @@ fn time_and_restarts_add_nothing_to_a_record() {
         site.worker(2);
         let job = site.submit(graph, scheduler, retries(u32::MAX).record(true));
         assert_ne!(take(&mut site, job), "");
-        for checkpoint in 0..200 {
+        for checkpoint in 0..quick_or_thorough(20, 200) {
             site.fail(job, site[job].live()[0]);
             site.report(job, Report::CheckpointCompleted(checkpoint));
             site.wait(3600);

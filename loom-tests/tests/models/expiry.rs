@@ -6,6 +6,8 @@ use slotwheel::SlotState;
 use slotwheel_loom::rig::{self, Held, Operator, Users};
 use slotwheel_loom::{Model, race, race3};
 
+use crate::long;
+
 use crate::reuse::departure;
 
 /// Holds slots for so long that the driver drops their timers, and expects them in an inbox.
@@ -87,7 +89,7 @@ fn two_pushes_against_the_taking_of_the_inbox() {
 /// If a reused cell forgot that it is filed, it would be pushed twice and the inbox be a cycle.
 #[test]
 fn the_filed_bit_outlives_the_slot() {
-    Model::new("an inbox push against reuse of the cell").preemptions(3).reaches(
+    Model::new("an inbox push against reuse of the cell").preemptions(long(3)).reaches(
         ["returned", "lost"],
         || {
             let (users, mut host) = rig::plain();
@@ -110,7 +112,7 @@ fn the_filed_bit_outlives_the_slot() {
 /// writes that link for its next push.
 #[test]
 fn a_second_push_against_the_reading_of_the_first() {
-    Model::new("release against the draining of the inbox").preemptions(3).check(|| {
+    Model::new("release against the draining of the inbox").preemptions(long(3)).check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
         let (slot, held) = (users.slot(1), users.hold(1));

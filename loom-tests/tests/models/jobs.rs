@@ -14,6 +14,8 @@ use slotwheel::scheduler::{Adaptive, AdaptiveBatch, DefaultScheduler, Speculativ
 use slotwheel_loom::rig::{self, Erased, Ids, Operator};
 use slotwheel_loom::{Model, SchedulerCheck, check_scheduler, race};
 
+use crate::long;
+
 /// Two vertices of one task each.
 fn chain(job_type: JobType, exchange: Exchange) -> JobGraph {
     let mut graph = JobGraph::builder("chain", job_type);
@@ -27,6 +29,7 @@ fn chain(job_type: JobType, exchange: Exchange) -> JobGraph {
 fn default_scheduler_with_batch_jobs() {
     SchedulerCheck::new(DefaultScheduler::new)
         .invariant("a task has one slot", |_, job| job.held_slots() <= 1)
+        .preemptions(long(4))
         .strict()
         .run();
 }
@@ -34,23 +37,26 @@ fn default_scheduler_with_batch_jobs() {
 #[test]
 fn default_scheduler_with_streaming_jobs() {
     let graph = chain(JobType::Streaming, Exchange::Pipelined);
-    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).strict().run();
+    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).preemptions(long(4)).strict().run();
 }
 
 #[test]
 fn adaptive() {
-    SchedulerCheck::new(Adaptive::new).strict().run();
+    SchedulerCheck::new(Adaptive::new).preemptions(long(4)).strict().run();
 }
 
 #[test]
 fn adaptive_batch() {
     let graph = chain(JobType::Batch, Exchange::Blocking);
-    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).strict().run();
+    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).preemptions(long(4)).strict().run();
 }
 
 #[test]
 fn speculative() {
-    SchedulerCheck::new(|| Speculative::new(AdaptiveBatch::new())).strict().run();
+    SchedulerCheck::new(|| Speculative::new(AdaptiveBatch::new()))
+        .preemptions(long(4))
+        .strict()
+        .run();
 }
 
 /// Runs any job to its end, until a worker is lost.

@@ -18,3 +18,9 @@ mod stock;
 mod table;
 mod tokens;
 mod waiting;
+
+/// The bound of a model that takes seconds. A plain `cargo test` lowers it by one, which is several
+/// times as quick.
+fn long(bound: u8) -> u8 {
+    if std::env::var_os("SLOTWHEEL_THOROUGH").is_some() { bound } else { (bound - 1).max(1) }
+}

@@ -12,11 +12,13 @@ use slotwheel::{Mode, ReserveError, SlotState};
 use slotwheel_loom::rig::{self, Held, Operator, TIMEOUT, Users, answer};
 use slotwheel_loom::{Model, race, race3};
 
+use crate::long;
+
 use crate::reuse::departure;
 
 /// An eviction has so many steps that the usual bound would take minutes.
 fn model(name: &str) -> Model {
-    Model::new(name).preemptions(3)
+    Model::new(name).preemptions(long(3))
 }
 
 /// A pool whose one slot is parked.

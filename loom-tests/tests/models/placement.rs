@@ -9,6 +9,8 @@ use slotwheel::{Mode, Profile, ProfileRef, Resources, SlotRef, SlotState};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
 use slotwheel_loom::{Model, race};
 
+use crate::long;
+
 /// The hooks of `Spread` have some thirty steps each.
 const BY_LOAD_BOUND: u8 = 3;
 
@@ -118,7 +120,7 @@ fn unknown(users: &Users) -> ProfileRef {
 }
 
 fn by_load(name: &str) -> Model {
-    Model::new(name).preemptions(BY_LOAD_BOUND)
+    Model::new(name).preemptions(long(BY_LOAD_BOUND))
 }
 
 /// Runs `hooks`, which give their outcome and what they still hold, and checks every ranking.
@@ -301,7 +303,7 @@ fn locality_against_a_new_neighbour() {
 /// The lost worker's index and extent pass to the next, while the acquire is reading them.
 #[test]
 fn locality_against_reuse_of_the_worker() {
-    Model::new("a walk of the extents against their reuse").preemptions(3).check(|| {
+    Model::new("a walk of the extents against their reuse").preemptions(long(3)).check(|| {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0]);
         host.driver.remove_slot(users.slot(0));

@@ -5,6 +5,8 @@ use slotwheel::{Cause, ReserveError};
 use slotwheel_loom::rig::{self, Held, Operator, answer};
 use slotwheel_loom::{Model, race};
 
+use crate::long;
+
 use crate::parking::fill_ring;
 
 pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
@@ -51,20 +53,22 @@ fn a_claim_checks_the_class() {
 #[test]
 fn a_late_bit_clear_against_cell_reuse() {
     for is_same_class in [true, false] {
-        Model::new("eviction against reuse of the evicted cell").preemptions(3).check(move || {
-            let (users, mut host) = rig::plain();
-            let (held, slot) = (fill_ring(&users, &mut host), users.slot(0));
-            let replace = || {
-                host.driver.remove_slot(slot);
-                host.offer_as(if is_same_class { &users.cpu } else { &users.gpu }, &[2]);
-            };
-            race(|| held.release(), replace);
-            // While a slot is held, a stray bit shows in the counts.
-            let held = users.hold(11);
-            host.rest();
-            held.release();
-            host.finish(&users);
-        });
+        Model::new("eviction against reuse of the evicted cell").preemptions(long(3)).check(
+            move || {
+                let (users, mut host) = rig::plain();
+                let (held, slot) = (fill_ring(&users, &mut host), users.slot(0));
+                let replace = || {
+                    host.driver.remove_slot(slot);
+                    host.offer_as(if is_same_class { &users.cpu } else { &users.gpu }, &[2]);
+                };
+                race(|| held.release(), replace);
+                // While a slot is held, a stray bit shows in the counts.
+                let held = users.hold(11);
+                host.rest();
+                held.release();
+                host.finish(&users);
+            },
+        );
     }
 }
 
@@ -139,24 +143,27 @@ fn release_against_drain() {
 /// A cluster cuts the slot's room again if the call says that it has left, so then nobody may hold it.
 #[test]
 fn release_and_acquire_against_retiring() {
-    Model::new("release and acquire against retire").reaches([false, true], || {
-        let (users, mut host) = rig::plain();
-        host.start_with(&[0]);
-        let (slot, held) = (users.slot(0), users.hold(0));
-        let again = || {
-            held.release();
-            users.acquire()
-        };
-        let (held, has_left) = race(again, || host.driver.retire_slot(slot, Cause::Recut));
-        host.rest();
-        assert!(!(has_left && held.is_some()));
-        assert_eq!(host.returned.is_empty(), held.is_some());
-        drop(held);
-        host.rest();
-        assert_eq!(host.returned, [0]);
-        host.finish(&users);
-        has_left
-    });
+    Model::new("release and acquire against retire").preemptions(long(4)).reaches(
+        [false, true],
+        || {
+            let (users, mut host) = rig::plain();
+            host.start_with(&[0]);
+            let (slot, held) = (users.slot(0), users.hold(0));
+            let again = || {
+                held.release();
+                users.acquire()
+            };
+            let (held, has_left) = race(again, || host.driver.retire_slot(slot, Cause::Recut));
+            host.rest();
+            assert!(!(has_left && held.is_some()));
+            assert_eq!(host.returned.is_empty(), held.is_some());
+            drop(held);
+            host.rest();
+            assert_eq!(host.returned, [0]);
+            host.finish(&users);
+            has_left
+        },
+    );
 }
 
 #[test]

@@ -7,6 +7,8 @@ use slotwheel::{Mode, Profile};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
 use slotwheel_loom::{Model, race, race3};
 
+use crate::long;
+
 use crate::parking::fill_ring;
 
 fn one_shard() -> (Users, Operator) {
@@ -42,7 +44,7 @@ fn one_slot_passes_between_threads() {
 #[test]
 fn three_acquires_share_a_parked_and_a_listed_slot() {
     let outcomes = [[false, true, true], [true, false, true], [true, true, false]];
-    Model::new("three acquires, two slots").preemptions(3).reaches(outcomes, || {
+    Model::new("three acquires, two slots").preemptions(long(3)).reaches(outcomes, || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 10]);
         users.hold(0).release();
@@ -56,7 +58,7 @@ fn three_acquires_share_a_parked_and_a_listed_slot() {
 
 #[test]
 fn a_release_hides_one_slot_at_most() {
-    Model::new("reserve and release of a slot that is being evicted").preemptions(3).reaches(
+    Model::new("reserve and release of a slot that is being evicted").preemptions(long(3)).reaches(
         [true],
         || {
             let (users, mut host) = rig::plain();

@@ -9,6 +9,8 @@ use slotwheel::{AcquireAll, Profile, Request, RequestError};
 use slotwheel_loom::rig::{self, Alarm, Erased, Held, Ids, Operator, answer};
 use slotwheel_loom::{Model, race, race3};
 
+use crate::long;
+
 const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a request still waits";
 
 /// Sees `request` granted, and says whether the driver had to be woken for that.
@@ -21,17 +23,20 @@ fn is_granted_late(host: &mut Operator, request: &mut AcquireAll<Ids, Erased>) -
 
 #[test]
 fn a_newcomer_does_not_overtake_a_waiter() {
-    Model::new("release and acquire against a grant").reaches([true, false], || {
-        let (users, mut host) = rig::plain();
-        host.start_with(&[0]);
-        let held = users.hold(0);
-        let mut request = users.request(1);
-        let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
-        assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
-        let had_to_wake = is_granted_late(&mut host, &mut request);
-        host.finish(&users);
-        had_to_wake
-    });
+    Model::new("release and acquire against a grant").preemptions(long(4)).reaches(
+        [true, false],
+        || {
+            let (users, mut host) = rig::plain();
+            host.start_with(&[0]);
+            let held = users.hold(0);
+            let mut request = users.request(1);
+            let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
+            assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
+            let had_to_wake = is_granted_late(&mut host, &mut request);
+            host.finish(&users);
+            had_to_wake
+        },
+    );
 }
 
 /// The acquire has passed the gate before it closed, and takes a slot that the driver has counted.
@@ -55,34 +60,36 @@ fn a_bulk_gives_back_what_it_cannot_complete() {
 /// The plan gives the "any" slot to the first request, whose claim may then find the released one.
 #[test]
 fn an_any_slot_that_a_grant_leaves_is_not_forgotten() {
-    Model::new("release against a grant that counts on an \"any\" slot").reaches([0, 10], || {
-        let (users, mut host) = rig::plain();
-        let any = users.pool.profile(Profile::Any).expect("it is built in");
-        host.offer_as(&any, &[10]);
-        host.start_with(&[0]);
-        let held = users.hold(0);
-        let (mut first, mut second) =
-            (users.request(1), users.pool.request(Request::new().slots(&any, 1)));
-        race(|| held.release(), || host.poll());
-        host.rest();
-        let slot = answer(&mut first).expect(ASLEEP).expect("it is granted").remove(0);
-        let number = slot.number();
-        if number == 10 {
-            slot.release();
-            is_granted_late(&mut host, &mut second);
-        } else {
-            answer(&mut second).expect(ASLEEP).expect("it is granted");
-            slot.release();
-        }
-        host.finish(&users);
-        number
-    });
+    Model::new("release against a grant that counts on an \"any\" slot")
+        .preemptions(long(4))
+        .reaches([0, 10], || {
+            let (users, mut host) = rig::plain();
+            let any = users.pool.profile(Profile::Any).expect("it is built in");
+            host.offer_as(&any, &[10]);
+            host.start_with(&[0]);
+            let held = users.hold(0);
+            let (mut first, mut second) =
+                (users.request(1), users.pool.request(Request::new().slots(&any, 1)));
+            race(|| held.release(), || host.poll());
+            host.rest();
+            let slot = answer(&mut first).expect(ASLEEP).expect("it is granted").remove(0);
+            let number = slot.number();
+            if number == 10 {
+                slot.release();
+                is_granted_late(&mut host, &mut second);
+            } else {
+                answer(&mut second).expect(ASLEEP).expect("it is granted");
+                slot.release();
+            }
+            host.finish(&users);
+            number
+        });
 }
 
 #[test]
 fn release_against_enqueue_against_poll() {
     for is_unknown in [false, true] {
-        Model::new("release, enqueue and poll on three threads").preemptions(3).reaches(
+        Model::new("release, enqueue and poll on three threads").preemptions(long(3)).reaches(
             [true, false],
             move || {
                 let (users, mut host) = rig::plain();

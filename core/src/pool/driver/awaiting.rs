@@ -30,7 +30,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ///     loop {
     ///         tokio::select! {
     ///             event = driver.event(tokio::time::sleep) => println!("to do: {event:?}"),
-    ///             Some(worker) = heartbeats.recv() => _ = driver.heartbeat(worker),
+    ///             Some(worker) = heartbeats.recv() => { driver.heartbeat(worker); }
     ///         }
     ///     }
     /// }

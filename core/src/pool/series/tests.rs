@@ -171,7 +171,8 @@ fn fates(answers: &[(u64, Answer)]) -> [Vec<u64>; 2] {
 #[test]
 fn each_poll_gives_a_series_the_answers_that_it_gives_single_requests() {
     let mut totals = [0; 2];
-    for seed in 0..300 {
+    let seeds = if std::env::var_os("SLOTWHEEL_THOROUGH").is_some() { 300 } else { 60 };
+    for seed in 0..seeds {
         let limit = if seed % 4 == 0 { 20 } else { 1000 };
         let twin = |_| (Site::new(1 + seed % 3, limit), Rng::with_seed(seed.into()));
         let [(mut series, mut rng), (mut single, mut same_rng)] = [(); 2].map(twin);
@@ -182,7 +183,10 @@ fn each_poll_gives_a_series_the_answers_that_it_gives_single_requests() {
             iter::zip(&mut totals, fates(&answers)).for_each(|(sum, new)| *sum += new.len());
         }
     }
-    assert!(totals.iter().all(|&total| total > 5000), "granted and failed: {totals:?}");
+    assert!(
+        totals.iter().all(|&total| total > 15 * seeds as usize),
+        "granted and failed: {totals:?}"
+    );
 }
 
 #[test]

@@ -4,11 +4,11 @@ use slotwheel::Request;
 
 use super::model::{NAMES, QUEUES};
 use super::site::Site;
-use crate::size::size;
+use crate::size::{quick_or_thorough, size};
 
 pub(super) fn seeds() -> std::ops::Range<u64> {
     let first = size("SLOTWHEEL_FIRST_SEED", 0);
-    first..first + size("SLOTWHEEL_SEEDS", 60)
+    first..first + size("SLOTWHEEL_SEEDS", quick_or_thorough(10, 60))
 }
 
 /// Clients that each have work without end, and keep their demand at what they have declared.

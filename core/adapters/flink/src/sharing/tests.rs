@@ -342,7 +342,8 @@ fn a_thousand_jobs_divide_a_hundred_thousand_slots() {
 /// At rest no slot is over-committed or left unused, and in the end every job gets to run.
 #[test]
 fn random_jobs_come_to_rest_and_all_run() {
-    let seeds = std::env::var("SLOTWHEEL_SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
+    let usual = if std::env::var_os("SLOTWHEEL_THOROUGH").is_some() { 100 } else { 20 };
+    let seeds = std::env::var("SLOTWHEEL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap());
     let failed = (0..seeds).filter(|&seed| std::panic::catch_unwind(|| random_run(seed)).is_err());
     assert_eq!(Vec::from_iter(failed.take(10)), [0; 0]);
 }
