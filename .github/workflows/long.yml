@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [faults, cluster, histories, soak, sanitizer, loom, fuzz]
+        check: [faults, cluster, histories, soak, sanitizer, 32bit, loom, fuzz]
         part: [""]
         include:
           - { check: mutants, part: 1/2 }
@@ -24,6 +24,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - if: matrix.check == '32bit'
+        run: sudo apt-get update && sudo apt-get install -y gcc-multilib
       - run: .ci/long ${{ matrix.check }}
         env:
           SLOTWHEEL_MUTANTS_PART: ${{ matrix.part }}

@@ -7,7 +7,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::inbox::{ClientEvent, Inbox};
-use super::mailbox::{ClientId, Ground, MAX_COUNT, Mailbox, Message};
+use super::mailbox::{ClientId, Ground, Mailbox, Message};
 use super::outlook::Outlook;
 use super::request::Request;
 use super::request_error::{RequestError, WaitReason};
@@ -121,8 +121,7 @@ impl<H: Host, P: Placement> Client<H, P> {
     /// A profile of another pool is ignored.
     pub fn declare(&self, profile: &ProfileRef, slots: RangeInclusive<usize>) {
         if self.is_own_pool(profile.pool) {
-            let sufficient = MAX_COUNT.min(*slots.start());
-            let desired = (*slots.end()).clamp(sufficient, MAX_COUNT);
+            let (sufficient, desired) = (*slots.start(), *slots.end().max(slots.start()));
             self.send(Message::Declare { profile: profile.clone(), sufficient, desired });
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 
+use super::ceiling::MAX_COUNT;
 use super::inbox::Inbox;
 use super::kernel::Kernel;
 use super::lease::OwnedLease;
@@ -21,10 +22,6 @@ use crate::placement::Placement;
 use crate::sync::{Mutex, lock};
 use crate::table::ProfileRef;
 use crate::time::Timestamp;
-
-/// The most slots that a request or a demand counts. No pool holds more, and with 64 bits sums of
-/// such counts cannot overflow.
-pub(super) const MAX_COUNT: usize = (u32::MAX >> (32 / usize::BITS * 8)) as usize;
 
 /// A shorter queue of letters is not worth a look for void ones.
 const LONG_QUEUE: usize = 1024;

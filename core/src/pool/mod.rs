@@ -2,6 +2,7 @@
 //! (`driver`), and the queues between clients and the driver (`mailbox`, `inbox`, `reply`).
 
 mod builder;
+mod ceiling;
 mod client;
 mod counts;
 mod driver;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::ceiling::MAX_TOTAL;
 use super::terms::QueueOptions;
 
 const MAX_DEPTH: usize = 16;
@@ -55,6 +56,13 @@ pub enum QueueError {
         /// The parent's.
         min: usize,
     },
+    /// All guarantees come to more than can be counted. This happens only on a 32-bit target.
+    #[error("the queues are guaranteed more than {limit} slots in all")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The most that they may come to.
+        limit: usize,
+    },
 }
 
 pub(crate) fn check_name(name: &str) -> Result<(), QueueError> {
@@ -86,6 +94,8 @@ pub(crate) struct QueuePlan {
     options: BTreeMap<String, QueueOptions>,
     /// By queue, the sum of the guarantees directly in it, unless that is zero.
     promised: BTreeMap<String, u64>,
+    /// The sum of the guarantees at the top, which cover all others.
+    guaranteed: u64,
 }
 
 impl QueuePlan {
@@ -94,11 +104,14 @@ impl QueuePlan {
         changes.iter().try_for_each(|(name, _)| check_name(name))?;
         let old = Vec::from_iter(changes.iter().map(|(name, new)| (name, self.set(name, *new))));
         let mut touched = changes.iter().flat_map(|(name, _)| [Some(&**name), parent_of(name)]);
-        touched.try_for_each(|name| name.map_or(Ok(()), |name| self.check(name))).inspect_err(
-            |_| {
-                old.into_iter().rev().for_each(|(name, options)| _ = self.set(name, options));
-            },
-        )
+        let verdict = match self.guaranteed > MAX_TOTAL as u64 {
+            true => Err(QueueError::TooLarge { limit: MAX_TOTAL }),
+            false => touched.try_for_each(|name| name.map_or(Ok(()), |name| self.check(name))),
+        };
+        if verdict.is_err() {
+            old.into_iter().rev().for_each(|(name, options)| _ = self.set(name, options));
+        }
+        verdict
     }
 
     /// Gives the options that it had.
@@ -112,6 +125,8 @@ impl QueuePlan {
             let before = self.promised.remove(parent).unwrap_or(0);
             let sum = before - old.min_slots as u64 + new.min_slots as u64;
             self.promised.extend((sum > 0).then(|| (parent.into(), sum)));
+        } else {
+            self.guaranteed = self.guaranteed - old.min_slots as u64 + new.min_slots as u64;
         }
         old
     }

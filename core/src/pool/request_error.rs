@@ -159,7 +159,8 @@ pub enum RequestError {
         /// The pool's limit.
         limit: usize,
     },
-    /// It asks for more slots than a pool can hold.
+    /// It asks for more slots than a pool can hold, or, on a 32-bit target, than can be counted beside
+    /// those that are waited for already.
     #[error("a request is limited to {limit} slots")]
     TooLarge {
         /// The most that one request may ask for.

@@ -91,7 +91,7 @@ impl QueueOptions {
     /// Its *guarantee*: while it holds fewer slots than this, it goes before any sibling that has
     /// its own. A queue's guarantee must cover those of the queues in it.
     pub fn min_slots(self, slots: usize) -> Self {
-        Self { min_slots: slots.min(super::mailbox::MAX_COUNT), ..self }
+        Self { min_slots: slots.min(super::ceiling::MAX_COUNT), ..self }
     }
 
     /// The most slots that it may hold. [`usize::MAX`] is no maximum.

@@ -241,3 +241,18 @@ fn kinds_that_make_no_sense_are_refused_by_name() {
     assert_eq!(build(vec![kind(0, 1), kind(0, 2)]), Err(ClusterError::SameName("w".into())));
     assert_eq!(build(vec![kind(2, 1)]), Err(ClusterError::EmptyWorkerRange("w".into())));
 }
+
+/// The sums of their slots could overflow only with 32 bits, as in `.ci/long 32bit`.
+#[test]
+fn clients_that_want_all_there_is_start_all_workers_and_share_them() {
+    let mut site = elastic([Kind::new("only", worker(150, 150), 0..=2)]);
+    let (small, never) = (site.profile(size(1, 1)), site.profile(size(1000, 1)));
+    let mut users = Vec::from_iter((0..300).map(|_| site.user_in("a.b", ClientOptions::new())));
+    for user in &users {
+        user.client.declare(&small, 1..=usize::MAX);
+        user.send(Request::new().slots(&never, (1 << 24) - 1).patient());
+    }
+    assert_eq!(start_all(&mut site).len(), 2);
+    site.settle(&mut users);
+    assert!(users.iter().all(|user| user.share.total() == 1));
+}

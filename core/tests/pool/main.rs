@@ -1,6 +1,7 @@
 //! The pool, through its public API.
 
 mod budgets;
+mod ceilings;
 mod cost;
 mod demand;
 mod driver_thread;

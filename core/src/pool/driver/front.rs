@@ -28,7 +28,7 @@ use crate::pool::event::{Cause, Demand, Event, Events, ReturnedSlot};
 use crate::pool::handle::Pool;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::OwnedLease;
-use crate::pool::mailbox::{ClientId, MAX_COUNT};
+use crate::pool::mailbox::ClientId;
 #[cfg(feature = "metrics")]
 use crate::pool::metrics::Meter;
 use crate::pool::notice::{ClientRef, Notice, Terms};
@@ -339,12 +339,11 @@ impl<H: Host, P: Placement> Driver<H, P> {
         if self.is_own(profile) {
             self.command(|parts, _| {
                 parts.records.books.ledger_mut().open(profile);
-                parts.records.books.change_hosts_demand(profile.id, |_| slots.min(MAX_COUNT));
-                let range = 0..=slots.min(MAX_COUNT);
+                let slots = parts.records.books.change_hosts_demand(profile.id, |_| slots);
                 parts.records.outbox.notify(|| Notice::Declared {
                     client: ClientRef::HOST,
                     profile: profile.clone(),
-                    slots: range,
+                    slots: 0..=slots,
                 });
             });
         }

@@ -14,10 +14,12 @@ use super::parts::{Parts, Waiting};
 use super::suspects::Suspects;
 use crate::ids::{Host, RequestId};
 use crate::placement::Placement;
+use crate::pool::ceiling;
 use crate::pool::event::Cause;
 use crate::pool::mailbox::{ClientId, KEPT_CAPACITY, Letters, Message, Submission};
 use crate::pool::notice::{ClientRef, Notice, Terms};
 use crate::pool::request_error::RequestError;
+use crate::pool::series::Run;
 use crate::time::Timestamp;
 
 /// A letter that blocks a worker sweeps this many of its slots at once. Later polls do the rest.
@@ -154,11 +156,11 @@ impl<H: Host, P: Placement> Mail<H, P> {
                 }
             }
             Message::Declare { profile, sufficient, desired } => {
-                records.books.declare(account, &profile, sufficient, desired);
+                let slots = records.books.declare(account, &profile, sufficient, desired);
                 records.outbox.notify(|| Notice::Declared {
                     client: ClientRef(client),
                     profile,
-                    slots: sufficient..=desired,
+                    slots,
                 });
             }
             Message::AcceptAll(accept) => records.books.set_accepting_all(account, accept),
@@ -231,8 +233,13 @@ fn enqueue<H: Host, P: Placement>(
     if waiting.request.is_empty() {
         return parts.answer(account, run, waiting, Ok(Vec::new()));
     }
-    records.timers.add_timeout(deadline, run.last());
     let table = parts.lessor.kernel.table();
+    let limit = ceiling::for_requests(records.books.ledger().waiting(), run.len());
+    if needs.total() > limit {
+        needs.profiles().for_each(|profile| table.gates.open(profile));
+        return refuse(parts, (account, run), waiting, limit);
+    }
+    records.timers.add_timeout(deadline, run.last());
     if records.outbox.has_desk() {
         let client = ClientRef(records.books.client(account));
         for arrival in run.iter() {
@@ -243,4 +250,17 @@ fn enqueue<H: Host, P: Placement>(
         }
     }
     parts.waitlist.add((account, run), (needs, is_indefinite), waiting, &mut records.books, table);
+}
+
+#[cold]
+fn refuse<H: Host, P: Placement>(
+    parts: &mut Parts<H, P>,
+    (account, run): (AccountId, Run),
+    waiting: Waiting<H, P>,
+    limit: usize,
+) {
+    for arrival in run.iter() {
+        let error = RequestError::TooLarge { limit };
+        parts.answer(account, Run::new(arrival, 1), waiting.clone(), Err(error));
+    }
 }

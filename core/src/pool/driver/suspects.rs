@@ -16,7 +16,8 @@ use super::timers::Timer;
 use crate::fit::{Needs, PerProfile, ProfileId};
 use crate::ids::{Host, WorkerRef};
 use crate::placement::Placement;
-use crate::pool::mailbox::{ClientId, Ground, MAX_COUNT};
+use crate::pool::ceiling::MAX_COUNT;
+use crate::pool::mailbox::{ClientId, Ground};
 use crate::time::Timestamp;
 
 /// A block is lifted once two reviews running have found that it starves someone. So an elastic

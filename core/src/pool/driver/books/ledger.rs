@@ -294,14 +294,20 @@ impl Ledger {
         }
     }
 
+    /// The slots that requests wait for, of all profiles.
     #[inline]
-    pub(super) fn has_waiting(&self) -> bool {
-        self.waiting > 0
+    pub(in crate::pool::driver) fn waiting(&self) -> usize {
+        self.waiting
     }
 
     #[inline]
-    pub(super) fn has_lines(&self) -> bool {
-        self.lines > 0
+    pub(super) fn lines(&self) -> usize {
+        self.lines
+    }
+
+    /// The demand for all profiles, before any maximum. It looks at each of them.
+    pub(super) fn demanded(&self) -> usize {
+        self.entries().map(|entry| entry.demanded).sum()
     }
 
     pub(super) fn add_line(&mut self, profile: ProfileId) {

@@ -24,6 +24,7 @@ mod stake;
 mod swaps;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use accounts::{Account, Accounts};
 pub(super) use accounts::{AccountId, LineId};
@@ -43,6 +44,7 @@ pub(super) use swaps::Reserves;
 
 use super::budget::Budget;
 use crate::fit::{Needs, ProfileId};
+use crate::pool::ceiling;
 use crate::pool::mailbox::ClientId;
 use crate::pool::request::Request;
 use crate::pool::request_error::WaitReason;
@@ -202,7 +204,7 @@ impl Books {
     /// can be grants, what counts is which demand the slots could meet under the best bookings.
     #[inline]
     pub(super) fn can_rebook(&self) -> bool {
-        self.accounts.iter().len() > 1 || self.ledger.has_waiting()
+        self.accounts.iter().len() > 1 || self.ledger.waiting() > 0
     }
 
     pub(super) fn set_accepting_all(&mut self, account: AccountId, accept: bool) {
@@ -215,30 +217,32 @@ impl Books {
     /// Whether anyone, the host included, has demand, a request or a lease in the books.
     #[inline]
     pub(super) fn has_lines(&self) -> bool {
-        self.ledger.has_lines()
+        self.ledger.lines() > 0
     }
 
     pub(super) fn accepts_all(&self) -> bool {
         !self.accepting_all.is_empty()
     }
 
-    /// The client is told its share from now on.
+    /// The client is told its share from now on. Gives the figures as they count, under the ceiling.
     pub(super) fn declare(
         &mut self,
         account: AccountId,
         profile: &ProfileRef,
         sufficient: usize,
         desired: usize,
-    ) {
+    ) -> RangeInclusive<usize> {
         self.ledger.open(profile);
         let line = self.accounts.open_line(account, profile.id, &mut self.ledger);
-        let is_elastic = self.accounts.get(account).swaps;
+        let desired = desired.min(self.ceiling_of(line));
+        let (sufficient, is_elastic) = (sufficient.min(desired), self.accounts.get(account).swaps);
         self.accounts.change(line, &mut self.ledger, |line| {
             line.declare(sufficient, desired);
             line.set_elastic(is_elastic);
         });
         self.accounts.note_declared(account);
         self.division.answer(self.client(account));
+        sufficient..=desired
     }
 
     /// The client rescales into what it declares from now on, and gives back what is wanted back. It
@@ -254,15 +258,16 @@ impl Books {
         self.division.reserves(&self.ledger)
     }
 
-    /// The ledger has an entry for `profile`.
+    /// The ledger has an entry for `profile`. Gives the new demand as it counts, under the ceiling.
     pub(super) fn change_hosts_demand(
         &mut self,
         profile: ProfileId,
         change: impl FnOnce(usize) -> usize,
-    ) {
+    ) -> usize {
         let line = self.accounts.open_line(self.host, profile, &mut self.ledger);
-        self.accounts
-            .change(line, &mut self.ledger, |line| line.declare(0, change(line.desired())));
+        let slots = change(self.accounts.line(line).desired()).min(self.ceiling_of(line));
+        self.accounts.change(line, &mut self.ledger, |line| line.declare(0, slots));
+        slots
     }
 
     /// What the host has declared.
@@ -565,6 +570,12 @@ impl Books {
         self.ledger.check(&ledger);
         self.accounts.check();
         self.division.check(&self.accounts);
+    }
+
+    #[inline]
+    fn ceiling_of(&self, line: LineId) -> usize {
+        let others = || self.ledger.demanded() - self.accounts.line(line).demand();
+        ceiling::for_declaration(others, self.ledger.lines())
     }
 
     /// The host's ordinary leases are released without the driver, like those of `try_acquire`.
