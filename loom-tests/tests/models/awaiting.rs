@@ -68,6 +68,26 @@ fn a_release_against_an_awaited_driver() {
     });
 }
 
+/// A wake spends the waker. The task must set it again, or see the release, before it sleeps anew.
+#[test]
+fn a_release_against_a_driver_that_was_woken_in_vain() {
+    Model::new("a release against a driver that was woken in vain").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (held, client) = (users.hold(0), users.pool.client(1));
+        host.driver.drain_worker(host.worker(0));
+        host.rest();
+        let mut task = Task::new(host.driver.event(|_| pending::<()>()));
+        assert!(task.poll().is_none());
+        client.cancel_timer(7);
+        assert!(task.alarm.has_rung());
+        let (early, _) = race(|| task.poll(), || held.release());
+        let was_seen = users.pool.counts().slots == 0;
+        assert!(matches!(early.unwrap_or_else(|| task.finish()), Event::Returned(_)));
+        was_seen
+    });
+}
+
 #[test]
 fn an_event_against_an_awaited_client() {
     Model::new("an event against an awaited client").reaches([true, false], || {

@@ -9,35 +9,36 @@ use std::time::Duration;
 
 use super::books::Books;
 use super::budget::Budget;
-use super::demand::DemandReport;
 use super::desk::Desk;
 use super::inventory::{Block, Inventory};
+use super::leader::Leader;
+use super::named;
 use super::offer::Offer;
 use super::outbox::Outbox;
 use super::parts::Parts;
 use super::poll::{CALL_BUDGET, Stages};
+use super::queues::Queues;
 use super::records::Records;
-use super::status::{ProfileCounts, SlotState, SlotStatus, Status};
+use super::status::{ProfileCounts, SlotStatus, Status};
 use super::timers::Timers;
 use super::waitlist::Waitlist;
-use crate::fit::ProfileId;
 use crate::ids::{DefaultHost, Host, RequestId, SlotRef, WorkerRef};
 use crate::placement::{DefaultPlacement, Placement};
 use crate::pool::error::{OfferError, Refusal, RegisterError, ReserveError, WrongEpoch};
-use crate::pool::event::{Cause, Demand, Event, Events, ReturnedSlot};
+use crate::pool::event::{Cause, Event, Events, ReturnedSlot};
 use crate::pool::handle::Pool;
 use crate::pool::kernel::Kernel;
 use crate::pool::lease::OwnedLease;
 use crate::pool::mailbox::ClientId;
 #[cfg(feature = "metrics")]
 use crate::pool::metrics::Meter;
-use crate::pool::notice::{ClientRef, Notice, Terms};
-use crate::pool::polled::Pace;
-use crate::pool::queue_plan::{QueueError, QueuePlan};
+use crate::pool::notice::{ClientRef, Notice};
+use crate::pool::polled::{Pace, Polled, next_event};
+use crate::pool::queue_plan::QueueError;
 use crate::pool::registration::Registration;
 use crate::pool::request_error::{RequestError, WaitReason};
 use crate::pool::terms::QueueOptions;
-use crate::table::{Listener, Owner, ProfileRef, Scope};
+use crate::table::{Listener, Owner, ProfileRef};
 use crate::time::Timestamp;
 
 /// The one owner of a pool's workers, offers, demand, timers and waiting requests.
@@ -67,13 +68,11 @@ pub struct Driver<H: Host = DefaultHost, P: Placement = DefaultPlacement> {
     /// Boxed, like the stages, so that a driver is cheap to move.
     parts: Box<Parts<H, P>>,
     stages: Box<Stages<H, P>>,
-    queues: QueuePlan,
+    queues: Queues,
+    leader: Leader,
     grace: Option<Duration>,
-    epoch: u64,
-    /// `None` while no resource manager is connected.
-    report: Option<Box<DemandReport>>,
     listener: Option<Listener>,
-    pub(super) pace: Pace,
+    pace: Pace,
     #[cfg(feature = "tracing")]
     has_status_timer: bool,
 }
@@ -92,6 +91,33 @@ impl<H: Host, P: Placement> Driver<H, P> {
             self.work(Budget::new(budget));
         }
         self.parts.records.outbox.events()
+    }
+
+    /// Does the driver's work until there is an event, on any runtime. `sleep` is the runtime's own,
+    /// such as `tokio::time::sleep`.
+    ///
+    /// Requests are served and timers fire only while this is awaited, so call it in a loop. It lets
+    /// other tasks run between its polls, and replaces the driver's [waker](Self::set_waker). A pool
+    /// with a [desk](Self::desk) must be polled by hand: notices are not events, and this would
+    /// spin while one is queued.
+    ///
+    /// Dropping the future loses nothing, so it can be raced against the host's own messages:
+    ///
+    /// ```
+    /// use slotwheel::{Driver, WorkerRef};
+    /// use tokio::sync::mpsc::Receiver;
+    ///
+    /// async fn run(mut driver: Driver, mut heartbeats: Receiver<WorkerRef>) {
+    ///     loop {
+    ///         tokio::select! {
+    ///             event = driver.event(tokio::time::sleep) => println!("to do: {event:?}"),
+    ///             Some(worker) = heartbeats.recv() => { driver.heartbeat(worker); }
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    pub async fn event<F: Future>(&mut self, sleep: impl FnMut(Duration) -> F) -> Event<H> {
+        next_event(self, sleep).await
     }
 
     /// Whether to poll again before sleeping: the last poll ran out of budget, something has
@@ -166,7 +192,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         id: H::WorkerId,
         registration: Registration,
     ) -> Result<WorkerRef, RegisterError> {
-        self.check_epoch(registration.epoch.unwrap_or(self.epoch))?;
+        self.leader.check(registration.epoch.unwrap_or(self.epoch()))?;
         self.command(|parts, _| {
             parts.inventory.workers(&mut parts.records).register(id, &registration)
         })
@@ -287,31 +313,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         slot: SlotRef,
         profile: &ProfileRef,
     ) -> Result<OwnedLease<H, P>, ReserveError> {
-        let kernel = self.parts.kernel();
-        // Only the driver changes a class, so this one holds until the claim.
-        let class = kernel.table().get(slot.index).ok_or(ReserveError::Gone)?.class();
-        if !self.is_own(profile) || !class.own().fits(profile.id) {
-            return Err(match self.slot(slot).map(|status| status.state) {
-                None => ReserveError::Gone,
-                Some(SlotState::Leased) => ReserveError::Leased,
-                Some(SlotState::Free { .. }) => ReserveError::Mismatch,
-            });
-        }
-        let index = kernel.table().claim_named(slot, Scope::EVERY)?.index();
-        kernel.notify(P::on_acquire, index, kernel.table().cell(index));
-        let booking = class.booking();
-        if kernel.mode.booking(class.own(), profile.id) != booking {
-            self.command(|parts, _| {
-                let books = &mut parts.records.books;
-                books.ledger_mut().open(profile);
-                parts.inventory.book(index, profile.id, books.ledger_mut());
-                if booking != ProfileId::ANY {
-                    books.change_hosts_demand(profile.id, |slots| slots.saturating_sub(1));
-                    books.change_hosts_demand(booking, |slots| slots + 1);
-                }
-            });
-        }
-        Ok(self.parts.lessor.owned(index))
+        named::reserve(&mut self.parts, slot, profile)
     }
 
     /// Changes the idle timeout, also for slots that are free already. After a shortening, the
@@ -372,26 +374,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     ) -> Result<(), QueueError> {
         let queues =
             Vec::from_iter(queues.into_iter().map(|(name, options)| (name.into(), options)));
-        let has_desk = self.parts.records.outbox.has_desk();
-        if let Some((queue, _)) = queues.iter().find(|queue| has_desk && queue.1.reserve() > 0) {
-            return Err(QueueError::MustLend { queue: queue.clone() });
-        }
-        self.queues.apply(&queues)?;
-        self.command(|parts, _| {
-            for (name, options) in &queues {
-                parts.records.outbox.notify(|| Notice::Queue {
-                    queue: name.clone(),
-                    terms: Terms::of_queue(*options),
-                });
-            }
-            let (books, table) = (&mut parts.records.books, parts.lessor.kernel.table());
-            let unknown = table.profiles.get(ProfileId::UNKNOWN);
-            queues
-                .iter()
-                .for_each(|(name, options)| books.policy().set_queue(name, *options, &unknown));
-            parts.waitlist.follow_policy(books, table);
-        });
-        Ok(())
+        self.queues.set(&queues, &mut self.parts)
     }
 
     /// Where the host serves the waiting requests, if the pool was built
@@ -403,7 +386,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// The current leader epoch, at first zero.
     pub fn epoch(&self) -> u64 {
-        self.epoch
+        self.leader.epoch()
     }
 
     /// Starts over as the leader of a later epoch. Naming the current one changes nothing.
@@ -416,31 +399,26 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// those are through, or all workers have registered again, only waiting requests get slots, and
     /// the counts still include the old ones.
     pub fn begin_epoch(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
-        if epoch <= self.epoch {
-            return self.check_epoch(epoch);
+        if self.leader.begin(epoch)? {
+            self.command(|parts, _| {
+                let mut workers = parts.inventory.workers(&mut parts.records);
+                workers.depose_all();
+                workers.sweep_all(CALL_BUDGET);
+            });
         }
-        (self.epoch, self.report) = (epoch, None);
-        self.command(|parts, _| {
-            let mut workers = parts.inventory.workers(&mut parts.records);
-            workers.depose_all();
-            workers.sweep_all(CALL_BUDGET);
-        });
         Ok(())
     }
 
     /// Notes that a resource manager has connected to the leader of `epoch`. The next poll gives
     /// an [`Event::Demand`], and so does each poll after which demand has changed.
     pub fn connect_resource_manager(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
-        self.check_epoch(epoch)?;
-        self.report = Some(Box::default());
+        self.leader.set_connected(epoch, true)?;
         self.command(|_, _| Ok(()))
     }
 
     /// Holds demand back until a resource manager connects again.
     pub fn disconnect_resource_manager(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
-        self.check_epoch(epoch)?;
-        self.report = None;
-        Ok(())
+        self.leader.set_connected(epoch, false)
     }
 
     /// Notes that the resource manager cannot find more slots. Each
@@ -448,7 +426,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
     /// not at its timeout. Other requests go on waiting. If the driver is far behind, they fail
     /// once its polls have caught up with this call.
     pub fn report_unavailable(&mut self, epoch: u64) -> Result<(), WrongEpoch> {
-        self.check_epoch(epoch)?;
+        self.leader.check(epoch)?;
         self.command(|parts, stages| stages.give_up_on_unavailable(parts));
         Ok(())
     }
@@ -516,7 +494,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
 
     /// A few lines on the pool, for a person to read. Their wording may change.
     pub fn status(&self) -> impl fmt::Display {
-        Status { parts: &self.parts, epoch: self.epoch, is_connected: self.report.is_some() }
+        Status { parts: &self.parts, epoch: self.epoch(), is_connected: self.leader.is_connected() }
     }
 
     /// Recounts the driver's records from the table and the requests, and panics if one is wrong.
@@ -550,11 +528,10 @@ impl<H: Host, P: Placement> Driver<H, P> {
         Self {
             parts: parts.into(),
             stages: Stages::new(own_grace).into(),
-            queues: QueuePlan::default(),
+            queues: Queues::default(),
+            leader: Leader::default(),
             grace,
-            epoch: 0,
             pace: Pace::default(),
-            report: None,
             listener: None,
             #[cfg(feature = "tracing")]
             has_status_timer: false,
@@ -608,7 +585,7 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.parts.read_clock();
         let sequel = self.stages.run(&mut self.parts, budget, is_signalled);
         if sequel.may_report {
-            self.report_demand();
+            self.leader.report(&mut self.parts);
         }
         if sequel.is_eventful {
             self.parts.records.books.ledger_mut().tidy();
@@ -618,19 +595,6 @@ impl<H: Host, P: Placement> Driver<H, P> {
         self.log_status(sequel.is_status_due);
         #[cfg(feature = "metrics")]
         super::levels::report_if_due(&mut self.parts);
-    }
-
-    fn report_demand(&mut self) {
-        let Parts { records, lessor, .. } = &mut *self.parts;
-        let (table, mode) = (lessor.kernel.table(), lessor.kernel.mode);
-        let update = |report: &mut Box<DemandReport>| {
-            report.update(&mut records.books, table.census(), mode)
-        };
-        if let Some(profiles) = self.report.as_mut().and_then(update) {
-            records
-                .outbox
-                .emit(Event::Demand(Demand { epoch: self.epoch, profiles }), &table.signal);
-        }
     }
 
     /// The timer only runs while someone listens, so that the feature alone changes no deadline.
@@ -649,9 +613,28 @@ impl<H: Host, P: Placement> Driver<H, P> {
     fn is_own(&self, profile: &ProfileRef) -> bool {
         profile.pool == self.parts.table().id
     }
+}
 
-    fn check_epoch(&self, given: u64) -> Result<(), WrongEpoch> {
-        if given == self.epoch { Ok(()) } else { Err(WrongEpoch { given, current: self.epoch }) }
+impl<H: Host, P: Placement> Polled for Driver<H, P> {
+    type Event = Event<H>;
+
+    fn pace(&mut self) -> (&mut Pace, Timestamp) {
+        let now = self.now();
+        (&mut self.pace, now)
+    }
+
+    fn take_event(&mut self) -> Option<Event<H>> {
+        self.poll(0).next()
+    }
+
+    fn work(&mut self, budget: usize) -> Option<Duration> {
+        _ = self.poll(budget);
+        self.now().until(self.next_deadline())
+    }
+
+    fn listen(&mut self, waker: &Waker) -> bool {
+        self.set_waker(waker);
+        self.has_work()
     }
 }
 

@@ -7,12 +7,10 @@
 //! | `books`, `timers`, `outbox` | the records: supply, demand and shares; the time; events and answers |
 //! | `inventory`, `waitlist` | workers and their slots; requests and their order |
 //! | `parts` | all of these, and the few steps that need both of the last two |
-//! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `preempt`, `suspects`, `demand`, `levels` | one duty each |
+//! | `mail`, `offer`, `grants` with its `claims`, `timeouts`, `expiry`, `preempt`, `suspects`, `named`, `queues`, `leader` with its `demand`, `levels` | one duty each |
 //! | `poll` | the order of those duties, and their budgets |
-//! | `desk`, `front` | for a host that serves requests itself; the `Driver`, with the epoch and the waker |
-//! | `awaiting` | the driver as a future |
+//! | `desk`, `front` | for a host that serves requests itself; the `Driver`, with the waker |
 
-mod awaiting;
 mod books;
 mod budget;
 mod claims;
@@ -22,15 +20,18 @@ mod expiry;
 mod front;
 mod grants;
 mod inventory;
+mod leader;
 #[cfg(feature = "metrics")]
 mod levels;
 mod mail;
+mod named;
 mod need;
 mod offer;
 mod outbox;
 mod parts;
 mod poll;
 mod preempt;
+mod queues;
 mod records;
 mod status;
 mod suspects;
