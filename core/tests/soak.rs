@@ -22,7 +22,7 @@ use slotwheel::{
     Client, Driver, Event, OwnedLease, Pool, Profile, ProfileRef, Registration, Request, Resources,
 };
 
-use size::size;
+use size::{quick_or_thorough, size};
 
 const THREADS: u64 = 3;
 const PHASES: u64 = 10;
@@ -143,7 +143,7 @@ impl Cluster {
 
 #[test]
 fn memory_is_flat_while_workers_and_profiles_come_and_go() {
-    let operations = size("SLOTWHEEL_SOAK", 400_000) / PHASES;
+    let operations = size("SLOTWHEEL_SOAK", quick_or_thorough(100_000, 400_000)) / PHASES;
     let workers = operations / OPERATIONS_A_WORKER;
     let (mut cluster, newest_worker) = (Cluster::new(), AtomicU64::new(0));
     let pool = cluster.pool.clone();

@@ -18,14 +18,16 @@ const PLATFORM: &str = env!("BUILT_WITH_TARGET");
 const HOST: &str = env!("BUILT_WITH_HOST");
 
 /// Checks stay on. Only loom is worth the time that a full optimisation takes, and the crates behind
-/// its logging are worth none.
-const PROFILE: [&str; 9] = [
+/// its logging are worth none. Ours are quicker to build without incremental state.
+const PROFILE: [&str; 11] = [
     "profile.test.opt-level=1",
     "profile.test.debug=false",
     "profile.test.debug-assertions=true",
     "profile.test.build-override.opt-level=0",
     "profile.test.package.loom.opt-level=3",
     "profile.test.package.loom.debug-assertions=false",
+    "profile.test.package.slotwheel.incremental=false",
+    "profile.test.package.slotwheel-loom.incremental=false",
     "profile.test.package.regex-automata.opt-level=0",
     "profile.test.package.regex-syntax.opt-level=0",
     "profile.test.package.tracing-subscriber.opt-level=0",
@@ -45,8 +47,17 @@ pub(crate) fn modelled_binary() -> Result<PathBuf, String> {
     let target = own_target(metadata, &manifest)?;
     let target_dir = PathBuf::from(text(&metadata["target_directory"])).join("slotwheel-loom");
 
-    let mut build = cargo("test");
-    build.args(["--no-run", "--message-format=json-render-diagnostics"]);
+    let further = env::var(CARGO_ARGS).unwrap_or_default();
+    let further = Vec::from_iter(further.split_whitespace());
+    let names_profile =
+        |it: &&str| matches!(*it, "-r" | "--release") || it.starts_with("--profile");
+    // The time goes into the libraries, so the test itself is not optimised unless the user asks.
+    let (subcommand, last): (_, &[_]) = match further.iter().any(names_profile) {
+        true => ("test", &["--no-run"]),
+        false => ("rustc", &["--profile=test", "--", "-Copt-level=0"]),
+    };
+    let mut build = cargo(subcommand);
+    build.arg("--message-format=json-render-diagnostics");
     build.arg(match text(&target["kind"][0]) {
         kind @ ("bin" | "test" | "example" | "bench") => {
             format!("--{kind}={}", text(&target["name"]))
@@ -59,7 +70,7 @@ pub(crate) fn modelled_binary() -> Result<PathBuf, String> {
     build.arg("--target-dir").arg(&target_dir);
     build.env("CARGO_ENCODED_RUSTFLAGS", FLAGS.trim_start_matches('\x1f'));
     build.args(PROFILE.map(|setting| format!("--config={setting}")));
-    build.args(env::var(CARGO_ARGS).unwrap_or_default().split_whitespace());
+    build.args(further).args(last);
 
     show("\nslotwheel-loom: building this test with loom, which takes minutes the first time");
     let artifacts = messages(&mut build)?;

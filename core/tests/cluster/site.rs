@@ -197,7 +197,7 @@ impl User {
 /// have `once_failed`, and `SLOTWHEEL_FIRST_SEED` the first.
 pub(crate) fn failing_seeds(once_failed: &[u64], run: fn(u64)) -> Vec<u64> {
     let first = crate::size::size("SLOTWHEEL_FIRST_SEED", 0);
-    let seeds = (first..first + crate::size::size("SLOTWHEEL_SEEDS", quick_or_thorough(8, 60)))
+    let seeds = (first..first + crate::size::size("SLOTWHEEL_SEEDS", quick_or_thorough(4, 60)))
         .chain(once_failed.iter().copied());
     seeds.filter(|&seed| std::panic::catch_unwind(|| run(seed)).is_err()).take(10).collect()
 }

@@ -152,10 +152,12 @@ fn survey<M: Manager>(
 #[test]
 fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
     assert_eq!(survey::<Offers>([6412, 9509, 9611, 25_166].into_iter(), false).0, []);
-    assert_eq!(
-        survey::<Offers>([336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205].into_iter(), true).0,
-        []
-    );
+}
+
+#[test]
+fn rare_cases_with_queues_keep_the_promises() {
+    let seeds = [336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205];
+    assert_eq!(survey::<Offers>(seeds.into_iter().take(quick_or_thorough(2, 8)), true).0, []);
 }
 
 #[test]
@@ -189,7 +191,7 @@ fn rare_cases_on_cut_slots_keep_the_promises() {
 
 fn run_seeds<M: Manager>(has_queues: bool, must_be_reached: &[&str], known_to_fail: &[u64]) {
     let (first, count) =
-        (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", quick_or_thorough(10, 200)));
+        (size("SLOTWHEEL_FIRST_SEED", 0), size("SLOTWHEEL_SEEDS", quick_or_thorough(2, 200)));
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let (mut failures, mut reached) = (Vec::new(), BTreeSet::new());
     thread::scope(|scope| {

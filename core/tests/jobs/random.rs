@@ -16,6 +16,7 @@ use slotwheel::scheduler::DefaultScheduler;
 use slotwheel::{Profile, WorkerRef};
 
 use crate::cluster::Cluster;
+use crate::size::quick_or_thorough;
 use crate::support::{restarting, task, vertex};
 
 fn graph(random: &mut Rng) -> JobGraph {
@@ -175,7 +176,9 @@ impl Drop for Seed {
     }
 }
 
-const SEEDS: u64 = 400;
+fn seeds() -> u64 {
+    quick_or_thorough(100, 400)
+}
 
 fn under_faults(seed: u64) -> Vec<(AttemptId, usize)> {
     let mut run = Run::new(seed, DefaultScheduler::new(), true);
@@ -190,7 +193,7 @@ fn under_faults(seed: u64) -> Vec<(AttemptId, usize)> {
 
 #[test]
 fn every_job_finishes_once_the_faults_stop_and_replays_exactly() {
-    for seed in (0..SEEDS).map(Seed) {
+    for seed in (0..seeds()).map(Seed) {
         assert_eq!(under_faults(seed.0), under_faults(seed.0));
     }
 }
@@ -231,7 +234,7 @@ fn do_anything(cx: &mut Context, random: &mut Rng) -> HookResult {
 #[test]
 fn a_scheduler_that_does_anything_at_all_loses_no_slot() {
     let mut deployed = 0;
-    for seed in (0..SEEDS).map(Seed) {
+    for seed in (0..seeds()).map(Seed) {
         let (mut run, mut random) = (Run::new(seed.0, Idle, false), Rng::with_seed(seed.0));
         for _ in 0..60 {
             let _ = run.job.with_scheduler(|_, cx| do_anything(cx, &mut random));
@@ -241,5 +244,5 @@ fn a_scheduler_that_does_anything_at_all_loses_no_slot() {
         run.run_to_end();
         deployed += run.history.len() as u64;
     }
-    assert!(deployed > 2 * SEEDS, "only {deployed} deployments were tried");
+    assert!(deployed > 2 * seeds(), "only {deployed} deployments were tried");
 }

@@ -2,6 +2,7 @@
 
 use crate::model::{self, ANY, PROFILES, UNKNOWN, fits};
 use crate::site::Site;
+use crate::size::quick_or_thorough;
 
 /// A few clients that each have work without end for one profile, and keep their demand at what
 /// they have declared. Gives each one's profile.
@@ -33,7 +34,7 @@ fn end_a_task(site: &mut Site) -> Option<Vec<usize>> {
 
 #[test]
 fn each_slot_goes_to_the_client_that_the_rule_names() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         let own = [ANY, 2][seed as usize % 2];
         let profiles = crowd(&mut site, &[own]);
@@ -84,7 +85,7 @@ fn assert_has_reached_shares(site: &Site, seed: u64) {
 
 #[test]
 fn holdings_reach_the_announced_shares_as_tasks_end_one_by_one() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         crowd(&mut site, &[[ANY, 2][seed as usize % 2]]);
         for _ in 0..1000 {
@@ -103,7 +104,7 @@ fn holdings_reach_the_announced_shares_as_tasks_end_one_by_one() {
 /// Where slots differ, two clients may have to swap theirs, so their tasks must end together.
 #[test]
 fn holdings_of_slots_of_several_profiles_reach_them_once_all_tasks_have_ended() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         crowd(&mut site, &[ANY, 2, 3, 4][seed as usize % 2..]);
         while let Some((member, grant)) = site.some_grant() {
@@ -117,7 +118,7 @@ fn holdings_of_slots_of_several_profiles_reach_them_once_all_tasks_have_ended() 
 
 #[test]
 fn clients_that_ask_for_their_shares_get_them() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         for own in ANY..PROFILES {
             let slots = site.rng.usize(1..7);
@@ -146,7 +147,7 @@ fn clients_that_ask_for_their_shares_get_them() {
 
 #[test]
 fn nobody_who_could_be_served_waits_for_ever() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         for own in [ANY, 2, 3] {
             let slots = site.rng.usize(1..4);

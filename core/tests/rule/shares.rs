@@ -2,11 +2,12 @@
 
 use crate::model::{self, ANY, PROFILES, UNKNOWN};
 use crate::site::Site;
+use crate::size::quick_or_thorough;
 
 /// Makes random changes, after each of which the shares must be the model's. The slots are of the
 /// profiles in `supply`, and only the requirements in `with_minimum` get a minimum.
 fn follow_the_model(supply: &[usize], with_minimum: &[usize]) {
-    for seed in 0..60 {
+    for seed in 0..quick_or_thorough(20, 60) {
         let mut site = Site::new(seed);
         for step in 0..40 {
             for _ in 0..site.rng.usize(1..4) {
@@ -61,7 +62,7 @@ fn with_both_kinds_of_slot() {
 /// Whoever is admitted, it is never too many, and nobody is left out who would fit.
 #[test]
 fn minimums_that_count_on_the_same_any_slots_are_set_aside_as_far_as_they_fit() {
-    for seed in 0..100 {
+    for seed in 0..quick_or_thorough(30, 100) {
         let mut site = Site::new(seed);
         for step in 0..40 {
             change_something(&mut site, &[ANY, 2, 3], &[UNKNOWN, ANY, 2, 3, 4]);

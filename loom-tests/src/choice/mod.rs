@@ -16,7 +16,7 @@ use watched::{Invariant, Log, Watched};
 
 /// Checks the strategy that `make` returns, with the defaults of a [`WorkerChoiceCheck`].
 ///
-/// ```
+/// ```no_run
 /// slotwheel_loom::check_worker_choice(slotwheel::cluster::BestFit::new);
 /// ```
 #[track_caller]
@@ -40,6 +40,7 @@ pub fn check_worker_choice<C: WorkerChoice>(make: impl Fn() -> C + 'static) {
 ///         let has_gpus = |room: &Room<'_>| room.resources().any(|it| it.is_named() && room.free(it) > 0);
 ///         !has_gpus(decision.chosen()) || decision.rooms().iter().all(has_gpus)
 ///     })
+///     .seeds(10)
 ///     .run();
 /// ```
 #[must_use = "nothing is checked until `run` is called"]

@@ -11,8 +11,10 @@ use slotwheel::job::{Action, Job, JobOptions, Produced, Record, Report};
 use slotwheel::scheduler::DefaultScheduler;
 use slotwheel::time::Timestamp;
 use slotwheel::{ClientEvent, Event, Registration};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Alarm};
-use slotwheel_loom::{Model, race};
+
+use crate::new_model;
 
 const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a task still waits";
 
@@ -54,7 +56,7 @@ fn one_task() -> JobGraph {
 
 #[test]
 fn a_release_against_an_awaited_driver() {
-    Model::new("a release against an awaited driver").reaches([true, false], || {
+    new_model("a release against an awaited driver").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -71,7 +73,7 @@ fn a_release_against_an_awaited_driver() {
 /// A wake spends the waker. The task must set it again, or see the release, before it sleeps anew.
 #[test]
 fn a_release_against_a_driver_that_was_woken_in_vain() {
-    Model::new("a release against a driver that was woken in vain").reaches([true, false], || {
+    new_model("a release against a driver that was woken in vain").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (held, client) = (users.hold(0), users.pool.client(1));
@@ -90,7 +92,7 @@ fn a_release_against_a_driver_that_was_woken_in_vain() {
 
 #[test]
 fn an_event_against_an_awaited_client() {
-    Model::new("an event against an awaited client").reaches([true, false], || {
+    new_model("an event against an awaited client").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         let client = users.pool.client(1);
         client.set_timer(7, Timestamp::ZERO);
@@ -105,7 +107,7 @@ fn an_event_against_an_awaited_client() {
 /// The event may wake the first task just before it is canceled.
 #[test]
 fn an_event_against_a_canceled_waiter() {
-    Model::new("an event against a canceled waiter").reaches([true, false], || {
+    new_model("an event against a canceled waiter").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         let client = users.pool.client(1);
         client.set_timer(7, Timestamp::ZERO);
@@ -120,7 +122,7 @@ fn an_event_against_a_canceled_waiter() {
 /// A task may find that the event that it was woken for has gone to a caller that did not wait.
 #[test]
 fn two_events_against_a_waiter_and_a_taker() {
-    Model::new("two events against a waiter and a taker").reaches([true, false], || {
+    new_model("two events against a waiter and a taker").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         let client = users.pool.client(1);
         client.set_timer(7, Timestamp::ZERO);
@@ -138,7 +140,7 @@ fn two_events_against_a_waiter_and_a_taker() {
 
 #[test]
 fn the_drivers_end_against_a_new_client() {
-    Model::new("the driver's end against a new client that is awaited").reaches(
+    new_model("the driver's end against a new client that is awaited").reaches(
         [true, false],
         || {
             let (users, host) = rig::plain();
@@ -157,7 +159,7 @@ fn the_drivers_end_against_a_new_client() {
 
 #[test]
 fn a_grant_against_an_awaited_job() {
-    Model::new("a grant against an awaited job").reaches([true, false], || {
+    new_model("a grant against an awaited job").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let job = Job::new(one_task(), DefaultScheduler::new(), users.pool.client(1));
@@ -173,7 +175,7 @@ fn a_grant_against_an_awaited_job() {
 /// The job runs a task, so it has no request that the driver's end would fail.
 #[test]
 fn the_drivers_end_against_an_awaited_job() {
-    Model::new("the driver's end against an awaited job").reaches([true, false], || {
+    new_model("the driver's end against an awaited job").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let job = Job::new(one_task(), DefaultScheduler::new(), users.pool.client(1));
@@ -191,7 +193,7 @@ fn the_drivers_end_against_an_awaited_job() {
 /// A resumed job reads the id of a worker on which it holds no slot.
 #[test]
 fn a_workers_id_against_the_reuse_of_its_index() {
-    Model::new("a worker's id against the reuse of its index").reaches([Some(0), None], || {
+    new_model("a worker's id against the reuse of its index").reaches([Some(0), None], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (options, client) = (JobOptions::new().record(true), users.pool.client(1));

@@ -5,7 +5,9 @@
 use slotwheel::placement::WorkerSet;
 use slotwheel::sync::AtomicBool;
 use slotwheel::sync::Ordering::{Acquire, SeqCst};
-use slotwheel_loom::{Model, race, race3};
+use slotwheel_loom::{race, race3};
+
+use crate::new_model;
 
 fn set_of(members: &[usize]) -> WorkerSet {
     let set = WorkerSet::default();
@@ -33,7 +35,7 @@ fn insert_and_find(set: &WorkerSet, member: usize) -> usize {
 fn clearing_a_summary_hides_no_member() {
     for (member, relation) in [(1, "leaf"), (2, "summary"), (8, "root")] {
         let name = format!("remove against insert under the same {relation}");
-        Model::new(name).reaches([0, member], move || {
+        new_model(name).reaches([0, member], move || {
             let set = set_of(&[0]);
             let ((), found) = race(|| set.set(0, false), || insert_and_find(&set, member));
             assert_eq!(members(&set), [member]);
@@ -45,11 +47,11 @@ fn clearing_a_summary_hides_no_member() {
 /// The thread that set a lower bit may have stalled before the higher ones.
 #[test]
 fn an_insert_does_not_trust_a_stalled_one() {
-    Model::new("two inserts in one leaf").reaches([(0, 0), (0, 1)], || {
+    new_model("two inserts in one leaf").reaches([(0, 0), (0, 1)], || {
         let set = set_of(&[]);
         race(|| insert_and_find(&set, 0), || insert_and_find(&set, 1))
     });
-    Model::new("two inserts of one member").reaches([(1, 1)], || {
+    new_model("two inserts of one member").reaches([(1, 1)], || {
         let set = set_of(&[]);
         race(|| insert_and_find(&set, 1), || insert_and_find(&set, 1))
     });
@@ -58,7 +60,7 @@ fn an_insert_does_not_trust_a_stalled_one() {
 /// A stalled clear must not succeed after the member has come, gone and come again.
 #[test]
 fn a_stalled_clear_meets_a_later_one() {
-    Model::new("remove against insert, remove and insert").reaches([0, 1], || {
+    new_model("remove against insert, remove and insert").reaches([0, 1], || {
         let set = set_of(&[0]);
         let churn = || {
             set.set(1, true);
@@ -73,7 +75,7 @@ fn a_stalled_clear_meets_a_later_one() {
 
 #[test]
 fn two_clears_against_an_insert() {
-    Model::new("two removes against an insert").reaches([0, 1], || {
+    new_model("two removes against an insert").reaches([0, 1], || {
         let set = set_of(&[0, 2]);
         let (.., found) =
             race3(|| set.set(0, false), || set.set(2, false), || insert_and_find(&set, 1));
@@ -86,7 +88,7 @@ fn two_clears_against_an_insert() {
 /// The kernel's read is `SeqCst`, which a model never lets see a stale value, so here it is weaker.
 #[test]
 fn a_remove_that_undoes_an_insert_sees_what_came_before_it() {
-    Model::new("remove and read against write and insert").reaches([false, true], || {
+    new_model("remove and read against write and insert").reaches([false, true], || {
         // The other member keeps the leaf from emptying, since a prune would order the threads.
         let (set, is_free) = (set_of(&[0, 1]), AtomicBool::new(false));
         let free = || {

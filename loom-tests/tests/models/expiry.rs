@@ -4,11 +4,11 @@
 
 use slotwheel::SlotState;
 use slotwheel_loom::rig::{self, Held, Operator, Users};
-use slotwheel_loom::{Model, race, race3};
-
-use crate::long;
+use slotwheel_loom::{race, race3};
 
 use crate::reuse::departure;
+
+use crate::{new_model, sized};
 
 /// Holds slots for so long that the driver drops their timers, and expects them in an inbox.
 fn hold_for_long<const N: usize>(users: &Users, host: &mut Operator, ids: [u64; N]) -> [Held; N] {
@@ -21,7 +21,7 @@ fn hold_for_long<const N: usize>(users: &Users, host: &mut Operator, ids: [u64; 
 
 #[test]
 fn release_against_expiry() {
-    Model::new("release against its timer").reaches([true, false], || {
+    new_model("release against its timer").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (slot, held) = (users.slot(0), users.hold(0));
@@ -39,7 +39,7 @@ fn release_against_expiry() {
 /// The slot's timer has gone, and the driver may look at the ring before the slot is there.
 #[test]
 fn parking_against_the_round_of_its_ring() {
-    Model::new("release of a slot without a timer against a poll").check(|| {
+    new_model("release of a slot without a timer against a poll").check(|| {
         let (users, mut host) = rig::plain();
         let [held] = hold_for_long(&users, &mut host, [0]);
         host.pass_timeout();
@@ -50,7 +50,7 @@ fn parking_against_the_round_of_its_ring() {
 
 #[test]
 fn reserve_against_expiry() {
-    Model::new("reserve against expiry").reaches([(true, 0), (false, 1)], || {
+    new_model("reserve against expiry").reaches([(true, 0), (false, 1)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let slot = users.slot(0);
@@ -64,7 +64,7 @@ fn reserve_against_expiry() {
 /// The slot is free again when the driver takes it, but no longer due.
 #[test]
 fn a_whole_use_against_expiry() {
-    Model::new("acquire and release against expiry").reaches([(true, 0), (false, 1)], || {
+    new_model("acquire and release against expiry").reaches([(true, 0), (false, 1)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         host.pass_timeout();
@@ -77,7 +77,7 @@ fn a_whole_use_against_expiry() {
 /// A reserve evicts its slot from the ring, which pushes it.
 #[test]
 fn two_pushes_against_the_taking_of_the_inbox() {
-    Model::new("two inbox pushes against a poll").preemptions(2).check(|| {
+    new_model("two inbox pushes against a poll").preemptions(sized(2)).check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
         let [first, second] = [0, 1].map(|id| users.slot(id));
@@ -89,7 +89,7 @@ fn two_pushes_against_the_taking_of_the_inbox() {
 /// If a reused cell forgot that it is filed, it would be pushed twice and the inbox be a cycle.
 #[test]
 fn the_filed_bit_outlives_the_slot() {
-    Model::new("an inbox push against reuse of the cell").preemptions(long(3)).reaches(
+    new_model("an inbox push against reuse of the cell").preemptions(sized(3)).reaches(
         ["returned", "lost"],
         || {
             let (users, mut host) = rig::plain();
@@ -112,7 +112,7 @@ fn the_filed_bit_outlives_the_slot() {
 /// writes that link for its next push.
 #[test]
 fn a_second_push_against_the_reading_of_the_first() {
-    Model::new("release against the draining of the inbox").preemptions(long(3)).check(|| {
+    new_model("release against the draining of the inbox").preemptions(sized(3)).check(|| {
         let (users, mut host) = rig::plain();
         drop(hold_for_long(&users, &mut host, [0, 1]));
         let (slot, held) = (users.slot(1), users.hold(1));
@@ -126,7 +126,7 @@ fn a_second_push_against_the_reading_of_the_first() {
 /// A slot on its way to the driver keeps a link where its stamp was, which reads as a far time.
 #[test]
 fn a_hand_back_against_its_timer() {
-    Model::new("a client's release against its timer").reaches([0, 1], || {
+    new_model("a client's release against its timer").reaches([0, 1], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let mut request = users.pool.request(users.wanting(1).indefinite());

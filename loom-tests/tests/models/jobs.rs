@@ -12,9 +12,9 @@ use slotwheel::job::{
 use slotwheel::placement::{Hint, Locality, Spread};
 use slotwheel::scheduler::{Adaptive, AdaptiveBatch, DefaultScheduler, Speculative};
 use slotwheel_loom::rig::{self, Erased, Ids, Operator};
-use slotwheel_loom::{Model, SchedulerCheck, check_scheduler, race};
+use slotwheel_loom::{SchedulerCheck, check_scheduler, race};
 
-use crate::long;
+use crate::{new_model, sized};
 
 /// Two vertices of one task each.
 fn chain(job_type: JobType, exchange: Exchange) -> JobGraph {
@@ -29,7 +29,7 @@ fn chain(job_type: JobType, exchange: Exchange) -> JobGraph {
 fn default_scheduler_with_batch_jobs() {
     SchedulerCheck::new(DefaultScheduler::new)
         .invariant("a task has one slot", |_, job| job.held_slots() <= 1)
-        .preemptions(long(4))
+        .preemptions(sized(4))
         .strict()
         .run();
 }
@@ -37,24 +37,24 @@ fn default_scheduler_with_batch_jobs() {
 #[test]
 fn default_scheduler_with_streaming_jobs() {
     let graph = chain(JobType::Streaming, Exchange::Pipelined);
-    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).preemptions(long(4)).strict().run();
+    SchedulerCheck::new(DefaultScheduler::new).graph(graph, 1).preemptions(sized(4)).strict().run();
 }
 
 #[test]
 fn adaptive() {
-    SchedulerCheck::new(Adaptive::new).preemptions(long(4)).strict().run();
+    SchedulerCheck::new(Adaptive::new).preemptions(sized(4)).strict().run();
 }
 
 #[test]
 fn adaptive_batch() {
     let graph = chain(JobType::Batch, Exchange::Blocking);
-    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).preemptions(long(4)).strict().run();
+    SchedulerCheck::new(AdaptiveBatch::new).graph(graph, 1).preemptions(sized(4)).strict().run();
 }
 
 #[test]
 fn speculative() {
     SchedulerCheck::new(|| Speculative::new(AdaptiveBatch::new()))
-        .preemptions(long(4))
+        .preemptions(sized(4))
         .strict()
         .run();
 }
@@ -98,7 +98,7 @@ fn deployed(
 /// The acquire may have passed the gate before it closed, and take the one slot that the retry wants.
 #[test]
 fn a_retry_finds_the_other_worker_whatever_an_acquire_does() {
-    Model::new("acquire against a grant that avoids a worker").preemptions(2).reaches(
+    new_model("acquire against a grant that avoids a worker").preemptions(sized(2)).reaches(
         [true, false],
         || {
             let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
@@ -140,7 +140,7 @@ impl Scheduler for Shrinks {
 /// A job that shrinks calls the placement's hooks for its slots, from its own thread.
 #[test]
 fn a_job_that_shrinks_leaves_the_loads_exact() {
-    Model::new("acquire and release against a job that shrinks").preemptions(1).check(|| {
+    new_model("acquire and release against a job that shrinks").preemptions(sized(1)).check(|| {
         let (users, mut host) = rig::build(Arc::new(Spread::new()), Mode::OnRequest, 2);
         host.start_with(&[0, 1, 10, 11]);
         let graph = chain(JobType::Streaming, Exchange::Pipelined);

@@ -19,8 +19,14 @@ mod table;
 mod tokens;
 mod waiting;
 
-/// The bound of a model that takes seconds. A plain `cargo test` lowers it by one, which is several
-/// times as quick.
-fn long(bound: u8) -> u8 {
-    if std::env::var_os("SLOTWHEEL_THOROUGH").is_some() { bound } else { (bound - 1).max(1) }
+use slotwheel_loom::Model;
+
+/// A plain `cargo test` halves each bound, which is many times as quick.
+fn sized(bound: u8) -> u8 {
+    if std::env::var_os("SLOTWHEEL_THOROUGH").is_some() { bound } else { bound / 2 }
+}
+
+/// A model with the usual bound.
+fn new_model(name: impl Into<String>) -> Model {
+    Model::new(name).preemptions(sized(4))
 }

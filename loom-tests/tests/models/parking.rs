@@ -12,13 +12,13 @@ use slotwheel::{Mode, ReserveError, SlotState};
 use slotwheel_loom::rig::{self, Held, Operator, TIMEOUT, Users, answer};
 use slotwheel_loom::{Model, race, race3};
 
-use crate::long;
-
 use crate::reuse::departure;
+
+use crate::{new_model, sized};
 
 /// An eviction has so many steps that the usual bound would take minutes.
 fn model(name: &str) -> Model {
-    Model::new(name).preemptions(long(3))
+    new_model(name).preemptions(sized(3))
 }
 
 /// A pool whose one slot is parked.
@@ -96,14 +96,16 @@ fn eviction_against_stealing() {
 /// The thief may read the bitmap before the eviction, and the ring after that has been emptied.
 #[test]
 fn eviction_and_taking_against_stealing() {
-    model("a release that evicts and two acquires against a third").preemptions(2).check(|| {
-        let (users, mut host, evicting) = full_ring();
-        let release_and_take = || (evicting.release(), [users.acquire(), users.acquire()]).1;
-        let (taken, stolen) = race(release_and_take, || users.acquire());
-        assert!(taken.iter().chain([&stolen]).all(Option::is_some), "promise 5 is broken");
-        drop((taken, stolen));
-        host.finish(&users);
-    });
+    model("a release that evicts and two acquires against a third").preemptions(sized(2)).check(
+        || {
+            let (users, mut host, evicting) = full_ring();
+            let release_and_take = || (evicting.release(), [users.acquire(), users.acquire()]).1;
+            let (taken, stolen) = race(release_and_take, || users.acquire());
+            assert!(taken.iter().chain([&stolen]).all(Option::is_some), "promise 5 is broken");
+            drop((taken, stolen));
+            host.finish(&users);
+        },
+    );
 }
 
 /// The slot is reserved twice, so a late step of the eviction meets a later lease.
@@ -158,7 +160,7 @@ fn reserve_against_taking_and_parking() {
 
 #[test]
 fn two_helpers_of_one_eviction() {
-    model("a release that evicts against two reserves").preemptions(2).reaches(
+    model("a release that evicts against two reserves").preemptions(sized(2)).reaches(
         [(true, false), (false, true)],
         || {
             let (users, mut host, evicting) = full_ring();

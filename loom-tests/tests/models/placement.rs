@@ -9,7 +9,7 @@ use slotwheel::{Mode, Profile, ProfileRef, Resources, SlotRef, SlotState};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
 use slotwheel_loom::{Model, race};
 
-use crate::long;
+use crate::{new_model, sized};
 
 /// The hooks of `Spread` have some thirty steps each.
 const BY_LOAD_BOUND: u8 = 3;
@@ -48,7 +48,7 @@ impl Placement for CountedSpread {
 
 /// Runs `hooks`, which must leave one of worker 0's two slots held, and sees `Spread` be exact.
 fn spread_is_exact_after(name: &str, hooks: fn(&Users, &mut Operator) -> Held) {
-    Model::new(name).preemptions(BY_LOAD_BOUND).check(move || {
+    new_model(name).preemptions(sized(BY_LOAD_BOUND)).check(move || {
         let spread = Arc::new(CountedSpread::default());
         let (users, mut host) = rig::build(spread.clone(), Mode::OnRequest, 2);
         let held = hooks(&users, &mut host);
@@ -120,7 +120,7 @@ fn unknown(users: &Users) -> ProfileRef {
 }
 
 fn by_load(name: &str) -> Model {
-    Model::new(name).preemptions(long(BY_LOAD_BOUND))
+    new_model(name).preemptions(sized(BY_LOAD_BOUND))
 }
 
 /// Runs `hooks`, which give their outcome and what they still hold, and checks every ranking.
@@ -288,7 +288,7 @@ fn spread_takes_no_step_for_a_profile_that_it_does_not_touch() {
 /// The preferred worker is full, so the acquire walks its machine's ring while a worker joins.
 #[test]
 fn locality_against_a_new_neighbour() {
-    Model::new("a walk of the ring against a join").reaches([None, Some(20)], || {
+    new_model("a walk of the ring against a join").reaches([None, Some(20)], || {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0, 10]);
         let held = (users.hold(0), users.hold(10));
@@ -303,7 +303,7 @@ fn locality_against_a_new_neighbour() {
 /// The lost worker's index and extent pass to the next, while the acquire is reading them.
 #[test]
 fn locality_against_reuse_of_the_worker() {
-    Model::new("a walk of the extents against their reuse").preemptions(long(3)).check(|| {
+    new_model("a walk of the extents against their reuse").preemptions(sized(3)).check(|| {
         let (users, mut host) = rig::build(Arc::new(Locality::new()), Mode::OnRequest, 2);
         host.start_with(&[0]);
         host.driver.remove_slot(users.slot(0));

@@ -3,8 +3,10 @@
 use std::iter;
 
 use slotwheel::{Client, ClientEvent, ClientOptions};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Erased, Held, Ids, Operator, Users};
-use slotwheel_loom::{Model, race};
+
+use crate::new_model;
 
 /// What the client has been granted, and its recalls less those that have ended.
 fn news(client: &Client<Ids, Erased>) -> (Vec<Held>, usize) {
@@ -36,7 +38,7 @@ fn contest(slots: &[u64]) -> (Users, Operator, [Client<Ids, Erased>; 2], Vec<Hel
 /// Whether or not the notice goes out, the slot changes hands once, and only after its release.
 #[test]
 fn a_recall_against_the_release_of_that_slot() {
-    Model::new("recall against release").preemptions(4).reaches([0, 1], || {
+    new_model("recall against release").reaches([0, 1], || {
         let (users, mut host, [low, high], mut held) = contest(&[0]);
         let slot = held.pop().unwrap();
         let ((early, _), _) = race(
@@ -58,7 +60,7 @@ fn a_recall_against_the_release_of_that_slot() {
 /// The slot that comes free serves the request, so the other must stay with its holder.
 #[test]
 fn a_recall_against_the_release_of_another_slot() {
-    Model::new("recall against another release").preemptions(4).check(|| {
+    new_model("recall against another release").check(|| {
         let (users, mut host, [low, high], mut held) = contest(&[0, 1]);
         let older = held.remove(0);
         let (_, released) = race(|| host.poll(), || older.release());

@@ -2,12 +2,12 @@
 
 use slotwheel::time::Timestamp;
 use slotwheel::{Cause, ReserveError};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Held, Operator, answer};
-use slotwheel_loom::{Model, race};
-
-use crate::long;
 
 use crate::parking::fill_ring;
+
+use crate::{new_model, sized};
 
 pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
     if host.lost.contains(&slot) { "lost" } else { "returned" }
@@ -15,7 +15,7 @@ pub(crate) fn departure(host: &Operator, slot: u64) -> &'static str {
 
 #[test]
 fn stale_handle_against_cell_reuse() {
-    Model::new("reserve against reuse of the cell").reaches([None, Some(0)], || {
+    new_model("reserve against reuse of the cell").reaches([None, Some(0)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let stale = users.slot(0);
@@ -35,7 +35,7 @@ fn stale_handle_against_cell_reuse() {
 
 #[test]
 fn a_claim_checks_the_class() {
-    Model::new("acquire against reuse for another profile").reaches([None, Some(0)], || {
+    new_model("acquire against reuse for another profile").reaches([None, Some(0)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let slot = users.slot(0);
@@ -53,7 +53,7 @@ fn a_claim_checks_the_class() {
 #[test]
 fn a_late_bit_clear_against_cell_reuse() {
     for is_same_class in [true, false] {
-        Model::new("eviction against reuse of the evicted cell").preemptions(long(3)).check(
+        new_model("eviction against reuse of the evicted cell").preemptions(sized(3)).check(
             move || {
                 let (users, mut host) = rig::plain();
                 let (held, slot) = (fill_ring(&users, &mut host), users.slot(0));
@@ -75,7 +75,7 @@ fn a_late_bit_clear_against_cell_reuse() {
 /// The holder reads its ids and payload to the last, and the next worker gets the same cell.
 #[test]
 fn release_against_worker_removal() {
-    Model::new("release against removal and reuse").reaches(["returned", "lost"], || {
+    new_model("release against removal and reuse").reaches(["returned", "lost"], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -92,7 +92,7 @@ fn release_against_worker_removal() {
 
 #[test]
 fn look_up_against_cell_reuse() {
-    Model::new("find against reuse of the cell").reaches([true, false], || {
+    new_model("find against reuse of the cell").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let slot = users.slot(0);
@@ -110,7 +110,7 @@ fn look_up_against_cell_reuse() {
 /// The slot leaves its entry in the index, which must not hide the id's next slot.
 #[test]
 fn look_up_against_a_move_of_the_id() {
-    Model::new("find against an offer of the same id in another cell").reaches([0, 1, 2], || {
+    new_model("find against an offer of the same id in another cell").reaches([0, 1, 2], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 1]);
         let (old, other) = (users.slot(0), users.slot(1));
@@ -127,7 +127,7 @@ fn look_up_against_a_move_of_the_id() {
 
 #[test]
 fn release_against_drain() {
-    Model::new("release against drain").reaches([0, 1], || {
+    new_model("release against drain").reaches([0, 1], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (held, worker) = (users.hold(0), host.worker(0));
@@ -143,32 +143,29 @@ fn release_against_drain() {
 /// A cluster cuts the slot's room again if the call says that it has left, so then nobody may hold it.
 #[test]
 fn release_and_acquire_against_retiring() {
-    Model::new("release and acquire against retire").preemptions(long(4)).reaches(
-        [false, true],
-        || {
-            let (users, mut host) = rig::plain();
-            host.start_with(&[0]);
-            let (slot, held) = (users.slot(0), users.hold(0));
-            let again = || {
-                held.release();
-                users.acquire()
-            };
-            let (held, has_left) = race(again, || host.driver.retire_slot(slot, Cause::Recut));
-            host.rest();
-            assert!(!(has_left && held.is_some()));
-            assert_eq!(host.returned.is_empty(), held.is_some());
-            drop(held);
-            host.rest();
-            assert_eq!(host.returned, [0]);
-            host.finish(&users);
-            has_left
-        },
-    );
+    new_model("release and acquire against retire").reaches([false, true], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let (slot, held) = (users.slot(0), users.hold(0));
+        let again = || {
+            held.release();
+            users.acquire()
+        };
+        let (held, has_left) = race(again, || host.driver.retire_slot(slot, Cause::Recut));
+        host.rest();
+        assert!(!(has_left && held.is_some()));
+        assert_eq!(host.returned.is_empty(), held.is_some());
+        drop(held);
+        host.rest();
+        assert_eq!(host.returned, [0]);
+        host.finish(&users);
+        has_left
+    });
 }
 
 #[test]
 fn release_against_the_end_of_a_block() {
-    Model::new("release against unblock").reaches([0, 1], || {
+    new_model("release against unblock").reaches([0, 1], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -186,7 +183,7 @@ fn release_against_the_end_of_a_block() {
 /// The loss may find the slot leased, or on its way to the driver's list, or on that list.
 #[test]
 fn a_hand_back_against_worker_removal_and_cell_reuse() {
-    Model::new("a hand-back against loss").reaches(["lost", "returned"], || {
+    new_model("a hand-back against loss").reaches(["lost", "returned"], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let mut request = users.pool.request(users.wanting(1).indefinite());
@@ -204,7 +201,7 @@ fn a_hand_back_against_worker_removal_and_cell_reuse() {
 
 #[test]
 fn a_new_leader_against_an_acquire() {
-    Model::new("acquire against a new epoch").reaches([true, false], || {
+    new_model("acquire against a new epoch").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let acquire = || users.pool.try_acquire(&users.cpu);

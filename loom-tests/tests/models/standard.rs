@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use slotwheel::placement::{FirstFree, Hint, Locality, Packed, Placement, Previous, Spread};
 use slotwheel::{AcquireAll, ClientEvent, Mode, RequestError};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Erased, Held, Ids, Operator, TIMEOUT, Users, answer};
-use slotwheel_loom::{Model, race};
 
-use crate::long;
+use crate::{new_model, sized};
 
 type Race = fn(&Users, &mut Operator) -> &'static str;
 
@@ -40,7 +40,7 @@ fn packed() {
 
 fn run_all<P: Placement>(make: fn() -> P, bound: u8) {
     let run = |name, (mode, bound), outcomes: &[&'static str], race: Race| {
-        Model::new(name).preemptions(long(bound)).reaches(outcomes.iter().copied(), move || {
+        new_model(name).preemptions(sized(bound)).reaches(outcomes.iter().copied(), move || {
             let (users, mut host) = rig::build(Arc::new(make()), mode, 2);
             let outcome = race(&users, &mut host);
             host.finish(&users);

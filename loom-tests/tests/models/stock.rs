@@ -1,8 +1,10 @@
 //! Searches of many classes, which skip a class from the moment that they find it empty.
 
 use slotwheel::{Profile, Request};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Held, Operator, Users, answer};
-use slotwheel_loom::{Model, race};
+
+use crate::new_model;
 
 /// An acquire that any slot fits. It looks at the CPU slots first.
 fn acquire_unknown(users: &Users) -> Option<Held> {
@@ -30,7 +32,7 @@ fn assert_all_are_found(users: &Users, gpu: Held, cpu_slots: usize) {
 #[test]
 fn a_release_against_the_search_that_finds_its_class_empty() {
     for has_parked in [false, true] {
-        Model::new("release against unstocking").reaches([true, false], move || {
+        new_model("release against unstocking").reaches([true, false], move || {
             let (users, mut host, gpu) = two_classes(&[0]);
             if has_parked {
                 users.hold(0).release();
@@ -48,7 +50,7 @@ fn a_release_against_the_search_that_finds_its_class_empty() {
 
 #[test]
 fn a_listing_against_the_search_that_finds_its_class_empty() {
-    Model::new("an offer against unstocking").reaches([true, false], || {
+    new_model("an offer against unstocking").reaches([true, false], || {
         let (users, mut host, gpu) = two_classes(&[0]);
         let held = users.hold(0);
         let ((), taken) = race(|| host.offer(&[1]), || acquire_unknown(&users));
@@ -62,7 +64,7 @@ fn a_listing_against_the_search_that_finds_its_class_empty() {
 
 #[test]
 fn a_release_against_the_count_that_finds_its_class_empty() {
-    Model::new("release against the driver's unstocking").reaches([true, false], || {
+    new_model("release against the driver's unstocking").reaches([true, false], || {
         let (users, mut host, gpu) = two_classes(&[0]);
         users.hold(0).release();
         let held = users.hold(0);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use slotwheel::placement::FirstFree;
 use slotwheel::{Mode, Profile};
 use slotwheel_loom::rig::{self, Held, Operator, Users};
-use slotwheel_loom::{Model, race, race3};
-
-use crate::long;
+use slotwheel_loom::{race, race3};
 
 use crate::parking::fill_ring;
+
+use crate::{new_model, sized};
 
 fn one_shard() -> (Users, Operator) {
     rig::build(Arc::new(FirstFree), Mode::OnRequest, 1)
@@ -18,7 +18,7 @@ fn one_shard() -> (Users, Operator) {
 #[test]
 fn acquire_against_acquire() {
     let outcomes = [(Some(0), Some(1)), (Some(1), Some(0))];
-    Model::new("two acquires, two slots of one leaf").reaches(outcomes, || {
+    new_model("two acquires, two slots of one leaf").reaches(outcomes, || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 1]);
         let (first, second) = race(|| users.acquire(), || users.acquire());
@@ -32,7 +32,7 @@ fn acquire_against_acquire() {
 #[test]
 fn one_slot_passes_between_threads() {
     let outcomes = [(true, true), (true, false), (false, true)];
-    Model::new("two threads use one slot").reaches(outcomes, || {
+    new_model("two threads use one slot").reaches(outcomes, || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let outcome = race(|| users.acquire().is_some(), || users.acquire().is_some());
@@ -44,7 +44,7 @@ fn one_slot_passes_between_threads() {
 #[test]
 fn three_acquires_share_a_parked_and_a_listed_slot() {
     let outcomes = [[false, true, true], [true, false, true], [true, true, false]];
-    Model::new("three acquires, two slots").preemptions(long(3)).reaches(outcomes, || {
+    new_model("three acquires, two slots").preemptions(sized(3)).reaches(outcomes, || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 10]);
         users.hold(0).release();
@@ -58,7 +58,7 @@ fn three_acquires_share_a_parked_and_a_listed_slot() {
 
 #[test]
 fn a_release_hides_one_slot_at_most() {
-    Model::new("reserve and release of a slot that is being evicted").preemptions(long(3)).reaches(
+    new_model("reserve and release of a slot that is being evicted").preemptions(sized(3)).reaches(
         [true],
         || {
             let (users, mut host) = rig::plain();
@@ -79,7 +79,7 @@ fn a_release_hides_one_slot_at_most() {
 
 #[test]
 fn growth_against_acquire() {
-    Model::new("a new page against acquire").reaches([None, Some(2)], || {
+    new_model("a new page against acquire").reaches([None, Some(2)], || {
         let (users, mut host) = one_shard();
         host.start_with(&[0, 1]);
         let held = (users.hold(0), users.hold(1));
@@ -92,7 +92,7 @@ fn growth_against_acquire() {
 
 #[test]
 fn growth_hides_no_slot() {
-    Model::new("growth against acquire of an old slot").reaches([1], || {
+    new_model("growth against acquire of an old slot").reaches([1], || {
         let (users, mut host) = one_shard();
         host.start_with(&[0, 1]);
         let held = users.hold(0);
@@ -106,7 +106,7 @@ fn growth_hides_no_slot() {
 
 #[test]
 fn a_new_class_against_acquire_of_any_class() {
-    Model::new("the first offer against acquire").reaches([None, Some(0)], || {
+    new_model("the first offer against acquire").reaches([None, Some(0)], || {
         let (users, mut host) = rig::plain();
         let unknown = users.pool.profile(Profile::Unknown).expect("it is built in");
         let acquire = || Some(Held::new(users.pool.try_acquire(&unknown)?.into_owned()).release());

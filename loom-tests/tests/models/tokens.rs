@@ -1,8 +1,10 @@
 //! Leases that travel as numbers.
 
 use slotwheel::{LeaseToken, ReserveError};
+use slotwheel_loom::race;
 use slotwheel_loom::rig::{self, Held, Users};
-use slotwheel_loom::{Model, race};
+
+use crate::new_model;
 
 fn redeem(users: &Users, token: LeaseToken) -> Option<Held> {
     users.pool.redeem(token).map(|lease| Held::new(lease.into_owned()))
@@ -10,7 +12,7 @@ fn redeem(users: &Users, token: LeaseToken) -> Option<Held> {
 
 #[test]
 fn a_token_is_redeemed_once() {
-    Model::new("redeem against redeem").reaches([(true, false), (false, true)], || {
+    new_model("redeem against redeem").reaches([(true, false), (false, true)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let token = users.hold(0).into_token();
@@ -25,7 +27,7 @@ fn a_token_is_redeemed_once() {
 
 #[test]
 fn redeem_against_worker_removal() {
-    Model::new("redeem against removal and reuse").reaches([None, Some(0)], || {
+    new_model("redeem against removal and reuse").reaches([None, Some(0)], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let token = users.hold(0).into_token();
@@ -44,7 +46,7 @@ fn redeem_against_worker_removal() {
 /// A lost cell that a token held would never be reused, and its worker never dissolved.
 #[test]
 fn making_a_token_against_worker_removal() {
-    Model::new("into_token against removal").check(|| {
+    new_model("into_token against removal").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (held, index) = (users.hold(0), host.worker(0).index());
@@ -60,7 +62,7 @@ fn making_a_token_against_worker_removal() {
 /// A worker counts as lost before the sweep comes to its cells.
 #[test]
 fn a_slot_whose_token_is_dead_is_gone() {
-    Model::new("redeem and reserve against removal").reaches([false, true], || {
+    new_model("redeem and reserve against removal").reaches([false, true], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let (slot, token) = (users.pool.find(&0).expect("it is there"), users.hold(0).into_token());

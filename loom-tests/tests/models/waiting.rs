@@ -7,9 +7,9 @@ use std::task::Waker;
 
 use slotwheel::{AcquireAll, Profile, Request, RequestError};
 use slotwheel_loom::rig::{self, Alarm, Erased, Held, Ids, Operator, answer};
-use slotwheel_loom::{Model, race, race3};
+use slotwheel_loom::{race, race3};
 
-use crate::long;
+use crate::{new_model, sized};
 
 const ASLEEP: &str = "promise 5 (no lost wake-up) is broken: a request still waits";
 
@@ -23,26 +23,23 @@ fn is_granted_late(host: &mut Operator, request: &mut AcquireAll<Ids, Erased>) -
 
 #[test]
 fn a_newcomer_does_not_overtake_a_waiter() {
-    Model::new("release and acquire against a grant").preemptions(long(4)).reaches(
-        [true, false],
-        || {
-            let (users, mut host) = rig::plain();
-            host.start_with(&[0]);
-            let held = users.hold(0);
-            let mut request = users.request(1);
-            let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
-            assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
-            let had_to_wake = is_granted_late(&mut host, &mut request);
-            host.finish(&users);
-            had_to_wake
-        },
-    );
+    new_model("release and acquire against a grant").reaches([true, false], || {
+        let (users, mut host) = rig::plain();
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let mut request = users.request(1);
+        let ((_, overtaken), ()) = race(|| (held.release(), users.acquire()), || host.poll());
+        assert!(overtaken.is_none(), "promise 6 (the oldest is served) is broken");
+        let had_to_wake = is_granted_late(&mut host, &mut request);
+        host.finish(&users);
+        had_to_wake
+    });
 }
 
 /// The acquire has passed the gate before it closed, and takes a slot that the driver has counted.
 #[test]
 fn a_bulk_gives_back_what_it_cannot_complete() {
-    Model::new("acquire against a bulk grant").reaches([true, false], || {
+    new_model("acquire against a bulk grant").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 10]);
         let ((mut request, ()), taken) =
@@ -60,36 +57,34 @@ fn a_bulk_gives_back_what_it_cannot_complete() {
 /// The plan gives the "any" slot to the first request, whose claim may then find the released one.
 #[test]
 fn an_any_slot_that_a_grant_leaves_is_not_forgotten() {
-    Model::new("release against a grant that counts on an \"any\" slot")
-        .preemptions(long(4))
-        .reaches([0, 10], || {
-            let (users, mut host) = rig::plain();
-            let any = users.pool.profile(Profile::Any).expect("it is built in");
-            host.offer_as(&any, &[10]);
-            host.start_with(&[0]);
-            let held = users.hold(0);
-            let (mut first, mut second) =
-                (users.request(1), users.pool.request(Request::new().slots(&any, 1)));
-            race(|| held.release(), || host.poll());
-            host.rest();
-            let slot = answer(&mut first).expect(ASLEEP).expect("it is granted").remove(0);
-            let number = slot.number();
-            if number == 10 {
-                slot.release();
-                is_granted_late(&mut host, &mut second);
-            } else {
-                answer(&mut second).expect(ASLEEP).expect("it is granted");
-                slot.release();
-            }
-            host.finish(&users);
-            number
-        });
+    new_model("release against a grant that counts on an \"any\" slot").reaches([0, 10], || {
+        let (users, mut host) = rig::plain();
+        let any = users.pool.profile(Profile::Any).expect("it is built in");
+        host.offer_as(&any, &[10]);
+        host.start_with(&[0]);
+        let held = users.hold(0);
+        let (mut first, mut second) =
+            (users.request(1), users.pool.request(Request::new().slots(&any, 1)));
+        race(|| held.release(), || host.poll());
+        host.rest();
+        let slot = answer(&mut first).expect(ASLEEP).expect("it is granted").remove(0);
+        let number = slot.number();
+        if number == 10 {
+            slot.release();
+            is_granted_late(&mut host, &mut second);
+        } else {
+            answer(&mut second).expect(ASLEEP).expect("it is granted");
+            slot.release();
+        }
+        host.finish(&users);
+        number
+    });
 }
 
 #[test]
 fn release_against_enqueue_against_poll() {
     for is_unknown in [false, true] {
-        Model::new("release, enqueue and poll on three threads").preemptions(long(3)).reaches(
+        new_model("release, enqueue and poll on three threads").preemptions(sized(3)).reaches(
             [true, false],
             move || {
                 let (users, mut host) = rig::plain();
@@ -111,7 +106,7 @@ fn release_against_enqueue_against_poll() {
 /// Another profile's gate is closed throughout, so the sum of the gates says nothing.
 #[test]
 fn release_against_enqueue_beside_another_waiter() {
-    Model::new("release against enqueue, with a gate closed").reaches([true, false], || {
+    new_model("release against enqueue, with a gate closed").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -128,7 +123,7 @@ fn release_against_enqueue_beside_another_waiter() {
 /// The signal is raised already, so the release wakes nobody, and the poll must see its slot.
 #[test]
 fn a_hand_back_against_the_lowering_of_the_signal() {
-    Model::new("a hand-back against a poll that is due").reaches([0, 1], || {
+    new_model("a hand-back against a poll that is due").reaches([0, 1], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let mut request = users.pool.request(users.wanting(1).indefinite());
@@ -144,7 +139,7 @@ fn a_hand_back_against_the_lowering_of_the_signal() {
 
 #[test]
 fn hand_backs_against_a_poll() {
-    Model::new("two hand-backs against a poll").reaches([0, 1, 2], || {
+    new_model("two hand-backs against a poll").reaches([0, 1, 2], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 1]);
         let mut request = users.pool.request(users.wanting(2).indefinite());
@@ -160,7 +155,7 @@ fn hand_backs_against_a_poll() {
 
 #[test]
 fn dropping_a_future_against_its_grant() {
-    Model::new("drop against grant").check(|| {
+    new_model("drop against grant").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let request = users.request(1);
@@ -171,7 +166,7 @@ fn dropping_a_future_against_its_grant() {
 
 #[test]
 fn dropping_a_client_against_its_grant() {
-    Model::new("a client's drop against its grant").check(|| {
+    new_model("a client's drop against its grant").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let client = users.pool.client(1);
@@ -183,7 +178,7 @@ fn dropping_a_client_against_its_grant() {
 
 #[test]
 fn a_blocked_thread_is_woken_by_its_grant() {
-    Model::new("wait against grant").reaches([0], || {
+    new_model("wait against grant").reaches([0], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let request = users.request(1);
@@ -196,7 +191,7 @@ fn a_blocked_thread_is_woken_by_its_grant() {
 
 #[test]
 fn a_blocked_thread_is_woken_by_the_end_of_the_driver() {
-    Model::new("wait against the driver's drop").check(|| {
+    new_model("wait against the driver's drop").check(|| {
         let (users, host) = rig::plain();
         let (ended, ()) = race(|| users.request(1).wait(), || drop(host));
         assert_eq!(ended.err(), Some(RequestError::Closed));
@@ -206,7 +201,7 @@ fn a_blocked_thread_is_woken_by_the_end_of_the_driver() {
 /// A poll may do the work that a wake was for. The waker is used up all the same.
 #[test]
 fn a_host_that_only_polls_when_there_is_work_is_woken_again() {
-    Model::new("a wake against a poll").reaches([true, false], || {
+    new_model("a wake against a poll").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let held = users.hold(0);
@@ -222,7 +217,7 @@ fn a_host_that_only_polls_when_there_is_work_is_woken_again() {
 /// A spent waker counts as work, so a poll that did not arm it would never let the host sleep.
 #[test]
 fn the_poll_that_answers_a_wake_lets_the_host_sleep() {
-    Model::new("acquire against the poll for a wake").check(|| {
+    new_model("acquire against the poll for a wake").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let mut request = users.request(1);
@@ -236,7 +231,7 @@ fn the_poll_that_answers_a_wake_lets_the_host_sleep() {
 /// The first request has used the waker up, and the second comes while the poll arms it again.
 #[test]
 fn a_wake_against_the_arming_of_the_waker() {
-    Model::new("a request against the poll for a wake").reaches([true, false], || {
+    new_model("a request against the poll for a wake").reaches([true, false], || {
         let (users, mut host) = rig::plain();
         host.start_with(&[0, 1]);
         let mut first = users.request(1);
@@ -253,7 +248,7 @@ fn a_wake_against_the_arming_of_the_waker() {
 /// The host moves to another task. Whichever waker a raise finds, the new one must hear of the work.
 #[test]
 fn a_wake_against_a_new_waker() {
-    Model::new("a request against `set_waker`").check(|| {
+    new_model("a request against `set_waker`").check(|| {
         let (users, mut host) = rig::plain();
         host.start_with(&[0]);
         let alarm = Arc::new(Alarm::default());

@@ -2,11 +2,13 @@
 
 use slotwheel::cluster::{self, BestFit, Unstranded};
 use slotwheel::placement::{DefaultPlacement, Spread};
-use slotwheel_loom::{PlacementCheck, WorkerChoiceCheck, check_worker_choice};
+use slotwheel_loom::{PlacementCheck, WorkerChoiceCheck};
+
+use crate::{new_check, quick_or_thorough};
 
 #[test]
 fn the_default_placement() {
-    PlacementCheck::new(DefaultPlacement::default).strict().run();
+    new_check(DefaultPlacement::default).strict().run();
 }
 
 #[test]
@@ -16,7 +18,7 @@ fn spread() {
 
 #[test]
 fn worker_choices() {
-    check_worker_choice(BestFit::new);
-    check_worker_choice(cluster::Spread::new);
-    WorkerChoiceCheck::new(Unstranded::new).seeds(30).run();
+    WorkerChoiceCheck::new(BestFit::new).seeds(quick_or_thorough(10, 100)).run();
+    WorkerChoiceCheck::new(cluster::Spread::new).seeds(quick_or_thorough(10, 100)).run();
+    WorkerChoiceCheck::new(Unstranded::new).seeds(quick_or_thorough(3, 30)).run();
 }

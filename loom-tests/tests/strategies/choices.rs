@@ -4,6 +4,8 @@ use slotwheel::Resources;
 use slotwheel::cluster::{Need, Proposal, Resource, Room, Rooms, WorkerChoice, WorkerSpec};
 use slotwheel_loom::{WorkerChoiceCheck, check_worker_choice};
 
+use crate::quick_or_thorough;
+
 #[test]
 #[should_panic(expected = "`rank` depends on more than the room")]
 fn a_rank_that_goes_by_turns_is_caught() {
@@ -66,6 +68,7 @@ fn check_own_first(rank: fn(&Room<'_>) -> u64) {
         .invariant("own workers come first", move |_, decision| {
             is_own(decision.chosen()) || !decision.rooms().iter().any(is_own)
         })
+        .seeds(quick_or_thorough(10, 100))
         .run();
 }
 
@@ -87,5 +90,8 @@ fn its_repair_passes() {
 #[test]
 #[should_panic(expected = "was never asked")]
 fn slots_that_fit_no_worker_are_no_check() {
-    WorkerChoiceCheck::new(|| By(|_| 0)).slot(Resources::new().with_devices("tpu", 1)).run();
+    WorkerChoiceCheck::new(|| By(|_| 0))
+        .slot(Resources::new().with_devices("tpu", 1))
+        .seeds(5)
+        .run();
 }

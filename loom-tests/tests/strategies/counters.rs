@@ -4,7 +4,8 @@ use slotwheel::SlotRef;
 use slotwheel::placement::{Attributes, FreeSlots, Hint, PerWorker, Placement, SlotInfo};
 use slotwheel::sync::Ordering::{Acquire, Relaxed, Release};
 use slotwheel::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex};
-use slotwheel_loom::PlacementCheck;
+
+use crate::new_check;
 
 crate::verdicts! {
     releases_of_one_worker: "FAILED   release against release, one worker",
@@ -49,7 +50,7 @@ fn releases_of_one_worker<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Done::<RACY>::default)
+    new_check(Done::<RACY>::default)
         .invariant("it knows each worker's leases", |own, pool| {
             let leases = |it| own.begun.get(it).load(Relaxed) - own.ended.get(it).load(Relaxed);
             pool.workers().all(|worker| leases(worker) == pool.leased(worker))
@@ -80,7 +81,7 @@ impl<const IN_OFFER: bool, const IN_LOSS: bool> Placement for Free<IN_OFFER, IN_
 }
 
 fn check_free<const IN_OFFER: bool, const IN_LOSS: bool>() {
-    PlacementCheck::new(Free::<IN_OFFER, IN_LOSS>::default)
+    new_check(Free::<IN_OFFER, IN_LOSS>::default)
         .invariant("it counts the free slots", |own, pool| {
             own.0.load(Relaxed) == pool.counts().free
         })
@@ -120,7 +121,7 @@ fn peak<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Peak::<RACY>::default)
+    new_check(Peak::<RACY>::default)
         .invariant("no load is above the peak", |own, pool| {
             own.most.load(Relaxed) >= pool.counts().leased
         })
@@ -150,7 +151,7 @@ fn late_release<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Busy::<RACY>::default)
+    new_check(Busy::<RACY>::default)
         .invariant("it knows the leased slots", |own, pool| {
             let busy = own.0.lock().unwrap();
             pool.workers().flat_map(|it| pool.leased_slots(it)).all(|slot| busy.contains(slot))
@@ -177,7 +178,7 @@ impl<const KEY: char> Striped<KEY> {
     }
 
     fn check() {
-        PlacementCheck::new(Self::default)
+        new_check(Self::default)
             .invariant("it counts the leases", |own, pool| {
                 own.leases.load(Relaxed) == pool.counts().leased
             })
@@ -233,7 +234,7 @@ fn spin_lock<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Spinning::<RACY>::default)
+    new_check(Spinning::<RACY>::default)
         .invariant("it counts the leases", |own, pool| {
             own.leases.load(Relaxed) == pool.counts().leased as u64
         })

@@ -8,6 +8,8 @@ use slotwheel_loom::PlacementCheck;
 
 use crate::counters::add;
 
+use crate::new_check;
+
 crate::verdicts! {
     workers_of_one_rack: "FAILED   acquire against acquire, two workers",
     workers_of_one_machine: "FAILED   release against release, two workers",
@@ -31,7 +33,7 @@ impl<const RACY: bool> Group<RACY> {
             let (is_member, slots, locks, leases) = Default::default();
             Self { picks, is_member, slots, locks, leases }
         };
-        PlacementCheck::new(make).invariant("it counts their leases", move |own, pool| {
+        new_check(make).invariant("it counts their leases", move |own, pool| {
             let members = pool.workers().filter(|&it| pool.attributes(it).is_some_and(picks));
             own.leases.load(Relaxed) == members.map(|it| pool.leased(it)).sum::<usize>()
         })
@@ -104,7 +106,7 @@ fn a_tag_of_ones_own<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Turns::<RACY>::default)
+    new_check(Turns::<RACY>::default)
         .hint(Hint::new().with_tag(URGENT))
         .invariant("no turn is given twice", |own, _| {
             own.given.lock().unwrap().len() == own.next.load(Relaxed)

@@ -6,7 +6,8 @@ use slotwheel::placement::{
 };
 use slotwheel::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use slotwheel::sync::{AtomicUsize, Mutex};
-use slotwheel_loom::PlacementCheck;
+
+use crate::new_check;
 
 crate::verdicts! {
     set_follows_count: "\"it knows the idle workers\" is broken",
@@ -55,7 +56,7 @@ fn set_follows_count<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(IdleFirst::<RACY>::default)
+    new_check(IdleFirst::<RACY>::default)
         .invariant("it knows the idle workers", |own, pool| {
             let is_listed = |worker| own.idle.find_from(worker, Some) == Some(worker);
             pool.workers().all(|worker| is_listed(worker) == (pool.leased(worker) == 0))
@@ -145,7 +146,7 @@ fn reset_on_leaving<const RACY: bool>() {
         }
     }
 
-    PlacementCheck::new(Tidy::<RACY>::default)
+    new_check(Tidy::<RACY>::default)
         .invariant("it counts the leases", |own, pool| {
             (0..4).all(|worker| own.0[worker].load(Relaxed) == pool.leased(worker))
         })

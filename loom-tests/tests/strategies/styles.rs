@@ -8,7 +8,9 @@ use slotwheel::placement::{
 };
 use slotwheel::sync::Ordering::Relaxed;
 use slotwheel::sync::{AtomicU64, AtomicUsize, Mutex};
-use slotwheel_loom::{PlacementCheck, check_placement};
+use slotwheel_loom::check_placement;
+
+use crate::new_check;
 
 /// It ignores hints, and never repeats a choice.
 #[test]
@@ -34,7 +36,7 @@ fn round_robin() {
         }
     }
 
-    PlacementCheck::new(RoundRobin::default)
+    new_check(RoundRobin::default)
         .invariant("it knows the workers", |own, pool| {
             pool.workers().all(|worker| own.workers.find_from(worker, Some) == Some(worker))
         })
@@ -69,7 +71,7 @@ fn the_less_loaded_of_two_random_workers() {
         }
     }
 
-    PlacementCheck::new(TwoChoices::default)
+    new_check(TwoChoices::default)
         .invariant("it knows each worker's leases", |own, pool| {
             pool.workers().all(|it| own.leases.get(it).load(Relaxed) == pool.leased(it))
         })
@@ -105,7 +107,7 @@ fn one_map_under_one_lock() {
         }
     }
 
-    PlacementCheck::new(MostFree::default)
+    new_check(MostFree::default)
         .invariant("it knows each worker's free slots", |own, pool| {
             let known = own.0.lock().unwrap();
             known.iter().all(|(&it, &free)| free == pool.free_slots(it).len() as isize)
@@ -129,7 +131,7 @@ fn the_rack_that_the_tag_names() {
         }
     }
 
-    PlacementCheck::new(InRack::default)
+    new_check(InRack::default)
         .invariant("each worker is in its rack", |own, pool| {
             pool.workers().all(|worker| {
                 let rack = pool.attributes(worker).and_then(|it| it.label("rack")).unwrap();

@@ -8,7 +8,7 @@ use crate::size::{quick_or_thorough, size};
 
 pub(super) fn seeds() -> std::ops::Range<u64> {
     let first = size("SLOTWHEEL_FIRST_SEED", 0);
-    first..first + size("SLOTWHEEL_SEEDS", quick_or_thorough(10, 60))
+    first..first + size("SLOTWHEEL_SEEDS", quick_or_thorough(5, 60))
 }
 
 /// Clients that each have work without end, and keep their demand at what they have declared.
