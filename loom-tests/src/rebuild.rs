@@ -19,8 +19,10 @@ const HOST: &str = env!("BUILT_WITH_HOST");
 
 /// Checks stay on. Only loom is worth the time that a full optimisation takes, and the crates behind
 /// its logging are worth none. Ours are quicker to build without incremental state.
-const PROFILE: [&str; 11] = [
+const PROFILE: [&str; 13] = [
     "profile.test.opt-level=1",
+    "profile.test.lto='off'",
+    "profile.test.codegen-units=4",
     "profile.test.debug=false",
     "profile.test.debug-assertions=true",
     "profile.test.build-override.opt-level=0",
