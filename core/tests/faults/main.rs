@@ -104,8 +104,7 @@ const MUST_BE_REACHED_WHEN_CUT: &[&str] = &[
     "worker drained",
 ];
 
-/// The runs with queues that are known to fail; docs/verification.md says why.
-const KNOWN_TO_FAIL: &[u64] = &[6437];
+/// The runs with queues and a cluster that are known to fail; docs/verification.md says why.
 const KNOWN_TO_FAIL_WHEN_CUT: &[u64] = &[2235, 6151];
 
 /// One seed in this many runs twice, for promise 8.
@@ -156,8 +155,11 @@ fn the_promises_hold_in_runs_that_few_seeds_bring_about() {
 
 #[test]
 fn rare_cases_with_queues_keep_the_promises() {
-    let seeds = [336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205];
-    assert_eq!(survey::<Offers>(seeds.into_iter().take(quick_or_thorough(2, 8)), true).0, []);
+    let seeds = [6437, 336, 395, 1363, 2115, 3098, 3483, 11_647, 22_205];
+    assert_eq!(
+        survey::<Offers>(seeds.into_iter().take(quick_or_thorough(2, seeds.len())), true).0,
+        []
+    );
 }
 
 #[test]
@@ -167,7 +169,7 @@ fn the_promises_hold_under_faults_and_every_job_ends_after_them() {
 
 #[test]
 fn so_they_do_with_queues_whose_limits_and_guarantees_hold_too() {
-    run_seeds::<Offers>(true, MUST_BE_REACHED_WITH_QUEUES, KNOWN_TO_FAIL);
+    run_seeds::<Offers>(true, MUST_BE_REACHED_WITH_QUEUES, &[]);
 }
 
 #[test]

@@ -177,3 +177,31 @@ fn what_a_queue_holds_of_one_profile_does_not_count_against_it_for_another() {
     }
     assert_eq!([news(&a).0.len(), news(&b).0.len()], [12, 2]);
 }
+
+/// Three of its four slots would be within the guarantee, but it cannot run on those.
+#[test]
+fn a_preempted_job_that_stops_slot_by_slot_does_not_win_the_rest_back() {
+    let queues = [("high", QUEUE.priority(1)), ("low", QUEUE.min_slots(3))];
+    let mut site = Site::new(6, Duration::from_secs(30), &queues);
+    let (fixed, adaptive) = (site.client("low", PLAIN), site.client("high", PLAIN));
+    let any = site.any.clone();
+    let gang = |slots| Request::new().slots(&any, slots).indefinite();
+    fixed.request(gang(4)).unwrap();
+    site.settle();
+    adaptive.declare(&any, 4..=8);
+    adaptive.request(gang(6)).unwrap();
+    site.settle();
+    let (mut held, recalls) = news(&fixed);
+    assert_eq!((held.len(), recalls), (4, 4));
+    while adaptive.next_event().is_some() {}
+
+    while held.len() > 1 {
+        held.pop();
+        site.settle();
+        assert!(adaptive.next_event().is_none(), "its share has changed");
+    }
+    drop(held);
+    fixed.request(gang(4)).unwrap();
+    site.settle();
+    assert_eq!([&adaptive, &fixed].map(|client| news(client).0.len()), [6, 0]);
+}

@@ -3,6 +3,8 @@
 //! Without one, [`minimums`](super::minimums) go by age and stand before all other slots. With one, a
 //! minimum has to win its slots from the shares, and can lose them again.
 
+use std::collections::BTreeSet;
+
 use smallvec::SmallVec;
 
 use super::accounts::{AccountId, Accounts, LineId, Verdict};
@@ -19,12 +21,19 @@ pub(super) struct Admission {
     /// The minimums that the verdicts rest on, unless they are zero. A line may have had one only
     /// between two of its turns to be entered.
     judged: IdMap<LineId, Minimum>,
+    /// The ousted clients that have released some of their minimum, and have more slots under recall.
+    stopping: BTreeSet<AccountId>,
 }
 
 impl Admission {
     /// Takes over the verdicts that were given for the `judged` minimums.
     pub(super) fn new(stakes: Stakes, judged: impl Iterator<Item = (LineId, Minimum)>) -> Self {
-        let mut new = Self { stakes, applicants: Applicants::default(), judged: IdMap::default() };
+        let mut new = Self {
+            stakes,
+            applicants: Applicants::default(),
+            judged: IdMap::default(),
+            stopping: BTreeSet::new(),
+        };
         judged.for_each(|(line, minimum)| _ = new.judge(line, minimum));
         new
     }
@@ -47,11 +56,15 @@ impl Admission {
         accounts: &mut Accounts,
         shares: &mut Shares,
     ) {
-        let (mut slots, mut kept, mut has_grown) = (0, 0, false);
+        let (mut slots, mut kept, mut recalled) = (0, 0, 0);
+        let (mut has_grown, mut has_shrunk) = (false, false);
         for &(_, line) in accounts.lines_of(account) {
             let (_, minimum) = self.stakes.of(accounts, line);
             (slots, kept) = (slots + minimum.slots, kept + minimum.kept);
-            has_grown |= minimum.slots > self.judge(line, minimum).slots;
+            recalled += accounts.line(line).recalled();
+            let before = self.judge(line, minimum).slots;
+            has_grown |= minimum.slots > before;
+            has_shrunk |= minimum.slots < before;
         }
         let (old, fits) =
             (accounts.get(account).verdict, slots <= accounts.get(account).options.max_slots);
@@ -64,7 +77,13 @@ impl Admission {
         if verdict != old {
             accounts.set_verdict(account, verdict);
         }
-        let applies = verdict != Verdict::Admitted && fits;
+        // A job that stops releases its slots one by one. If the rest counted as a smaller minimum, that
+        // might win where the whole has lost, and end the request that they were recalled for.
+        let was_stopping = self.stopping.remove(&account);
+        let is_stopping =
+            verdict == Verdict::Ousted && recalled > 0 && (was_stopping || has_shrunk);
+        self.stopping.extend(is_stopping.then_some(account));
+        let applies = verdict != Verdict::Admitted && fits && !is_stopping;
         let application = applies.then(|| self.application(account, kept > 0, accounts));
         self.applicants.set(account, application, shares, accounts.tree());
     }
